@@ -1,9 +1,9 @@
-import { adminCallSchema } from '../lib/contract/admin.js';
-import { administer } from '../lib/lambda/admin.js';
-import { awsHost } from '../lib/lambda/aws-host.js';
-import { examineDeployedRedis, withDoctor } from '../lib/lambda/doctor.js';
-import { type Handler, stepHandler } from '../lib/lambda/handler.js';
-import type { Host } from '../lib/lambda/host.js';
+import { administer } from '../lib/surfaces/lambda/admin.js';
+import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
+import { examineDeployedRedis, withDoctor } from '../lib/surfaces/lambda/doctor.js';
+import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
+import type { Host } from '../lib/surfaces/lambda/host.js';
+import { adminCallSchema } from '../lib/surfaces/lambda/schema.js';
 
 export function adminHandler(host: Host): Handler {
   return stepHandler(host, {

@@ -1,6 +1,6 @@
 import { VARIABLES } from '../lib/contract/deployment.js';
-import { type ApiHandler, routesHandler } from '../lib/lambda/api.js';
-import { awsHost } from '../lib/lambda/aws-host.js';
+import { type ApiHandler, routesHandler } from '../lib/surfaces/lambda/api.js';
+import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
 
 export const handler: ApiHandler = routesHandler(
   awsHost,

@@ -1,8 +1,8 @@
 import { partitionTaskSchema } from '../lib/contract/steps.js';
-import { awsHost } from '../lib/lambda/aws-host.js';
-import { type Handler, stepHandler } from '../lib/lambda/handler.js';
-import type { Host } from '../lib/lambda/host.js';
-import { diff } from '../lib/refresh/steps/diff.js';
+import { diff } from '../lib/engine/steps/diff.js';
+import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
+import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
+import type { Host } from '../lib/surfaces/lambda/host.js';
 
 export function diffHandler(host: Host): Handler {
   return stepHandler(host, { name: 'Diff', input: partitionTaskSchema, run: diff });

@@ -1,9 +1,9 @@
 import { gcPassSchema } from '../lib/contract/gc.js';
-import { withLeaseOf } from '../lib/lambda/admin.js';
-import { awsHost } from '../lib/lambda/aws-host.js';
-import { type Handler, stepHandler } from '../lib/lambda/handler.js';
-import type { Host } from '../lib/lambda/host.js';
-import { collectGarbage } from '../lib/upkeep/gc.js';
+import { collectGarbage } from '../lib/engine/upkeep/gc.js';
+import { withLeaseOf } from '../lib/surfaces/lambda/admin.js';
+import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
+import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
+import type { Host } from '../lib/surfaces/lambda/host.js';
 
 export function gcHandler(host: Host): Handler {
   const input = gcPassSchema.transform((pass) => withLeaseOf(host, pass));

@@ -1,12 +1,12 @@
 import { runSchema, type ShareTask, shareTaskSchema } from '../lib/contract/steps.js';
-import { examineSource } from '../lib/doctor/source.js';
-import { awsHost } from '../lib/lambda/aws-host.js';
-import { withDoctor } from '../lib/lambda/doctor.js';
-import { type Handler, stepHandler } from '../lib/lambda/handler.js';
-import type { Host } from '../lib/lambda/host.js';
-import { ingest } from '../lib/refresh/steps/ingest.js';
-import { merge } from '../lib/refresh/steps/merge.js';
-import { readShare } from '../lib/refresh/steps/read-share.js';
+import { ingest } from '../lib/engine/steps/ingest.js';
+import { merge } from '../lib/engine/steps/merge.js';
+import { readShare } from '../lib/engine/steps/read-share.js';
+import { examineSource } from '../lib/surfaces/doctor/source.js';
+import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
+import { withDoctor } from '../lib/surfaces/lambda/doctor.js';
+import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
+import type { Host } from '../lib/surfaces/lambda/host.js';
 
 /** One Lambda runs all three steps that read a source. Their payloads tell them apart. */
 export function ingestHandler(host: Host): Handler {

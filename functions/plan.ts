@@ -1,10 +1,10 @@
 import { planInputSchema } from '../lib/contract/steps.js';
-import { awsHost } from '../lib/lambda/aws-host.js';
-import { type Handler, stepHandler } from '../lib/lambda/handler.js';
-import type { Host } from '../lib/lambda/host.js';
-import { excuseUnloaded } from '../lib/refresh/checks/unloaded.js';
-import { runFor } from '../lib/refresh/run.js';
-import { plan } from '../lib/refresh/steps/plan.js';
+import { excuseUnloaded } from '../lib/engine/checks/unloaded.js';
+import { runFor } from '../lib/engine/run.js';
+import { plan } from '../lib/engine/steps/plan.js';
+import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
+import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
+import type { Host } from '../lib/surfaces/lambda/host.js';
 
 export function planHandler(host: Host): Handler {
   const input = planInputSchema.transform((payload) => runFor(payload, host.settings()));

@@ -1,7 +1,7 @@
 import { VARIABLES } from '../lib/contract/deployment.js';
-import type { ApiHandler } from '../lib/lambda/api.js';
-import { awsHost } from '../lib/lambda/aws-host.js';
-import { pushHandler } from '../lib/lambda/push.js';
+import type { ApiHandler } from '../lib/surfaces/lambda/api.js';
+import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
+import { pushHandler } from '../lib/surfaces/lambda/push.js';
 
 export const handler: ApiHandler = pushHandler(awsHost, {
   secret: `secretsmanager:${process.env[VARIABLES.apiSecret]}`,

@@ -1,8 +1,8 @@
 import { runSchema } from '../lib/contract/steps.js';
-import { awsHost } from '../lib/lambda/aws-host.js';
-import { type Handler, stepHandler } from '../lib/lambda/handler.js';
-import type { Host } from '../lib/lambda/host.js';
-import { snapshot } from '../lib/refresh/steps/snapshot.js';
+import { snapshot } from '../lib/engine/steps/snapshot.js';
+import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
+import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
+import type { Host } from '../lib/surfaces/lambda/host.js';
 
 export function snapshotHandler(host: Host): Handler {
   return stepHandler(host, { name: 'Snapshot', input: runSchema, run: snapshot });

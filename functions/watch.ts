@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { awsHost } from '../lib/lambda/aws-host.js';
-import { type Handler, stepHandler } from '../lib/lambda/handler.js';
-import type { Host } from '../lib/lambda/host.js';
-import { reportInboxAge } from '../lib/upkeep/inbox-status.js';
-import { reportVitals } from '../lib/upkeep/vitals.js';
+import { reportVitals } from '../lib/engine/upkeep/vitals.js';
+import { reportInboxAge } from '../lib/pushes/status.js';
+import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
+import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
+import type { Host } from '../lib/surfaces/lambda/host.js';
 
 const input = z.object({ cohorts: z.array(z.string()) });
 

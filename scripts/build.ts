@@ -1,12 +1,14 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { chmodSync, cpSync, existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
-import { localDefinition } from '../lib/cdk/compute/local-definition.js';
 import { configJsonSchema } from '../lib/config/schema.js';
+import { localDefinition } from '../lib/surfaces/cdk/compute/local-definition.js';
+import { checkout } from './programs.js';
 
-const LUA_FOLDERS = ['lib/store/lua', 'lib/amplitude/lua', 'lib/consumers/lua'];
+const LUA_FOLDERS = readdirSync(join(checkout, 'lib'))
+  .map((folder) => `lib/${folder}/lua`)
+  .filter((folder) => existsSync(join(checkout, folder)));
 
 /** Every copy has all the scripts, so an application that bundles the package can take any one folder. */
 function copyScripts(to: string): void {
@@ -70,14 +72,14 @@ const leanInterpreter: Plugin = {
 /** The command starts in half the time, and an app that only reads installs none of their libraries. */
 async function bundleCommandAndClient(): Promise<void> {
   await bundle('dist/cli', {
-    entryPoints: { main: 'lib/cli/main.ts', client: 'lib/client/index.ts' },
+    entryPoints: { main: 'lib/surfaces/cli/main.ts', client: 'lib/surfaces/client/index.ts' },
     splitting: true,
     plugins: [sharedErrors, leanInterpreter],
   });
   chmodSync('dist/cli/main.js', 0o755);
 }
 
-process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+process.chdir(checkout);
 rmSync('dist', { recursive: true, force: true });
 compilePackage();
 await bundleCommandAndClient();

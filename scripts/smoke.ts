@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { parseArgs } from 'node:util';
 import { toError } from '../lib/contract/errors.js';
 import type { Result } from '../lib/contract/result.js';
-import { findDeployment } from '../lib/remote/deployment.js';
+import { findDeployment } from '../lib/surfaces/remote/deployment.js';
 import { builtCommand } from './programs.js';
 
 const COHORT = 'cohort-sync-smoke';

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import type { Request } from '../../lib/contract/request.js';
 import type { Result } from '../../lib/contract/result.js';
 import type { Run, TaskName } from '../../lib/contract/steps.js';
-import { execute, localTask } from '../../lib/local/execution.js';
 import { parseRedisUrl } from '../../lib/redis/endpoint.js';
 import type { StoreLocation } from '../../lib/store/store.js';
+import { execute, localTask } from '../../lib/surfaces/local/execution.js';
 import { temporaryFolder } from '../../scripts/servers/index.js';
 
 export const PLACES = 4;

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Request } from '../../lib/contract/request.js';
 import { lambdaOf, type TaskName } from '../../lib/contract/steps.js';
-import { execute } from '../../lib/local/execution.js';
+import { execute } from '../../lib/surfaces/local/execution.js';
 import { temporaryFolder } from '../../scripts/servers/index.js';
 import { runNode } from '../refresh/measure.js';
 

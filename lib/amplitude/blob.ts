@@ -2,8 +2,8 @@
 import { pipeline, Readable } from 'node:stream';
 import { createGzip } from 'node:zlib';
 import { CohortSyncError, isError, quoted } from '../contract/errors.js';
-import type { StoredVersion } from '../protocol/record.js';
-import { newId } from '../protocol/record.js';
+import type { StoredVersion } from '../core/record.js';
+import { newId } from '../core/record.js';
 import { command, transaction } from '../redis/commands.js';
 import { cohortBody, type Heading } from './body.js';
 import type { ProxyCohort } from './proxy-cohort.js';

@@ -1,8 +1,8 @@
 // The body of Amplitude's cohort download, which `serve` streams and the proxy keeps as a blob.
 import type { IdList } from '../blocks/diff.js';
-import type { StoredVersion } from '../protocol/record.js';
+import type { StoredVersion } from '../core/record.js';
+import { readVersion } from '../history/members.js';
 import { DamagedVersion } from '../store/buckets.js';
-import { readVersion } from '../store/members.js';
 import type { ReadStore } from '../store/store.js';
 
 const [QUOTE, BACKSLASH, COMMA] = [0x22, 0x5c, 0x2c];

@@ -1,13 +1,13 @@
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import { sum } from '../contract/figures.js';
 import type { GcPass } from '../contract/gc.js';
-import { newId } from '../protocol/record.js';
+import { newId } from '../core/record.js';
+import type { StepContext } from '../engine/context.js';
+import { addUsage, continueScan, noteProblem } from '../engine/upkeep/gc-pass.js';
 import { command } from '../redis/commands.js';
-import type { StepContext } from '../refresh/context.js';
 import { measureEach, unlinkKeys } from '../store/buckets.js';
 import { readRecord } from '../store/record-store.js';
 import { confirmReplicated, type Store } from '../store/store.js';
-import { addUsage, continueScan, noteProblem } from '../upkeep/gc-pass.js';
 import { ProxyCohort, RETIRED_MS } from './proxy-cohort.js';
 import type { ProxyKeys } from './proxy-keys.js';
 

@@ -1,5 +1,5 @@
-import type { CohortLease } from '../refresh/cohort-lease.js';
-import type { IndexHost } from '../refresh/index-host.js';
+import type { CohortLease } from '../engine/cohort-lease.js';
+import type { IndexHost } from '../engine/index-host.js';
 import { collectLeftovers } from './leftovers.js';
 import { ProxyCohort } from './proxy-cohort.js';
 import type { ProxyKeys } from './proxy-keys.js';

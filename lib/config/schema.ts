@@ -3,10 +3,10 @@
 import * as z from 'zod';
 import { schemeOptionsSchema } from '../contract/id-scheme.js';
 import { amplitudeLayoutSchema, cohortIdSchema, groupTypeSchema, prefixSchema } from '../contract/names.js';
-import { webhookOptionsSchema } from '../contract/pushes.js';
 import { settingOverridesSchema } from '../contract/settings.js';
 import { sourceSchema } from '../contract/source.js';
 import { staleAfterSchema } from '../contract/staleness.js';
+import { webhookOptionsSchema } from '../pushes/schema.js';
 import { AWS_COHORT_FIELDS, AWS_FIELDS, encryptionKeysSchema } from './aws.js';
 import { scheduleSchema } from './schedule.js';
 

@@ -1,5 +1,5 @@
+import type { InboxStatus } from '../pushes/schema.js';
 import type { IdScheme } from './id-scheme.js';
-import type { InboxStatus } from './pushes.js';
 import type { Action } from './request.js';
 import type { Result } from './result.js';
 

@@ -1,10 +1,10 @@
-import { noteInbox } from '../protocol/inbox.js';
-import { reclaimLapsedLease } from '../protocol/leases.js';
-import { needsApply } from '../protocol/upkeep.js';
-import { claimInbox, readInboxes } from '../store/inbox.js';
+import { reclaimLapsedLease } from '../core/leases.js';
+import { needsApply } from '../engine/upkeep/rules.js';
 import { readRecord } from '../store/record-store.js';
 import { inBatches, listInboxes } from '../store/registry.js';
 import type { Store } from '../store/store.js';
+import { claimInbox, readInboxes } from './inbox/inbox.js';
+import { noteInbox } from './rules.js';
 
 /** The cohorts whose pushes wait with no request to apply them. The caller must start one for each. */
 export async function claimAbandoned(store: Store, forMs: number): Promise<string[]> {

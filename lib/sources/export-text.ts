@@ -1,4 +1,4 @@
-import type { MemberChange } from '../contract/history.js';
+import type { MemberChange } from '../history/schema.js';
 import { isTextFormula, needsQuotes } from './formats/cells.js';
 import { couldMislead } from './formats/table-shape.js';
 import { SAMPLE_ROWS } from './limits.js';

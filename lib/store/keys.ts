@@ -1,7 +1,7 @@
 import type { BucketLabels } from '../blocks/bucket-lists.js';
 import { BUCKET_COUNT } from '../blocks/hash.js';
 import type { Layout } from '../contract/layout.js';
-import { PUSH_LIMITS } from '../contract/pushes.js';
+import { PUSH_LIMITS } from '../pushes/schema.js';
 import { SLOT_COUNT, tagForSlot } from '../redis/slots.js';
 
 const MARKER_COUNT = 64;

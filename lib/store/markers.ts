@@ -1,8 +1,8 @@
 // A cohort has markers, spread over all shards, for as long as the index may name it. Each says where the
 // cohort's entries are, and has its shard's generation beside it. They show a loss without a scan of the index.
 import { isError } from '../contract/errors.js';
-import type { IndexPlace } from '../protocol/damage.js';
-import type { ShardReading } from '../protocol/generation.js';
+import type { IndexPlace } from '../core/damage.js';
+import type { ShardReading } from '../core/generation.js';
 import { command } from '../redis/commands.js';
 import { scripts } from './scripts.js';
 import type { Store } from './store.js';

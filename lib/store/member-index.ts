@@ -1,6 +1,6 @@
 import type { IdList } from '../blocks/diff.js';
 import { assertSameLayout } from '../contract/layout.js';
-import type { CohortRecord } from '../protocol/record.js';
+import type { CohortRecord } from '../core/record.js';
 import { type Command, command } from '../redis/commands.js';
 import { IdCommand } from '../redis/pipeline.js';
 import { registration } from './registry.js';

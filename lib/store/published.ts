@@ -1,8 +1,8 @@
 // What is published of a cohort, read with plain commands: a read-only user may not run scripts.
 
-import type { Description, PublishedRecord } from '../protocol/record.js';
-import { decodePublished, type RecordFields } from '../protocol/record-format.js';
+import type { Description, PublishedRecord } from '../core/record.js';
 import { command } from '../redis/commands.js';
+import { decodePublished, type RecordFields } from './format/format.js';
 import { inBatches, listCohorts } from './registry.js';
 import type { ReadStore } from './store.js';
 

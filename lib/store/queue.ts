@@ -1,5 +1,5 @@
-// The queue that all cohorts share. lib/protocol/queue.ts says how a request waits in it.
-import type { Line, PlaceClaim } from '../protocol/queue.js';
+// The queue that all cohorts share. lib/core/queue.ts says how a request waits in it.
+import type { Line, PlaceClaim } from '../core/queue.js';
 import { command } from '../redis/commands.js';
 import { scripts } from './scripts.js';
 import type { Store } from './store.js';

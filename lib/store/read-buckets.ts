@@ -1,6 +1,6 @@
 import { BLOCK_BYTES } from '../blocks/block.js';
 import type { PackedIds } from '../blocks/diff.js';
-import type { StoredVersion } from '../protocol/record.js';
+import type { StoredVersion } from '../core/record.js';
 import { readBucket } from './buckets.js';
 import type { ReadStore } from './store.js';
 

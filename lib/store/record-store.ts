@@ -1,11 +1,11 @@
 // Reading a cohort's record, and changing it by compare-and-swap.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CohortSyncError, isError, quoted } from '../contract/errors.js';
-import { assertInvariants, doomUnreferenced, isProvisional, isSpent } from '../protocol/invariants.js';
-import { dropExpired } from '../protocol/leases.js';
-import { type CohortRecord, newId } from '../protocol/record.js';
-import { decodeRecord, encodeRecord, type RecordFields } from '../protocol/record-format.js';
+import { assertInvariants, doomUnreferenced, isProvisional, isSpent } from '../core/invariants.js';
+import { dropExpired } from '../core/leases.js';
+import { type CohortRecord, newId } from '../core/record.js';
 import type { Command } from '../redis/commands.js';
+import { decodeRecord, encodeRecord, type RecordFields } from './format/format.js';
 import { registration, unregister } from './registry.js';
 import { scripts } from './scripts.js';
 import type { Store } from './store.js';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { CohortClient } from '../../lib/client/client.js';
+import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { changesOf, difference, versionsOf } from '../history/support.js';
 import { COHORT, expectAdopted, expectReleased, MEMBERS, NEXT, ProxySite } from './support.js';

@@ -4,10 +4,10 @@ import validate from 'asl-validator';
 import { Template } from 'aws-cdk-lib/assertions';
 import { StateMachine } from 'aws-local-stepfunctions';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { readConfig } from '../../lib/cdk/config/config.js';
+import { readConfig } from '../../lib/surfaces/cdk/config/config.js';
 // For what the interpreter needs on Node 20.
-import '../../lib/local/interpreter.js';
-import { runAdmin } from '../../lib/local/run-admin.js';
+import '../../lib/surfaces/local/interpreter.js';
+import { runAdmin } from '../../lib/surfaces/local/run-admin.js';
 import { checkout } from '../../scripts/programs.js';
 import { startServer, temporaryFolder } from '../../scripts/servers/index.js';
 import { skipWithoutMoto } from '../support/moto.js';
@@ -250,7 +250,9 @@ describe('a mistake in the config', () => {
 
   test('fails the synth with one line', async () => {
     const env = { CDK_CONTEXT_JSON: JSON.stringify({ config: write(cohort({ verify: true })) }) };
-    expect(await run(process.execPath, ['dist/lib/cdk/app.js'], { cwd: checkout, env })).toMatchObject({
+    expect(
+      await run(process.execPath, ['dist/lib/surfaces/cdk/app.js'], { cwd: checkout, env }),
+    ).toMatchObject({
       exitCode: 1,
       stderr: expect.stringMatching(/^error: .*cohorts\.0\.verify: must be false or a schedule\n$/),
     });

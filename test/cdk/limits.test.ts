@@ -1,7 +1,7 @@
 // Step Functions allows 256 KiB for a payload and 25,000 events for a history.
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { EXECUTION_TIMEOUT_HOURS, MAX_CONFIGURED_BYTES } from '../../lib/contract/deployment.js';
-import { localTask } from '../../lib/local/execution.js';
+import { localTask } from '../../lib/surfaces/local/execution.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { crash } from '../support/execution.js';
 import { ids, Site } from '../support/site.js';

@@ -4,8 +4,8 @@ import { Template } from 'aws-cdk-lib/assertions';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { CohortSync } from '../../lib/cdk/index.js';
 import { cohortsMarkedBy, markerEventSchema } from '../../lib/contract/markers.js';
+import { CohortSync } from '../../lib/surfaces/cdk/index.js';
 import { skipWithoutMoto } from '../support/moto.js';
 import { cfnLint, configuredStack, newApp, newStack, permissionsOf, propertiesOf, text } from './support.js';
 

@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from 'vitest';
-import { CohortClient } from '../../lib/client/index.js';
 import { holdIds } from '../../lib/sources/places/ids.js';
+import { CohortClient } from '../../lib/surfaces/client/index.js';
 import { checkout } from '../../scripts/programs.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { run } from '../support/process.js';

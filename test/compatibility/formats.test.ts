@@ -1,8 +1,8 @@
 // Rule 16: releases of different ages share a record without harming it.
 import { expect, test } from 'vitest';
+import { readAllStatuses } from '../../lib/engine/upkeep/status.js';
 import { CohortReader } from '../../lib/index.js';
-import { FORMAT, requireFormat } from '../../lib/protocol/record-format.js';
-import { readAllStatuses } from '../../lib/upkeep/status.js';
+import { FORMAT, requireFormat } from '../../lib/store/format/format.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { A, B, C, COHORT, Scene } from '../faults/support/scene.js';
 import { shared } from '../faults/support/servers.js';

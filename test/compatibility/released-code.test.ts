@@ -1,8 +1,8 @@
 // The released reader and command on what today's code stores, as during an upgrade.
 import { CohortReader } from 'cohort-sync';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
-import { newId } from '../../lib/protocol/record.js';
-import { beginVersion } from '../../lib/protocol/staging.js';
+import { newId } from '../../lib/core/record.js';
+import { beginVersion } from '../../lib/core/staging.js';
 import { updateRecord } from '../../lib/store/record-store.js';
 import { startCluster } from '../../scripts/servers/index.js';
 import { runCli } from '../support/cli.js';

@@ -30,7 +30,7 @@ async function releasedResources(config) {
     CDK_OUTDIR: root,
     CDK_CONTEXT_JSON: JSON.stringify({ ...context, ...shortcuts, config: configFile(config) }),
   };
-  const { exitCode, stderr } = await run(process.execPath, ['--import', 'tsx', 'lib/cdk/app.ts'], {
+  const { exitCode, stderr } = await run(process.execPath, ['--import', 'tsx', 'lib/surfaces/cdk/app.ts'], {
     cwd: root,
     env,
   });

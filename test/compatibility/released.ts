@@ -42,7 +42,7 @@ async function bundle(folder: string): Promise<void> {
   };
   await build({
     ...common,
-    entryPoints: ['lib/cli/main.ts'],
+    entryPoints: ['lib/surfaces/cli/main.ts'],
     outdir: 'dist/cli',
     splitting: true,
     mainFields: ['module', 'main'],

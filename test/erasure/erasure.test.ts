@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { runAdmin } from '../../lib/local/run-admin.js';
+import { runAdmin } from '../../lib/surfaces/local/run-admin.js';
 import { startCluster, startServer } from '../../scripts/servers/index.js';
 import { SteppedRun } from '../faults/support/stepped-run.js';
 import { changesOf, difference, versionsOf } from '../history/support.js';

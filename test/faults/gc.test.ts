@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { runGc } from '../../lib/local/run-gc.js';
+import { runGc } from '../../lib/surfaces/local/run-gc.js';
 import { startCluster, startServer } from '../../scripts/servers/index.js';
 import { stressedEngines } from '../support/engines.js';
 import { expectPromisesKept } from './support/promises.js';

@@ -1,6 +1,6 @@
 // The server returns to the middle of a step, after the execution has heard that the step is over.
 import { expect, test } from 'vitest';
-import { beginVersion, takeScanPosition } from '../../lib/protocol/staging.js';
+import { beginVersion, takeScanPosition } from '../../lib/core/staging.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { ids, sorted } from '../support/site.js';
 import { A, B, COHORT, Scene } from './support/scene.js';

@@ -1,8 +1,8 @@
 // The races of change sets, pins and shared buckets.
 import { describe, expect, test } from 'vitest';
-import { CohortClient } from '../../lib/client/client.js';
 import type { Run } from '../../lib/contract/steps.js';
-import { changePins } from '../../lib/store/pins.js';
+import { changePins } from '../../lib/pins/store.js';
+import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { changesOf, difference, versionsOf } from '../history/support.js';
 import { sorted } from '../support/site.js';

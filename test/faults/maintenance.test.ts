@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { StateMachine } from 'aws-local-stepfunctions';
 import { describe, expect, test } from 'vitest';
-import { localTask } from '../../lib/local/execution.js';
+import { localTask } from '../../lib/surfaces/local/execution.js';
 import { checkout } from '../../scripts/programs.js';
 import { startCluster, startServer } from '../../scripts/servers/index.js';
 import { untilInSync } from '../../scripts/servers/replication.js';

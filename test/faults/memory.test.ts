@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test } from 'vitest';
-import type { LogEntry } from '../../lib/local/host.js';
+import type { LogEntry } from '../../lib/surfaces/local/host.js';
 import { type Server, startServer } from '../../scripts/servers/index.js';
 import { testedEngines } from '../support/engines.js';
 import type { TestExecution } from '../support/execution.js';

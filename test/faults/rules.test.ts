@@ -1,8 +1,8 @@
 // Each test replays the race that one rule of the protocol is there for. Rules 1 and 2, and the WAIT
 // of rule 7, are about replicas, and are in failover.test.ts.
 import { describe, expect, test, vi } from 'vitest';
-import { runGc } from '../../lib/local/run-gc.js';
-import { setPaused } from '../../lib/upkeep/pause.js';
+import { setPaused } from '../../lib/engine/upkeep/pause.js';
+import { runGc } from '../../lib/surfaces/local/run-gc.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { answer, serve } from '../sources/support.js';
 import { TestExecution } from '../support/execution.js';

@@ -2,7 +2,7 @@
 
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { keyCheckOf } from '../../lib/blocks/id-converter.js';
-import { runAdmin } from '../../lib/local/run-admin.js';
+import { runAdmin } from '../../lib/surfaces/local/run-admin.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { type S3Object, type S3StandIn, startS3 } from '../../scripts/servers/s3.js';
 import { releasedCli } from '../compatibility/released.js';

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { adminHandler } from '../../functions/admin.js';
-import { localHost, newInvocation } from '../../lib/local/host.js';
+import { localHost, newInvocation } from '../../lib/surfaces/local/host.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { Site, sorted } from '../support/site.js';
 

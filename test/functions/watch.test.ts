@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { watchHandler } from '../../functions/watch.js';
-import { localHost, newInvocation } from '../../lib/local/host.js';
+import { localHost, newInvocation } from '../../lib/surfaces/local/host.js';
 import { startCluster, startServer } from '../../scripts/servers/index.js';
 import { Site } from '../support/site.js';
 

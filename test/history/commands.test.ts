@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { describeHistory } from '../../lib/cli/describe-history.js';
+import { describeHistory } from '../../lib/surfaces/cli/describe-history.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { runCli } from '../support/cli.js';
 import { Site } from '../support/site.js';

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { CohortClient } from '../../lib/client/client.js';
 import { CohortReader } from '../../lib/index.js';
+import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { startCluster, startServer } from '../../scripts/servers/index.js';
 import { ids, Site, sorted } from '../support/site.js';
 import { changesOf, difference, versionsOf } from './support.js';

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { CohortClient } from '../../lib/client/client.js';
-import { MAX_PINS } from '../../lib/contract/pins.js';
+import { MAX_PINS } from '../../lib/pins/schema.js';
+import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { ids, Site, sorted } from '../support/site.js';
 import { changesOf, versionsOf } from './support.js';
@@ -121,7 +121,7 @@ test('pins apply to a paused cohort, outlast a lost record, and go with a delete
 
 test('GC applies pins whose request never ran', async () => {
   const { site, client, expectMembers } = await setUp();
-  const { changePins } = await import('../../lib/store/pins.js');
+  const { changePins } = await import('../../lib/pins/store.js');
   await site.withStore((store) => changePins(store, { cohort: 'a', pin: 'in', ids: ['tester'] }));
   expect((await client.explain('a', 'tester')).reason).toContain('has not been applied yet');
 

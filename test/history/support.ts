@@ -1,4 +1,4 @@
-import { readHistory } from '../../lib/upkeep/history.js';
+import { readHistory } from '../../lib/history/list.js';
 import { sorted } from '../support/site.js';
 
 /** Oldest first. */

@@ -4,10 +4,10 @@ import { Template } from 'aws-cdk-lib/assertions';
 import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { expect, test } from 'vitest';
-import { readConfig } from '../../lib/cdk/config/config.js';
-import { ConfiguredStack } from '../../lib/cdk/config/configured-stack.js';
-import { CohortSync } from '../../lib/cdk/index.js';
 import { accessString } from '../../lib/contract/access.js';
+import { readConfig } from '../../lib/surfaces/cdk/config/config.js';
+import { ConfiguredStack } from '../../lib/surfaces/cdk/config/configured-stack.js';
+import { CohortSync } from '../../lib/surfaces/cdk/index.js';
 import { temporaryFolder } from '../../scripts/servers/index.js';
 import { newApp, newStack, permissionsOf, propertiesOf, text } from '../cdk/support.js';
 

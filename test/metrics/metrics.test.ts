@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Metrics } from '../../lib/metrics/metrics.js';
 import { takePlace } from '../../lib/store/queue.js';
+import { Metrics } from '../../lib/surfaces/metrics/metrics.js';
 import { findPrograms } from '../../scripts/programs.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { untilInSync } from '../../scripts/servers/replication.js';

@@ -2,8 +2,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
-import { pushHandler } from '../../lib/lambda/push.js';
-import { localHost } from '../../lib/local/host.js';
+import { pushHandler } from '../../lib/surfaces/lambda/push.js';
+import { localHost } from '../../lib/surfaces/local/host.js';
 import { startCluster, startServer, temporaryFolder } from '../../scripts/servers/index.js';
 import { untilHeldUp } from '../faults/support/servers.js';
 import { BASIC, DEPLOYMENT, httpApiEvent, KEYS, startServe } from '../reader/support.js';

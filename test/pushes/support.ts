@@ -1,8 +1,8 @@
 import { Hono } from 'hono';
-import { CohortClient } from '../../lib/client/client.js';
 import { resolveSettings } from '../../lib/contract/settings.js';
-import { Receiver } from '../../lib/pushes/receiver.js';
-import { addPushRoutes } from '../../lib/pushes/routes.js';
+import { Receiver } from '../../lib/pushes/receiving/receiver.js';
+import { addPushRoutes } from '../../lib/pushes/receiving/routes.js';
+import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { Site } from '../support/site.js';
 
 export const BEARER = { authorization: 'Bearer push-key' };

@@ -1,7 +1,7 @@
 import { Template } from 'aws-cdk-lib/assertions';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { expect, test } from 'vitest';
-import { CohortSync } from '../../lib/cdk/index.js';
+import { CohortSync } from '../../lib/surfaces/cdk/index.js';
 import { newStack, permissionsOf, propertiesOf } from '../cdk/support.js';
 
 const SECRET = 'arn:aws:secretsmanager:us-east-1:123456789012:secret:keys-AbCdEf';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { createRoutes } from '../../lib/reader/routes.js';
+import { createRoutes } from '../../lib/surfaces/reader/routes.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { ids, Site } from '../support/site.js';
 import { BASIC } from './support.js';

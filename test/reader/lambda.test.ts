@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { routesHandler } from '../../lib/lambda/api.js';
-import { localHost } from '../../lib/local/host.js';
+import { routesHandler } from '../../lib/surfaces/lambda/api.js';
+import { localHost } from '../../lib/surfaces/local/host.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { ids, Site } from '../support/site.js';
 import { BASIC, DEPLOYMENT, httpApiEvent } from './support.js';

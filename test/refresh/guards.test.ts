@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { VersionHeld } from '../../lib/refresh/checks/brake.js';
-import { readMembers } from '../../lib/store/members.js';
+import { VersionHeld } from '../../lib/engine/checks/brake.js';
+import { readMembers } from '../../lib/history/members.js';
 import { type Server, startServer } from '../../scripts/servers/index.js';
 import { ids, Site, sorted } from '../support/site.js';
 

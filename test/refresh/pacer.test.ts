@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { BackOff } from '../../lib/refresh/back-off.js';
-import { WriteWindow } from '../../lib/refresh/write-window.js';
+import { WriteWindow } from '../../lib/engine/moving/write-window.js';
+import { BackOff } from '../../lib/redis/back-off.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { ids, Site, sorted } from '../support/site.js';
 

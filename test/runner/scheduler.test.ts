@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { CohortSyncError } from '../../lib/contract/errors.js';
-import { Scheduler } from '../../lib/runner/scheduler.js';
-import { readTicks } from '../../lib/store/ticks.js';
+import { Scheduler } from '../../lib/surfaces/runner/scheduler.js';
+import { readTicks } from '../../lib/surfaces/runner/ticks.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { Site } from '../support/site.js';
 

@@ -1,9 +1,9 @@
 import { Template } from 'aws-cdk-lib/assertions';
 import { afterEach, expect, test, vi } from 'vitest';
 import { adminHandler } from '../../functions/admin.js';
-import { CohortClient } from '../../lib/client/client.js';
-import { awsHost } from '../../lib/lambda/aws-host.js';
-import { newInvocation } from '../../lib/local/host.js';
+import { CohortClient } from '../../lib/surfaces/client/client.js';
+import { awsHost } from '../../lib/surfaces/lambda/aws-host.js';
+import { newInvocation } from '../../lib/surfaces/local/host.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { configuredStack, propertiesOf, text } from '../cdk/support.js';
 import { Site } from '../support/site.js';

@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { CohortClient } from '../../lib/client/client.js';
+import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { sorted } from '../support/site.js';
 
 export const KEY = 'correct horse battery staple';

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { deployedSourceSchema } from '../../lib/cdk/cohorts/source-access.js';
 import { sourceSchema } from '../../lib/contract/source.js';
 import { holdCommand } from '../../lib/sources/places/command.js';
+import { deployedSourceSchema } from '../../lib/surfaces/cdk/cohorts/source-access.js';
 import { builtCommand, checkout, findPrograms } from '../../scripts/programs.js';
 import { type Server, startServer, until } from '../../scripts/servers/index.js';
 import { runCli, spawnCli } from '../support/cli.js';

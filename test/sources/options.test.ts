@@ -1,9 +1,9 @@
 import { relative } from 'node:path';
 import { Command } from 'commander';
 import { expect, test } from 'vitest';
-import { addSourceOptions, sourceFrom } from '../../lib/cli/source-options.js';
-import { requireDeployable } from '../../lib/client/members.js';
 import { describeSource } from '../../lib/sources/index.js';
+import { addSourceOptions, sourceFrom } from '../../lib/surfaces/cli/source-options.js';
+import { requireDeployable } from '../../lib/surfaces/client/members.js';
 import { answer, expectFailure, folderOf, read, serve } from './support.js';
 
 async function parse(location: string, ...args: string[]) {

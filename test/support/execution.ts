@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type { Request } from '../../lib/contract/request.js';
 import type { Result } from '../../lib/contract/result.js';
 import type { TaskName } from '../../lib/contract/steps.js';
-import { execute, localTask } from '../../lib/local/execution.js';
-import type { LocalOptions } from '../../lib/local/host.js';
-import type { Task } from '../../lib/local/interpreter.js';
+import { execute, localTask } from '../../lib/surfaces/local/execution.js';
+import type { LocalOptions } from '../../lib/surfaces/local/host.js';
+import type { Task } from '../../lib/surfaces/local/interpreter.js';
 
 const PAUSE_MS = 20;
 

@@ -6,12 +6,12 @@ import type { Request } from '../../lib/contract/request.js';
 import type { Result } from '../../lib/contract/result.js';
 import type { Source } from '../../lib/contract/source.js';
 import type { CohortStatus } from '../../lib/contract/status.js';
-import { runGc } from '../../lib/local/run-gc.js';
-import type { CohortRecord } from '../../lib/protocol/record.js';
+import type { CohortRecord } from '../../lib/core/record.js';
+import { readStatus } from '../../lib/engine/upkeep/status.js';
 import { parseRedisUrl } from '../../lib/redis/endpoint.js';
 import { readRecord } from '../../lib/store/record-store.js';
 import { type Store, type StoreLocation, withStore } from '../../lib/store/store.js';
-import { readStatus } from '../../lib/upkeep/status.js';
+import { runGc } from '../../lib/surfaces/local/run-gc.js';
 import { type Cluster, type Server, temporaryFolder } from '../../scripts/servers/index.js';
 import { TestExecution } from './execution.js';
 

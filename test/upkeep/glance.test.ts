@@ -1,10 +1,10 @@
 import { rmSync, utimesSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { describeStatus } from '../../lib/cli/describe-status.js';
-import { statusTable } from '../../lib/cli/status-table.js';
 import { staleAfterOf } from '../../lib/contract/staleness.js';
-import { setPaused } from '../../lib/upkeep/pause.js';
-import { readAllStatuses, statusOf } from '../../lib/upkeep/status.js';
+import { setPaused } from '../../lib/engine/upkeep/pause.js';
+import { readAllStatuses, statusOf } from '../../lib/engine/upkeep/status.js';
+import { describeStatus } from '../../lib/surfaces/cli/describe-status.js';
+import { statusTable } from '../../lib/surfaces/cli/status-table.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { answer, expectFailure, read, serve } from '../sources/support.js';
 import { runCli } from '../support/cli.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { verifyPassSchema } from '../../lib/contract/verify.js';
-import { runAdmin } from '../../lib/local/run-admin.js';
+import { runAdmin } from '../../lib/surfaces/local/run-admin.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { ids, Site } from '../support/site.js';
 

@@ -2,7 +2,7 @@
 
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import type { Job } from '../../contract/steps.js';
-import type { CohortRecord } from '../../protocol/record.js';
+import type { CohortRecord } from '../../core/record.js';
 import { assertOwnIndex } from '../../store/member-index.js';
 import { readRecord } from '../../store/record-store.js';
 import { describedVersion } from '../members-set.js';

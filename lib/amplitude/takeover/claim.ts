@@ -1,15 +1,15 @@
 // Getting a cohort from the proxy, and noticing when the proxy has had its hands on it since.
 
 import type { Damage } from '../../contract/damage.js';
-import type { CohortRecord } from '../../protocol/record.js';
-import { beginTakeover, noteHostVersion } from '../../protocol/takeover.js';
-import type { CohortLease } from '../../refresh/cohort-lease.js';
-import { Pacer } from '../../refresh/pacer.js';
+import type { CohortRecord } from '../../core/record.js';
+import type { CohortLease } from '../../engine/cohort-lease.js';
+import { Pacer } from '../../redis/pacer.js';
 import type { IdSink, Reading } from '../../sources/reading.js';
 import { assertOwnIndex } from '../../store/member-index.js';
 import { describedVersion, readMembersSet } from '../members-set.js';
 import type { ProxyCohort, ProxyDescription } from '../proxy-cohort.js';
 import { heldElsewhere } from './admit.js';
+import { beginTakeover, noteHostVersion } from './rules.js';
 
 /** Why the proxy may have changed the index behind the record's back. */
 export async function interference(

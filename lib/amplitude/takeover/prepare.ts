@@ -1,7 +1,7 @@
-import { isReadOnly } from '../../protocol/actions.js';
-import { decideNextStep } from '../../protocol/next-step.js';
-import type { CohortLease } from '../../refresh/cohort-lease.js';
-import { reportDamage } from '../../refresh/report.js';
+import { isReadOnly } from '../../core/actions.js';
+import type { CohortLease } from '../../engine/cohort-lease.js';
+import { decideNextStep } from '../../engine/decide.js';
+import { reportDamage } from '../../engine/report.js';
 import type { ProxyCohort } from '../proxy-cohort.js';
 import { claim } from './claim.js';
 import { prepareBlob, restore } from './publish.js';

@@ -1,22 +1,16 @@
 // Keeping the proxy's description and blob in step with the record.
 
-import { noteDamage } from '../../protocol/damage.js';
-import { type CohortRecord, describe, type StoredVersion, storedVersion } from '../../protocol/record.js';
-import {
-  dropReservedStamp,
-  forgetStamps,
-  listLiveStamp,
-  reserveStamp,
-  setExposed,
-} from '../../protocol/takeover.js';
-import type { CohortLease } from '../../refresh/cohort-lease.js';
+import { noteDamage } from '../../core/damage.js';
+import { type CohortRecord, describe, type StoredVersion, storedVersion } from '../../core/record.js';
+import type { CohortLease } from '../../engine/cohort-lease.js';
+import { readVersion } from '../../history/members.js';
 import { unlinkKeys } from '../../store/buckets.js';
-import { readVersion } from '../../store/members.js';
 import { confirmReplicated } from '../../store/store.js';
 import { ensureBlob, keepBlob } from '../blob.js';
 import type { Heading } from '../body.js';
 import type { ProxyCohort, ProxyDescription } from '../proxy-cohort.js';
 import { interference } from './claim.js';
+import { dropReservedStamp, forgetStamps, listLiveStamp, reserveStamp, setExposed } from './rules.js';
 
 /**
  * Builds the blob of a version that a move is about to go to. The blob holds its own `lastModified`,

@@ -1,14 +1,14 @@
 import type { Result } from '../../contract/result.js';
-import { type CohortRecord, describe, storedVersion } from '../../protocol/record.js';
-import { endRelease, handBack, setExposed } from '../../protocol/takeover.js';
-import type { CohortLease } from '../../refresh/cohort-lease.js';
-import { Pacer } from '../../refresh/pacer.js';
-import { asWriter } from '../../refresh/writer-lease.js';
+import { type CohortRecord, describe, storedVersion } from '../../core/record.js';
+import type { CohortLease } from '../../engine/cohort-lease.js';
+import { asWriter } from '../../engine/moving/writer-lease.js';
+import { Pacer } from '../../redis/pacer.js';
 import { removeMarkers } from '../../store/markers.js';
 import { confirmReplicated } from '../../store/store.js';
 import { writeMembersSet } from '../members-set.js';
 import type { ProxyCohort } from '../proxy-cohort.js';
 import { announceLive } from './publish.js';
+import { endRelease, handBack, setExposed } from './rules.js';
 
 /** Hands a cohort with no move back to the proxy. Run again, it goes on from wherever it was killed. */
 export async function release(lease: CohortLease, proxy: ProxyCohort): Promise<Result> {

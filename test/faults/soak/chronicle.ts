@@ -1,9 +1,9 @@
 // The versions that were seen to go live, against which the product's history is judged.
 import { isError, PASSING_ERRORS } from '../../../lib/contract/errors.js';
-import type { HistoryEntry } from '../../../lib/contract/history.js';
-import { findChanges } from '../../../lib/store/changes.js';
+import { findChanges } from '../../../lib/history/changes.js';
+import { readHistory } from '../../../lib/history/list.js';
+import type { HistoryEntry } from '../../../lib/history/schema.js';
 import { type Store, type StoreLocation, withStore } from '../../../lib/store/store.js';
-import { readHistory } from '../../../lib/upkeep/history.js';
 import { type Cohort, IDS, type Members, show, sizeOf } from './members.js';
 import type { World } from './model.js';
 import { Violation } from './oracle.js';

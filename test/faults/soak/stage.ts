@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Run } from '../../../lib/contract/steps.js';
-import type { LocalOptions } from '../../../lib/local/host.js';
+import type { LocalOptions } from '../../../lib/surfaces/local/host.js';
 import type { Ground, SharedCluster } from './ground.js';
 import { Violation } from './oracle.js';
 import { Plot } from './plot.js';

@@ -3,11 +3,11 @@ import { isError, PASSING_ERRORS, toError } from '../../../lib/contract/errors.j
 import type { Action } from '../../../lib/contract/request.js';
 import type { Result } from '../../../lib/contract/result.js';
 import type { Run } from '../../../lib/contract/steps.js';
-import type { LocalOptions } from '../../../lib/local/host.js';
-import { runGc } from '../../../lib/local/run-gc.js';
-import { changePins } from '../../../lib/store/pins.js';
+import { setPaused } from '../../../lib/engine/upkeep/pause.js';
+import { changePins } from '../../../lib/pins/store.js';
 import { withStore } from '../../../lib/store/store.js';
-import { setPaused } from '../../../lib/upkeep/pause.js';
+import type { LocalOptions } from '../../../lib/surfaces/local/host.js';
+import { runGc } from '../../../lib/surfaces/local/run-gc.js';
 import { TestExecution } from '../../support/execution.js';
 import { COHORTS, type Cohort, idsOf, type Members } from './members.js';
 import type { Actor, Ask } from './model.js';

@@ -1,6 +1,6 @@
 // What every test in this folder asserts, whatever went wrong on the way.
 import { expect } from 'vitest';
-import { readMembers } from '../../../lib/store/members.js';
+import { readMembers } from '../../../lib/history/members.js';
 import { sorted } from '../../support/site.js';
 import type { Changes } from './index-watch.js';
 import { COHORT, type Scene } from './scene.js';

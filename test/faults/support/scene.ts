@@ -1,6 +1,6 @@
 import { hashId, lastBucket, viewOf } from '../../../lib/blocks/hash.js';
 import type { Request } from '../../../lib/contract/request.js';
-import type { CohortRecord } from '../../../lib/protocol/record.js';
+import type { CohortRecord } from '../../../lib/core/record.js';
 import { parseRedisUrl } from '../../../lib/redis/endpoint.js';
 import { updateRecord } from '../../../lib/store/record-store.js';
 import type { StoreLocation } from '../../../lib/store/store.js';

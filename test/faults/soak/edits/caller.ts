@@ -1,15 +1,15 @@
 // The product as a client reaches it, with one operation's faults on the way.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Backend } from '../../../../lib/client/backend.js';
-import { redisBackend } from '../../../../lib/client/redis-backend.js';
-import type { AdminCall, AdminReplies } from '../../../../lib/contract/admin.js';
 import { isError, PASSING_ERRORS } from '../../../../lib/contract/errors.js';
 import { type GcReport, gcPassSchema } from '../../../../lib/contract/gc.js';
 import type { Request } from '../../../../lib/contract/request.js';
 import type { Result } from '../../../../lib/contract/result.js';
 import type { SettingOverrides } from '../../../../lib/contract/settings.js';
 import type { Run } from '../../../../lib/contract/steps.js';
-import { runAdmin } from '../../../../lib/local/run-admin.js';
+import type { Backend } from '../../../../lib/surfaces/client/backend.js';
+import { redisBackend } from '../../../../lib/surfaces/client/redis-backend.js';
+import type { AdminCall, AdminReplies } from '../../../../lib/surfaces/lambda/schema.js';
+import { runAdmin } from '../../../../lib/surfaces/local/run-admin.js';
 import { TestExecution } from '../../../support/execution.js';
 import { Crash, type Invoke, type Scene, sabotage } from '../saboteur.js';
 import type { Fault, Step } from '../schedule.js';

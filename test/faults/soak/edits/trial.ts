@@ -1,9 +1,9 @@
 // One run of one script. A round's edits race under faults, GC then finishes what they left, and the result is judged.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Eraser } from '../../../../lib/client/erasure.js';
 import { CohortSyncError, isError } from '../../../../lib/contract/errors.js';
-import type { Push } from '../../../../lib/contract/pushes.js';
 import type { CohortStatus } from '../../../../lib/contract/status.js';
+import type { Push } from '../../../../lib/pushes/schema.js';
+import { Eraser } from '../../../../lib/surfaces/client/erasure.js';
 import { SHARDS } from '../ground.js';
 import { COHORTS, type Cohort, IDS, idsOf, type Members, show } from '../members.js';
 import { Violation } from '../oracle.js';

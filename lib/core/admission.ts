@@ -1,0 +1,129 @@
+// Whose turn it is: which request holds a cohort's lease, which wait, and which are over (rules 5, 11 and 15).
+
+import type { Result } from '../contract/result.js';
+import type { Job } from '../contract/steps.js';
+import { appliesEdits, needsEdit } from '../engine/reconcile.js';
+import { requireFormat } from '../store/format/format.js';
+import { ACTIONS, assertPrecondition, isReadOnly } from './actions.js';
+import { expectSyncs } from './health.js';
+import { reclaimLapsedLease, releaseLease } from './leases.js';
+import { anyState, type Precondition } from './preconditions.js';
+import type { CohortRecord, Draft, Ticket } from './record.js';
+import { resultOf } from './results.js';
+import { keepsContent } from './targets.js';
+import { holdMs } from './waits.js';
+
+export type Turn = { kind: 'go' } | { kind: 'wait' } | { kind: 'ended'; result: Result };
+
+/**
+ * Takes the lease or joins the waiters, or finds that the request is over.
+ * It throws if the request is refused, and then nothing is written.
+ */
+export function takeTurn(
+  record: Draft,
+  job: Job,
+  now: number,
+  assertAdmitted: Precondition = anyState,
+): Turn {
+  const until = now + holdMs(job, now);
+  leaveWaiters(record, job);
+  // Even from a sync that a pause is about to end.
+  if (job.action === 'sync') expectSyncs(record, job.staleAfter, now);
+  if (mayContinue(record, job)) {
+    assertAdmitted(record, job);
+    record.lease = { ...record.lease!, until, progress: { phase: 'queued', done: 0 } };
+    return { kind: 'go' };
+  }
+  if (record.lease?.id === job.id) releaseLease(record, now);
+
+  const result = endingOf(record, job);
+  if (result) return { kind: 'ended', result };
+
+  assertAdmitted(record, job);
+  reclaimLapsedLease(record, now);
+  // It cannot be judged yet, so it waits outside the list, where it displaces nobody.
+  if (awaitsGroupType(record, job)) return { kind: 'wait' };
+  // The other requests displace nobody, and are judged when their turn comes.
+  if (isSuperseding(job)) assertPrecondition(record, job);
+
+  // A command of format 1 could not read a record that names this action.
+  if (appliesEdits(job)) requireFormat(record, { writer: 2 });
+  const ticket = ticketOf(job);
+  record.waiters = record.waiters.filter((waiter) => !supersedes(ticket, waiter));
+  // A holder that only waits would not notice the interruption until it wakes.
+  if (record.lease?.progress.phase === 'queued' && interrupts(ticket, record.lease))
+    releaseLease(record, now);
+  if (record.lease || record.waiters.some((waiter) => goesBefore(waiter, ticket))) {
+    record.waiters.push({ ...ticket, until });
+    return { kind: 'wait' };
+  }
+
+  record.lease = { ...ticket, until, progress: { phase: 'queued', done: 0 } };
+  if (isSuperseding(job)) record.newest[job.automatic ? 'automatic' : 'manual'] = ticket;
+  return { kind: 'go' };
+}
+
+/** A lease that has lapsed is still its holder's until someone else reclaims it. */
+export function mayContinue(record: CohortRecord, job: Job): boolean {
+  return record.lease?.id === job.id && !record.waiters.some((waiter) => interrupts(waiter, job));
+}
+
+export function leaveWaiters(record: Draft, { id }: Pick<Job, 'id'>): void {
+  record.waiters = record.waiters.filter((waiter) => waiter.id !== id);
+}
+
+function endingOf(record: CohortRecord, job: Job): Result | undefined {
+  const admitted = [record.newest.manual, record.newest.automatic].filter((ticket) => ticket !== undefined);
+  const finished = admitted.find(({ id }) => id === job.id)?.result;
+  if (finished) return finished;
+
+  const newer = [...admitted, ...record.waiters].find((other) => supersedes(other, job, job.redrives > 0));
+  if (newer)
+    return resultOf(record, job, 'superseded', { reason: `A newer ${newer.action} took its place.` });
+  if (job.automatic && !isReadOnly(job) && record.paused && !ignoresPause(record, job)) {
+    return resultOf(record, job, 'superseded', { reason: `The cohort is paused: ${record.paused.reason}.` });
+  }
+  return undefined;
+}
+
+/** Pins and erasures apply to a paused cohort too. */
+function ignoresPause(record: CohortRecord, job: Job): boolean {
+  if (!appliesEdits(job) && job.action !== 'finish') return false;
+  return record.move ? keepsContent(record, record.move) : needsEdit(record);
+}
+
+/** The request wants another group type, and a running first load may fix the type or a delete free it. */
+function awaitsGroupType({ lease, live, move, groupType }: CohortRecord, job: Job): boolean {
+  if (job.groupType === undefined || job.groupType === groupType) return false;
+  return lease?.action === 'delete' || (lease?.action === 'sync' && !live && !move);
+}
+
+/** An automatic request replaces a manual one only when that is a redrive from the past. */
+function supersedes(newer: Ticket, older: Ticket, olderIsRedrive = false): boolean {
+  const outranks = !newer.automatic || older.automatic || olderIsRedrive;
+  return isSuperseding(newer) && isSuperseding(older) && isLater(newer, older) && outranks;
+}
+
+function isSuperseding({ action }: Ticket): boolean {
+  return ACTIONS[action].superseding;
+}
+
+function isUrgent({ action, automatic }: Ticket): boolean {
+  return !automatic && ACTIONS[action].urgent;
+}
+
+function interrupts(waiter: Ticket, holder: Ticket): boolean {
+  return isUrgent(waiter) && !supersedes(holder, waiter);
+}
+
+function goesBefore(a: Ticket, b: Ticket): boolean {
+  return isUrgent(a) === isUrgent(b) ? isLater(b, a) : isUrgent(a);
+}
+
+function isLater(a: Ticket, b: Ticket): boolean {
+  return a.startedAt === b.startedAt ? a.id > b.id : a.startedAt > b.startedAt;
+}
+
+function ticketOf({ id, startedAt, action, automatic }: Job): Ticket {
+  return { id, startedAt, action, automatic };
+}

@@ -1,0 +1,61 @@
+import type { IdList } from '../../blocks/diff.js';
+import { BUCKET_COUNT, BUCKETS } from '../../blocks/hash.js';
+import { compareBuckets, type Versions } from '../../store/compare.js';
+import type { CohortLease } from '../cohort-lease.js';
+
+const SAMPLE_IDS = 100;
+/** Any start of this order is spread over the whole range, which a cut-off export of our own is not. */
+const SPREAD_BUCKETS = BUCKETS.map((index) => (index * 157) % BUCKET_COUNT);
+
+/** What a move would change, in the buckets looked at. Buckets are random samples of a cohort. */
+export interface DiffEstimate {
+  /** The share of buckets looked at. At 1, the figures are exact. */
+  coverage: number;
+  before: number;
+  added: number;
+  removed: number;
+  readonly addedSample: Buffer[];
+  readonly removedSample: Buffer[];
+}
+
+/** Diffs bucket after bucket, writing nothing, until it has seen `enough` or all of them. */
+export async function estimateDiff(
+  lease: CohortLease,
+  versions: Versions,
+  enough: (soFar: DiffEstimate) => boolean,
+): Promise<DiffEstimate> {
+  const seen: DiffEstimate = {
+    coverage: 0,
+    before: 0,
+    added: 0,
+    removed: 0,
+    addedSample: [],
+    removedSample: [],
+  };
+  const { size } = versions.from;
+  const diffs = compareBuckets(lease.store, versions, SPREAD_BUCKETS, lease.job.settings.scanCount);
+  let compared = 0;
+
+  for await (const { before, added, removed } of diffs) {
+    lease.signal.throwIfAborted();
+    compared += 1;
+    seen.coverage = compared / BUCKET_COUNT;
+    seen.before = size === undefined ? seen.before + before : size * seen.coverage;
+    seen.added += added.length;
+    seen.removed += removed.length;
+    fillSample(seen.addedSample, added);
+    fillSample(seen.removedSample, removed);
+    lease.report(compared, BUCKET_COUNT);
+    if (enough(seen)) break;
+  }
+  return seen;
+}
+
+export function sizeAfter({ before, added, removed }: DiffEstimate): number {
+  return before + added - removed;
+}
+
+/** With copies, so that a sample does not keep whole buckets alive. */
+function fillSample(sample: Buffer[], ids: IdList): void {
+  for (const id of ids.slice(0, SAMPLE_IDS - sample.length).toBuffers()) sample.push(Buffer.from(id));
+}

@@ -1,0 +1,53 @@
+import { CohortSyncError } from '../contract/errors.js';
+import type { MetricName } from '../contract/metrics.js';
+import type { QuotedLine } from '../contract/notes.js';
+import type { Progress } from '../core/record.js';
+import type { Store } from '../store/store.js';
+import type { IndexHost } from './index-host.js';
+
+export type LogFields = Readonly<Record<string, unknown>>;
+
+export interface Log {
+  info(message: string, fields?: LogFields): void;
+  warn(message: string, fields?: LogFields): void;
+}
+
+/** The work of one phase is the sum of its parts: each partition reports its own. */
+export interface ProgressReport extends Progress {
+  readonly part?: number | undefined;
+  /** Present when the part begins or ceases to give way to a busy server. */
+  readonly backingOff?: boolean;
+  /** In the phase `queued`: what the request waits for, and until when. */
+  readonly waitingFor?: string;
+}
+
+/** What one invocation of a step works with. */
+export interface StepContext {
+  readonly store: Store;
+  readonly indexHost: IndexHost;
+  readonly signal: AbortSignal;
+  readonly log: Log;
+  readonly count: (metric: MetricName, value: number) => void;
+  readonly report: (progress: ProgressReport) => void;
+  /** Shows a source's line to the person who runs the command. A deployment has none. */
+  readonly quote?: ((quoted: QuotedLine) => void) | undefined;
+  /** Work that can continue in a further invocation should hand over now. */
+  readonly timeIsShort: () => boolean;
+}
+
+/** Why an invocation's signal aborts at its deadline. */
+export class OutOfTime extends CohortSyncError {
+  constructor() {
+    super('Interrupted', 'A step ran out of time. Check how fast its source and Redis answer.');
+  }
+}
+
+/** The deadline came while a source was being read. Unlike `OutOfTime`, it is not retried. */
+export class TooSlowToRead extends CohortSyncError {
+  constructor() {
+    super(
+      'SourceTooLarge',
+      'The source could not be read in the 15 minutes that one worker has. Export only the id column, to a folder in S3, in parts of at most 256 MB: several workers then share them.',
+    );
+  }
+}

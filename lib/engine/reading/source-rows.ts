@@ -1,0 +1,119 @@
+// From a source's rows to a version that the record knows, whether one worker reads them or several.
+
+import { addManifests, digestOf, encodeManifest, totalOf } from '../../blocks/manifest.js';
+import { sum } from '../../contract/figures.js';
+import type { Job, Run } from '../../contract/steps.js';
+import type { Version } from '../../core/record.js';
+import { finishIngest, type NewVersionRole } from '../../core/staging.js';
+import { readErasures } from '../../erasure/list.js';
+import { periodOf } from '../../pushes/edits.js';
+import { schemeOfReading } from '../../schemes/rules.js';
+import { converterFor } from '../../schemes/stored-ids.js';
+import type { ReadContext, Reading } from '../../sources/reading.js';
+import { checkForLoss } from '../checks/loss.js';
+import type { CohortLease } from '../cohort-lease.js';
+import { OutOfTime, TooSlowToRead } from '../context.js';
+import { type NewVersion, type Written, writeVersion } from '../new-version.js';
+import { reportResult } from '../report.js';
+import { done, goTo } from '../run.js';
+import { sweep } from '../sweep.js';
+
+/** After a longer wait for the source to start, a retry may have more time to read it. */
+const LONGEST_USUAL_WAIT_MS = 150_000;
+
+/** A source's rows as they were stored. */
+export interface Sieved extends Omit<Written<unknown>, 'value'> {
+  /** The revision of the list of erased ids that they were checked against. */
+  readonly sieved: number;
+}
+
+export function roleOf({ action }: Job): NewVersionRole {
+  return action === 'sync' ? 'staged' : 'scratch';
+}
+
+/**
+ * The only way by which a source's rows reach a version, be they all of it or one share.
+ * Running out of time is final here, as a retry would only run out again.
+ */
+export async function writeRows<T>(
+  lease: CohortLease,
+  version: NewVersion,
+  onProgress: ReadContext['onProgress'],
+  read: (context: ReadContext) => Promise<T>,
+): Promise<Written<T> & Sieved> {
+  const { job, context, store } = lease;
+  const groupType = job.groupType ?? version.record.groupType;
+  const { head, sieve } = await readErasures(store, groupType);
+  // A pushed list holds stored ids already.
+  const converter =
+    !job.source || store.keys.hostedIndex
+      ? undefined
+      : await converterFor(store, groupType, schemeOfReading(version.record));
+  const startedAt = performance.now();
+  let waitedMs: number | undefined;
+  try {
+    const written = await writeVersion(lease, { ...version, sieve }, (sink) =>
+      read({
+        sink,
+        signal: lease.signal,
+        maxSize: job.settings.maxSize,
+        groupType,
+        converter,
+        onProgress: (bytes, total) => {
+          waitedMs ??= performance.now() - startedAt;
+          onProgress(bytes, total);
+        },
+        onQuote: context.quote,
+      }),
+    );
+    return { ...written, sieved: head.revision };
+  } catch (error) {
+    const overran = context.signal.reason instanceof OutOfTime;
+    throw overran && waitedMs !== undefined && waitedMs <= LONGEST_USUAL_WAIT_MS
+      ? new TooSlowToRead()
+      : error;
+  }
+}
+
+/** Records a source that has been read to its end, and says where the request goes next. */
+export async function endReading(
+  lease: CohortLease,
+  run: Run,
+  id: string,
+  rows: Sieved,
+  reading: Exclude<Reading, { kind: 'split' }>,
+): Promise<Run> {
+  const { job } = run;
+  const version = reading.kind === 'read' ? versionFrom(lease, rows, reading) : undefined;
+  // Plan's check may be hours old by now, and "unchanged" vouches for the index too.
+  const damage = job.action === 'sync' && (await checkForLoss(lease, ({ live }) => [live])).damage;
+  const { record, value: ending } = await lease.update((current, now) =>
+    finishIngest(current, job, now, id, version),
+  );
+  if (ending) return done(run, reportResult(lease.context, ending));
+  await sweep(lease.store, record);
+  return goTo(run, damage ? 'Snapshot' : 'Commit', { ingested: id });
+}
+
+function versionFrom(
+  { context, job }: CohortLease,
+  { manifest, leftOut, sieved }: Sieved,
+  reading: Extract<Reading, { kind: 'read' }>,
+): Version {
+  context.count('RowsRead', reading.rows);
+  context.count('OddRows', sum(reading.notes?.odd.map(({ count }) => count) ?? []));
+  const erased = totalOf(leftOut, 'ids') || undefined;
+  return {
+    manifest: encodeManifest(manifest),
+    digest: digestOf(manifest),
+    // The source is judged as it came.
+    contentDigest: erased ? digestOf(addManifests([manifest, leftOut])) : undefined,
+    checked: sieved || undefined,
+    sieved: sieved || undefined,
+    rows: { read: reading.rows, empty: reading.emptyRows, erased },
+    notes: reading.notes,
+    origin: reading.origin,
+    written: reading.written,
+    pushed: job.list ? periodOf(job.replaces!, job.list) : undefined,
+  };
+}

@@ -1,0 +1,65 @@
+import type { Run } from '../../contract/steps.js';
+import { noteRewritten } from '../../core/health.js';
+import { versionOf } from '../../core/record.js';
+import { beginSplit } from '../../core/split.js';
+import { mayLackUnerased } from '../../erasure/rules.js';
+import { readList } from '../../pushes/edits.js';
+import { chooseScheme } from '../../schemes/loading.js';
+import { readSource } from '../../sources/index.js';
+import type { ReadContext, Reading } from '../../sources/reading.js';
+import { confirmReplicated } from '../../store/store.js';
+import { type CohortLease, withLease } from '../cohort-lease.js';
+import type { StepContext } from '../context.js';
+import { listNewVersion, type NewVersion } from '../new-version.js';
+import { ShareFile } from '../reading/share-file.js';
+import { endReading, roleOf, writeRows } from '../reading/source-rows.js';
+import { goTo } from '../run.js';
+
+/** Streams the source into the buckets of a new version, or splits a large export among workers. */
+export async function ingest(run: Run, context: StepContext): Promise<Run> {
+  const next = await withLease(context, run.job, 'reading', async (lease) => {
+    if (run.job.source) await chooseScheme(lease);
+    const listed = await listNewVersion(lease, roleOf(run.job));
+    const { value: reading, ...stored } = await writeRows(
+      lease,
+      listed,
+      (bytes, total) => lease.report(bytes, total),
+      (rows) => read(lease, run, listed, rows),
+    );
+    if (reading.kind !== 'split') return endReading(lease, run, listed.id, stored, reading);
+
+    const { shares, folder, origin, written, bytes } = reading;
+    await lease.update((record) => beginSplit(record, listed.id, shares.length));
+    return goTo(run, 'ReadShare', {
+      split: { id: listed.id, folder, origin, written, bytes },
+      shares: [...shares.keys()],
+    });
+  });
+  return next ?? goTo(run, 'Plan');
+}
+
+async function read(
+  lease: CohortLease,
+  { job, canSplit }: Run,
+  { record, id }: NewVersion,
+  rows: ReadContext,
+): Promise<Reading> {
+  const { context, store } = lease;
+  if (job.adopts) return context.indexHost.readCopy(lease, record, rows.sink);
+  if (job.list) return readList(lease, rows.sink);
+
+  const maySkip =
+    job.action === 'sync' && !record.damage && !job.force && !job.accept && !mayLackUnerased(record);
+  const live = versionOf(record, record.live);
+  const known = maySkip && live?.origin ? { ...live.origin, written: live.written } : undefined;
+  const reading = await readSource(job.source!, { ...rows, known, canSplit });
+  if (reading.kind === 'not-modified' && reading.written !== live?.written)
+    await lease.update((current) => noteRewritten(current, reading.written));
+  if (reading.kind !== 'split') return reading;
+
+  // They are written as the version's own keys, and so are removed with it after any failure.
+  for (const [share, parts] of reading.shares.entries())
+    await new ShareFile(store, { cohort: job.cohort, version: id }, share).writeParts(parts);
+  await confirmReplicated(store);
+  return reading;
+}

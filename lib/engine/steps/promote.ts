@@ -1,0 +1,60 @@
+import type { Run } from '../../contract/steps.js';
+import { isApplied } from '../../core/moves.js';
+import { endsRequest, promoteMove } from '../../core/promotion.js';
+import { findChangeBuckets } from '../../history/promotion.js';
+import { removePins } from '../../pins/store.js';
+import { removeInbox } from '../../pushes/inbox/sweep.js';
+import { removeMarkers } from '../../store/markers.js';
+import { assertOwnIndex } from '../../store/member-index.js';
+import { confirmReplicated } from '../../store/store.js';
+import { checkForLoss } from '../checks/loss.js';
+import { fingerprintUndone } from '../checks/rejected.js';
+import { withLease } from '../cohort-lease.js';
+import type { StepContext } from '../context.js';
+import { asWriter } from '../moving/writer-lease.js';
+import { publishPromotion } from '../promotion-event.js';
+import { reportResult } from '../report.js';
+import { done, goTo } from '../run.js';
+import { cutHistory, sweep } from '../sweep.js';
+
+/** Makes a fully applied move's version the live one. What that retires is unlinked afterwards. */
+export async function promote(run: Run, context: StepContext): Promise<Run> {
+  const { job } = run;
+  const { store, indexHost } = context;
+  const next = await withLease(context, job, 'applying', async (lease) => {
+    lease.require(
+      ({ move, damage }) => move !== undefined && move.id === run.move?.id && isApplied(move) && !damage,
+    );
+    const record = await checkForLoss(lease, ({ move }) => [move?.to]);
+    if (record.damage) return undefined;
+    assertOwnIndex(store, record);
+    const move = record.move!;
+
+    if (move.action === 'rollback') await fingerprintUndone(lease, record);
+    if (move.to === undefined) {
+      // As a writer, so that a late invocation of this step cannot take the markers of the next load.
+      await asWriter(lease, async () => {
+        await removeMarkers(store, job.cohort);
+        if (move.action !== 'delete') return;
+        await removePins(store, job.cohort);
+        await removeInbox(store, job.cohort);
+      });
+      await confirmReplicated(store);
+    }
+    if (!(await indexHost.publish(lease, move.to))) return undefined;
+
+    const changeBuckets = await findChangeBuckets(store, record);
+    const promotion = await lease.update((current, now) => promoteMove(current, job, now, changeBuckets));
+    const { value: result, record: promoted } = promotion;
+    reportResult(context, result);
+    await publishPromotion(context, move.id, promoted, result);
+    const cut = await cutHistory(store, promoted, promotion.now);
+    // The end of a lease has swept already.
+    if (cut !== promoted || promoted.lease) await sweep(store, cut);
+    if (endsRequest(move, job)) return done(run, result);
+
+    const { action, size, added, removed } = result;
+    return goTo(run, 'Plan', { earlier: { action, size, added, removed } });
+  });
+  return next ?? goTo(run, 'Plan');
+}

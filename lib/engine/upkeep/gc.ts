@@ -1,0 +1,115 @@
+import type { GcPass } from '../../contract/gc.js';
+import { doomUnreferenced, isSpent } from '../../core/invariants.js';
+import type { CohortRecord } from '../../core/record.js';
+import { readListHead } from '../../erasure/list.js';
+import { NO_LIST } from '../../erasure/list-head.js';
+import { forgetOrphans } from '../../erasure/rules.js';
+import { LIST_LOST } from '../../erasure/schema.js';
+import { MAX_ENTRIES, trimHistory } from '../../history/rules.js';
+import { notePins } from '../../pins/rules.js';
+import { readPinState } from '../../pins/store.js';
+import { readInbox } from '../../pushes/inbox/inbox.js';
+import { sweepInbox } from '../../pushes/inbox/sweep.js';
+import { noteInbox } from '../../pushes/rules.js';
+import { measureKeys, unlinkKeys } from '../../store/buckets.js';
+import { readRecord, readRecords, recordsAmong, updateRecord } from '../../store/record-store.js';
+import { inBatches, listCohorts } from '../../store/registry.js';
+import type { Store } from '../../store/store.js';
+import type { StepContext } from '../context.js';
+import { cutHistory, doomedKeys, hasDoomed, readOldest, sweep } from '../sweep.js';
+import { addUsage, continueScan, MAX_LISTED, noteProblem } from './gc-pass.js';
+import { OrphanFinder } from './orphans.js';
+import { purgeCohort } from './purge-cohorts.js';
+import { claimRestart, dropAbandoned, hasAbandonedEdits } from './rules.js';
+
+/** One invocation's share of a pass. It takes no lease: all it does is safe beside anything else. */
+export async function collectGarbage(input: GcPass, context: StepContext): Promise<GcPass> {
+  const pass = structuredClone(input);
+  const finished = (await tidyCohorts(pass, context)) && (!pass.deep || (await removeOrphans(pass, context)));
+  if (finished && !pass.dryRun) {
+    if (pass.deep) await noteOrphansGone(context.store);
+    context.count('Collected', 1);
+    context.count('ReclaimedKeys', pass.report.keys);
+    context.count('ReclaimedBytes', pass.report.bytes);
+  }
+  return { ...pass, more: !finished };
+}
+
+async function tidyCohorts(pass: GcPass, { store, signal, timeIsShort }: StepContext): Promise<boolean> {
+  const erased = await readListHead(store);
+  if (erased.lost && pass.after === undefined) pass.report.problems.push(LIST_LOST);
+  for (const cohort of await listCohorts(store)) {
+    if (pass.after !== undefined && cohort <= pass.after) continue;
+    signal.throwIfAborted();
+    await tidyCohort(store, cohort, pass, erased).catch((error: unknown) => noteProblem(pass.report, error));
+    pass.after = cohort;
+    if (timeIsShort()) return false;
+  }
+  return true;
+}
+
+async function tidyCohort(
+  store: Store,
+  cohort: string,
+  { settings, report, dryRun }: GcPass,
+  erased = NO_LIST,
+): Promise<void> {
+  const { record: found, now } = await readRecord(store, cohort);
+  if (!found) return;
+  const copy = dryRun || erased.lost ? found : await purgeCohort(store, found, erased);
+  // A command may have been killed between storing a pin and telling the record.
+  const pins = copy.pins && (await readPinState(store, copy));
+  if (!dryRun && copy.inbox) await sweepInbox(store, (await updateRecord(store, cohort, () => {})).record);
+  const [inbox, floor] = [copy.inbox && (await readInbox(store, cohort)), copy.inbox?.revision ?? 0];
+  const tidy = (record: CohortRecord, at: number): boolean => {
+    dropAbandoned(record, at, settings);
+    if (pins) notePins(record, at, pins);
+    // A delete may have removed the inbox since it was read.
+    if (inbox && record.lastModified === copy.lastModified) noteInbox(record, inbox, floor);
+    return (
+      report.restart.length < MAX_LISTED && (claimRestart(record, at, settings) || hasAbandonedEdits(record))
+    );
+  };
+
+  // Most records need nothing, which a try on a copy shows without a write.
+  const before = JSON.stringify(copy);
+  const wouldRestart = tidy(copy, now);
+  doomUnreferenced(copy);
+  trimHistory(copy, now, await readOldest(store, copy, dryRun ? MAX_ENTRIES : 1));
+  if (!wouldRestart && !hasDoomed(copy) && !isSpent(copy) && JSON.stringify(copy) === before) return;
+
+  const tidied = dryRun ? { record: copy, value: wouldRestart } : await updateRecord(store, cohort, tidy);
+  if (tidied.value) report.restart.push(cohort);
+  const record = dryRun ? copy : await cutHistory(store, tidied.record, now);
+  addUsage(report, await measureKeys(store, await doomedKeys(store, record)));
+  if (!dryRun) await sweep(store, record);
+}
+
+async function noteOrphansGone(store: Store): Promise<void> {
+  for (const cohorts of inBatches(await listCohorts(store))) {
+    for (const { cohort, hasOrphans } of recordsAmong(await readRecords(store, cohorts)))
+      if (hasOrphans) await updateRecord(store, cohort, forgetOrphans);
+  }
+}
+
+async function removeOrphans(pass: GcPass, context: StepContext): Promise<boolean> {
+  return (
+    (pass.atProxy || (await removeBuckets(pass, context))) &&
+    context.indexHost.collectLeftovers(pass, context)
+  );
+}
+
+function removeBuckets(pass: GcPass, context: StepContext): Promise<boolean> {
+  const { store } = context;
+  const onProblem = (error: unknown): void => noteProblem(pass.report, error);
+  const finder = new OrphanFinder(store, {
+    dryRun: pass.dryRun,
+    onProblem,
+    onUnregistered: (cohort) => tidyCohort(store, cohort, pass).catch(onProblem),
+  });
+  return continueScan(pass, context, { prefix: store.keys.bucketPrefix, type: 'set' }, async (keys) => {
+    const orphans = await finder.among(keys);
+    addUsage(pass.report, await measureKeys(store, orphans));
+    if (!pass.dryRun) await unlinkKeys(store, orphans);
+  });
+}

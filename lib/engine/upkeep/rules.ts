@@ -1,0 +1,84 @@
+// Changes that come from outside a request's steps: a failure, a pause and GC.
+
+import { isError } from '../../contract/errors.js';
+import type { Result } from '../../contract/result.js';
+import { resolveSettings, type SettingOverrides } from '../../contract/settings.js';
+import { isReadOnly } from '../../core/actions.js';
+import { leaveWaiters } from '../../core/admission.js';
+import { addToTotal } from '../../core/health.js';
+import { reclaimLapsedLease, releaseLease } from '../../core/leases.js';
+import type { CohortRecord, Draft } from '../../core/record.js';
+import { keepsContent } from '../../core/targets.js';
+import { canTakePushes, hasWaitingPushes, noteListTooLarge } from '../../pushes/rules.js';
+import { appliesEdits, needsEdit } from '../reconcile.js';
+
+/** A move that keeps failing needs a person, who has been told each time. */
+const MAX_RESTARTS = 3;
+
+/** Gives back what a failed request holds, and keeps the reason for `status`. Its move stays. */
+export function noteFailure(record: Draft, id: string, now: number, error: Error, held?: Result): void {
+  leaveWaiters(record, { id });
+  if (record.lease?.id !== id) return;
+
+  if (held) {
+    record.held = held;
+    record.lastError = undefined;
+  } else if (!isReadOnly(record.lease) && !isError(error, 'WrongState')) {
+    record.lastError = { name: error.name, message: error.message, at: now, action: record.lease.action };
+    if (!appliesEdits(record.lease)) record.held = undefined;
+    if (isError(error, 'SourceTooLarge')) noteListTooLarge(record);
+    addToTotal(record, 'failures', 1);
+  }
+  releaseLease(record, now);
+}
+
+export function pause(record: Draft, now: number): void {
+  record.paused ??= { reason: 'someone paused it', at: now };
+}
+
+export function resume(record: Draft): void {
+  record.paused = undefined;
+}
+
+/** As `reclaimLapsedLease`. An edit that died with nothing left to do is no failure, and no request might ever clear it. */
+export function noteLapse(record: Draft, now: number): void {
+  reclaimLapsedLease(record, now);
+  const { name, action = '' } = record.lastError ?? {};
+  const isDue = record.move !== undefined || needsEdit(record) || hasWaitingPushes(record);
+  if (name === 'Interrupted' && ['edit', 'apply', 'finish'].includes(action) && !isDue)
+    record.lastError = undefined;
+}
+
+/** Drops the pointers to what a dead request had staged, and to a previous version that has aged out. */
+export function dropAbandoned(record: Draft, now: number, settings: SettingOverrides | undefined): void {
+  noteLapse(record, now);
+  const { lease, waiters, move, previous } = record;
+  // A rollback that waits has been promised the previous version.
+  if (!previous || lease || waiters.some(({ action }) => action === 'rollback')) return;
+  const keep = settings?.keepPrevious;
+  const keepUntil = keep === undefined ? previous.keepUntil : previous.retiredAt + keep * 1000;
+  if (keepUntil <= now && previous.version !== move?.to) record.previous = undefined;
+}
+
+/** Counts a restart of a move that nobody has owned for one lease. Returns whether there is one to make. */
+export function claimRestart(record: Draft, now: number, settings: SettingOverrides | undefined): boolean {
+  const { lease, move, paused, damage, waiters } = record;
+  if (!move || lease || (paused && !keepsContent(record, move)) || damage || waiters.length > 0) return false;
+  const graceEnds = (move.idleSince ?? 0) + resolveSettings(settings).lease * 1000;
+  if (now < graceEnds || move.restarts >= MAX_RESTARTS) return false;
+  move.restarts += 1;
+  move.idleSince = now;
+  return true;
+}
+
+/** Whether edits wait that no request is about to apply. A pause holds only the pushes among them. */
+export function hasAbandonedEdits(record: CohortRecord): boolean {
+  const { lease, move, damage, waiters } = record;
+  const isDue = canTakePushes(record) || (!damage && needsEdit(record));
+  return isDue && !lease && !move && waiters.length === 0;
+}
+
+/** Whether pushes could be applied, and no request is about to. It would first finish any move. */
+export function needsApply(record: CohortRecord): boolean {
+  return canTakePushes(record) && !record.lease && record.waiters.length === 0;
+}

@@ -1,0 +1,187 @@
+// The list of erased ids: one hash, with a field for each bucket.
+import { ErasedIds, type IdSieve, reviseEntries } from '../blocks/erased-ids.js';
+import { BUCKETS } from '../blocks/hash.js';
+import { CohortSyncError } from '../contract/errors.js';
+import { formatCount } from '../contract/figures.js';
+import { command } from '../redis/commands.js';
+import { scripts } from '../store/scripts.js';
+import { confirmReplicated, type Store } from '../store/store.js';
+import { type ListHead, NO_LIST, nextRevision, typeOn, withWitness } from './list-head.js';
+import { LIST_LOST, MAX_ERASED } from './schema.js';
+
+const BYTES_AT_ONCE = 256 * 1024;
+/** Of a full list, these come to about that many bytes. */
+const BUCKETS_AT_ONCE = 2;
+const READS_AT_ONCE = 8;
+
+export interface ErasureList {
+  readonly head: ListHead;
+  readonly ids: ErasedIds;
+}
+
+/** What a cohort's ids must be checked against. */
+export interface Erasures {
+  readonly head: ListHead;
+  /** Absent when no id of its group type is erased. */
+  readonly sieve: IdSieve | undefined;
+}
+
+/** One process refreshes many cohorts, and so reads a bucket again only once it has changed. */
+let cached: (ErasureList & { readonly key: string }) | undefined;
+
+/** The witnesses are read first, as they are written last. */
+export async function readListHead(store: Store): Promise<ListHead> {
+  const { redis, keys } = store;
+  const replies = await redis.send(redis.onePerShard(keys.witnesses).map((key) => command('get', key)));
+  const witnessed = replies.map((reply) => Number(reply?.toString() ?? 0));
+  const stored = (await redis.call(command('hget', keys.erased, 'head'))) as Buffer | null;
+  const head: ListHead = stored ? JSON.parse(stored.toString()) : NO_LIST;
+  // A shard that has lost its witnesses, or is new, could not show a later loss.
+  if (Math.min(...witnessed) < head.revision) await raiseWitnesses(store, head);
+  return withWitness(head, Math.max(...witnessed));
+}
+
+/** It throws if Redis has lost any of the list. */
+export async function readErasures(store: Store, groupType: string): Promise<Erasures> {
+  const head = requireWhole(await readListHead(store));
+  const isListed = typeOn(head, groupType)?.scheme !== undefined;
+  return { head, sieve: isListed ? (await readList(store, head)).ids.sieveFor(groupType) : undefined };
+}
+
+/**
+ * For storing ids with no lease. An erasure may come and go between the reading of the list and the write, and
+ * `purgeLate` must then take out what that missed.
+ */
+export async function keepingErasedOut<T>(
+  store: Store,
+  groupType: string,
+  write: (sieve: IdSieve | undefined) => Promise<T>,
+  purgeLate: (sieve: IdSieve) => Promise<void>,
+): Promise<T> {
+  const before = await readErasures(store, groupType);
+  const written = await write(before.sieve);
+  const after = await readErasures(store, groupType);
+  if (after.sieve && after.head.revision !== before.head.revision) await purgeLate(after.sieve);
+  return written;
+}
+
+export function requireWhole(head: ListHead): ListHead {
+  if (head.lost) throw new CohortSyncError('DataDamaged', LIST_LOST);
+  return head;
+}
+
+export async function readList({ redis, keys, location }: Store, head: ListHead): Promise<ErasureList> {
+  const key = JSON.stringify([
+    location.endpoint.host,
+    location.endpoint.port,
+    location.endpoint.db,
+    keys.erased,
+  ]);
+  const known = cached?.key === key ? cached : undefined;
+  const isKnown = (bucket: number): boolean => head.changed[bucket] === (known?.head.changed[bucket] ?? 0);
+  const wanted = BUCKETS.filter((bucket) => !isKnown(bucket) && head.changed[bucket]! > 0);
+  if (known && BUCKETS.every(isKnown)) return { head, ids: known.ids };
+
+  const buckets = BUCKETS.map((bucket) => (isKnown(bucket) && known?.ids.buckets[bucket]) || Buffer.alloc(0));
+  for (const some of inGroups(wanted, BUCKETS_AT_ONCE * READS_AT_ONCE)) {
+    const reads = inGroups(some, BUCKETS_AT_ONCE).map((few) =>
+      command('hmget', keys.erased, ...few.map(fieldOf)),
+    );
+    for (const [at, entries] of ((await redis.send(reads)) as (Buffer | null)[][]).flat().entries()) {
+      if (!entries) throw new CohortSyncError('DataDamaged', LIST_LOST);
+      buckets[some[at]!] = entries;
+    }
+  }
+  cached = { key, head, ids: new ErasedIds(buckets) };
+  return cached;
+}
+
+export interface ListChange {
+  readonly change: 'add' | 'remove';
+  readonly entries: readonly Buffer[];
+  /** Throws if the change may not be made to this list. */
+  readonly check: (head: ListHead) => void;
+  /** Is given each head that is about to be written, and the list as it will be. */
+  readonly note: (head: ListHead, ids: ErasedIds) => ListHead;
+}
+
+/** Gives the number of entries that it added or removed. They are on the replicas, and witnessed, when it resolves. */
+export async function changeList(
+  store: Store,
+  { change, entries, check, note }: ListChange,
+): Promise<number> {
+  const byBucket = BUCKETS.map((): Buffer[] => []);
+  for (const entry of entries) byBucket[entry[0]!]!.push(entry);
+
+  for (let changed = 0; ; ) {
+    let list = await readList(store, await readListHead(store));
+    check(list.head);
+    const after = list.ids.buckets.map((bucket, at) => reviseEntries(bucket, byBucket[at]!, change));
+    if (new ErasedIds(after).count > MAX_ERASED) throw listIsFull();
+
+    const due = BUCKETS.filter((bucket) => after[bucket]!.length !== list.ids.buckets[bucket]!.length);
+    do {
+      const some = due.splice(
+        0,
+        Math.max(1, Math.floor(BYTES_AT_ONCE / (after[due[0] ?? 0]!.length + 1024))),
+      );
+      const ids = new ErasedIds(
+        list.ids.buckets.map((bucket, at) => (some.includes(at) ? after[at]! : bucket)),
+      );
+      const head = note(nextRevision(list.head, Date.now(), some), ids);
+      if (!(await swapList(store, list.head, { head, ids }, some))) break;
+      changed += Math.abs(ids.count - list.ids.count);
+      list = { head, ids };
+      if (due.length > 0) continue;
+      await raiseWitnesses(store, head);
+      return changed;
+    } while (due.length > 0);
+  }
+}
+
+function swapList(
+  store: Store,
+  read: ListHead,
+  { head, ids }: ErasureList,
+  buckets: number[],
+): Promise<boolean> {
+  const fields = buckets.flatMap((bucket) => [fieldOf(bucket), ids.buckets[bucket]!]);
+  const args = [
+    read.revision || '',
+    '',
+    0,
+    'revision',
+    head.revision,
+    'head',
+    JSON.stringify(head),
+    ...fields,
+  ];
+  const swap = scripts.command('swap-record', store.keys.erased, ...args);
+  return store.redis.callReplicated(swap, (reply) => String(reply) === 'swapped');
+}
+
+async function raiseWitnesses(store: Store, { revision }: ListHead): Promise<void> {
+  // A witness must not outlast a failover that the revision itself does not.
+  await confirmReplicated(store);
+  await store.redis.send(
+    store.keys.witnesses.map((key) => scripts.command('raise-generation', key, revision, 1)),
+  );
+  await confirmReplicated(store);
+}
+
+function fieldOf(bucket: number): string {
+  return `bucket:${bucket}`;
+}
+
+function inGroups<T>(items: readonly T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) =>
+    items.slice(at * size, (at + 1) * size),
+  );
+}
+
+function listIsFull(): CohortSyncError {
+  return new CohortSyncError(
+    'WrongState',
+    `The list of erased ids would pass its limit of ${formatCount(MAX_ERASED)}. Unerase ids that no source has any more.`,
+  );
+}

@@ -1,0 +1,76 @@
+// Reading a cohort's history with plain commands, which a read-only user may send.
+import { decodeNumbers } from '../blocks/bucket-lists.js';
+import { orderChangeBlocks } from '../blocks/changes.js';
+import { DEFAULT_SETTINGS } from '../contract/settings.js';
+import { command } from '../redis/commands.js';
+import { scanSet } from '../store/scan.js';
+import type { ReadStore } from '../store/store.js';
+import { type ChangeSet, changeSetField, type Entry, entryField } from './entries.js';
+
+export const FIELDS_A_PAGE = 100;
+/** A slot migration in mid-scan voids the cursor, so one short scan does not prove a loss. */
+const SCAN_ATTEMPTS = 3;
+
+/** Those that are there, of the promotions numbered from `start` up to `end`. */
+export function readEntries(
+  store: ReadStore,
+  cohort: string,
+  start: number,
+  end: number,
+): Promise<Map<number, Entry>> {
+  return readNumbered(store, cohort, entryField, start, end);
+}
+
+export function readChangeSets(
+  store: ReadStore,
+  cohort: string,
+  start: number,
+  end: number,
+): Promise<Map<number, ChangeSet>> {
+  return readNumbered(store, cohort, changeSetField, start, end);
+}
+
+export function changeSetKeys(
+  { keys }: ReadStore,
+  cohort: string,
+  { id, buckets }: ChangeSet,
+  only?: ReadonlySet<number>,
+): string[] {
+  return decodeNumbers(buckets)
+    .filter((bucket) => only?.has(bucket) ?? true)
+    .map((bucket) => keys.changes(cohort, id, bucket));
+}
+
+export async function isChangeSetStored(store: ReadStore, cohort: string, set: ChangeSet): Promise<boolean> {
+  const keys = changeSetKeys(store, cohort, set);
+  const found = await Promise.all(keys.map((key) => store.redis.call(command('exists', key))));
+  return found.every((reply) => Number(reply) === 1);
+}
+
+/** The blocks of one of a change set's keys. Undefined if any is lost. */
+export async function readChangeBlocks(store: ReadStore, key: string): Promise<Buffer[] | undefined> {
+  for (let attempt = 0; attempt < SCAN_ATTEMPTS; attempt++) {
+    const scanned: Buffer[] = [];
+    for await (const page of scanSet(store, key, DEFAULT_SETTINGS.scanCount)) scanned.push(...page);
+    const blocks = orderChangeBlocks(scanned);
+    if (blocks) return blocks;
+  }
+  return undefined;
+}
+
+async function readNumbered<T>(
+  { redis, keys }: ReadStore,
+  cohort: string,
+  fieldOf: (number: number) => string,
+  start: number,
+  end: number,
+): Promise<Map<number, T>> {
+  const found = new Map<number, T>();
+  for (let at = start; at < end; at += FIELDS_A_PAGE) {
+    const numbers = Array.from({ length: Math.min(end - at, FIELDS_A_PAGE) }, (_, index) => at + index);
+    const reply = await redis.call(command('hmget', keys.record(cohort), ...numbers.map(fieldOf)));
+    for (const [index, value] of (reply as (Buffer | null)[]).entries())
+      if (value) found.set(at + index, JSON.parse(value.toString()));
+  }
+  return found;
+}

@@ -1,0 +1,156 @@
+// A *stretch* is the run of change sets that leads from an earlier version to the live one.
+
+import { decodeNumbers } from '../blocks/bucket-lists.js';
+import { type ChangeKind, forEachChange } from '../blocks/changes.js';
+import { quoted } from '../contract/errors.js';
+import { sum } from '../contract/figures.js';
+import type { PublishedRecord } from '../core/record.js';
+import type { ReadStore } from '../store/store.js';
+import type { ChangeSet } from './entries.js';
+import { HistoryTooShort, type MemberChange, type Since } from './schema.js';
+import { FIELDS_A_PAGE, isChangeSetStored, readChangeBlocks, readChangeSets, readEntries } from './store.js';
+
+const KEYS_AT_ONCE = 32;
+const BYTES_AT_ONCE = 64 * 1024;
+
+export interface NetChange {
+  readonly members: Map<string, MemberChange['change']>;
+  readonly overrides: Set<string>;
+}
+
+export class Stretch {
+  readonly cohort: string;
+  /** Newest first. */
+  readonly sets: readonly ChangeSet[];
+  /** The version at which it starts. */
+  readonly since: number;
+  readonly #store: ReadStore;
+  readonly #byBucket = new Map<number, ChangeSet[]>();
+
+  constructor(store: ReadStore, { cohort, lastModified }: PublishedRecord, sets: readonly ChangeSet[]) {
+    this.cohort = cohort;
+    this.sets = sets;
+    this.since = sets.at(-1)?.from.version ?? lastModified!;
+    this.#store = store;
+    for (const set of sets) {
+      for (const bucket of decodeNumbers(set.buckets))
+        (this.#byBucket.get(bucket) ?? this.#byBucket.set(bucket, []).get(bucket)!).push(set);
+    }
+  }
+
+  /** Those in which anything changed. */
+  get buckets(): number[] {
+    return [...this.#byBucket.keys()].sort((a, b) => a - b);
+  }
+
+  /** An id that left and came back is not in it. */
+  async netChange(bucket: number): Promise<NetChange> {
+    const net: NetChange = { members: new Map(), overrides: new Set() };
+    for await (const [, blocks] of this.read(bucket)) {
+      forEachChange(blocks, (kind: ChangeKind, bytes, start, end) => {
+        const id = bytes.toString('utf8', start, end);
+        // Two changes of one id cancel out.
+        if (kind === 'overridden') {
+          if (!net.overrides.delete(id)) net.overrides.add(id);
+        } else if (!net.members.delete(id)) net.members.set(id, kind);
+      });
+    }
+    return net;
+  }
+
+  /** Each bucket's in turn. Small ones share a round trip. */
+  async *netChanges(buckets: readonly number[]): AsyncGenerator<[bucket: number, change: NetChange]> {
+    const bytesABucket = sum(this.sets.map(({ bytes }) => bytes)) / this.#byBucket.size;
+    const atOnce = Math.max(1, Math.floor(Math.min(BYTES_AT_ONCE / bytesABucket, KEYS_AT_ONCE)));
+    for (let at = 0; at < buckets.length; at += atOnce) {
+      const some = buckets.slice(at, at + atOnce);
+      const changes = await Promise.all(some.map((bucket) => this.netChange(bucket)));
+      for (const [index, bucket] of some.entries()) yield [bucket, changes[index]!];
+    }
+  }
+
+  /** One bucket of each change set that has it, newest first. It throws at one that is lost. */
+  async *read(bucket: number): AsyncGenerator<[ChangeSet, Buffer[]]> {
+    const store = this.#store;
+    const sets = this.#byBucket.get(bucket) ?? [];
+    for (let at = 0; at < sets.length; at += KEYS_AT_ONCE) {
+      const some = sets.slice(at, at + KEYS_AT_ONCE);
+      const read = await Promise.all(
+        some.map(({ id }) => readChangeBlocks(store, store.keys.changes(this.cohort, id, bucket))),
+      );
+      for (const [index, set] of some.entries()) {
+        if (!read[index]) throw changesLost(this.cohort, set);
+        yield [set, read[index]];
+      }
+    }
+  }
+}
+
+/** The change sets in reach, newest first. Whether their keys are still there is not checked. */
+export async function* walkBack(store: ReadStore, record: PublishedRecord): AsyncGenerator<ChangeSet> {
+  const { reach = 0, next = 0 } = record.history ?? {};
+  let version = record.lastModified;
+  // Most cursors are a promotion or two behind.
+  for (let end = next, count = 4; end > reach; end -= count, count = FIELDS_A_PAGE) {
+    const start = Math.max(end - count, reach);
+    const page = await readChangeSets(store, record.cohort, start, end);
+    for (let number = end - 1; number >= start; number--) {
+      const set = page.get(number);
+      if (!set || set.version !== version) return;
+      yield set;
+      version = set.from.version;
+    }
+  }
+}
+
+/** From a version or a time, and by default from the version before the live one. It is whole, or this throws. */
+export async function stretchSince(
+  store: ReadStore,
+  record: PublishedRecord,
+  since: Since | undefined,
+): Promise<Stretch> {
+  const { cohort } = record;
+  const sets: ChangeSet[] = [];
+  const isReached = ({ version, time }: { version: number; time: number }): boolean => {
+    if (since === undefined) return sets.length === 1;
+    return typeof since === 'number' ? version === since : time <= Date.parse(since);
+  };
+
+  let at = {
+    version: record.lastModified!,
+    time: typeof since === 'string' ? await liveSince(store, record) : 0,
+  };
+  if (isReached(at)) return new Stretch(store, record, sets);
+  for await (const set of walkBack(store, record)) {
+    if (!(await isChangeSetStored(store, cohort, set))) throw changesLost(cohort, set);
+    sets.push(set);
+    at = set.from;
+    if (isReached(at)) return new Stretch(store, record, sets);
+  }
+  if (typeof since === 'number' && since > at.version) throw noSuchVersion(cohort, since, at.version);
+  const wanted = since === undefined ? 'beyond its live version' : `to ${since}`;
+  throw new HistoryTooShort(
+    `The history of cohort ${quoted(cohort)} does not reach back ${wanted}.`,
+    at.version,
+  );
+}
+
+export function noSuchVersion(cohort: string, version: number, oldest: number): HistoryTooShort {
+  return new HistoryTooShort(`Cohort ${quoted(cohort)} has no version ${version} in its history.`, oldest);
+}
+
+async function liveSince(
+  store: ReadStore,
+  { cohort, history, lastModified }: PublishedRecord,
+): Promise<number> {
+  const next = history?.next ?? 0;
+  const newest = (await readEntries(store, cohort, Math.max(next - 1, 0), next)).get(next - 1);
+  return newest && newest.version === lastModified ? newest.time : lastModified!;
+}
+
+function changesLost(cohort: string, { version }: ChangeSet): HistoryTooShort {
+  return new HistoryTooShort(
+    `The changes that led to version ${version} of cohort ${quoted(cohort)} are lost, or have just aged out.`,
+    version,
+  );
+}

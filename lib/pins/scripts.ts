@@ -1,0 +1,3 @@
+import { Scripts } from '../redis/scripts.js';
+
+export const pinScripts = new Scripts<'change-pins'>(import.meta.url);

@@ -1,0 +1,144 @@
+// A cohort's inbox: a hash with an entry for each complete delivery, numbered in order of arrival.
+
+import { decodeNumbers } from '../../blocks/bucket-lists.js';
+import { FIELDS_A_PAGE, readChangeBlocks } from '../../history/store.js';
+import { type Command, command } from '../../redis/commands.js';
+import type { Store } from '../../store/store.js';
+import type { InboxReading } from '../rules.js';
+import { PUSH_LIMITS } from '../schema.js';
+import { inboxScripts } from '../scripts.js';
+import { type Delivery, STAMPS_A_MS } from './delivery.js';
+
+const HEAD = [
+  'revision',
+  'applied',
+  'list',
+  'listOpenedAt',
+  'born',
+  'first',
+  'done',
+  'next',
+  'ids',
+  'bytes',
+] as const;
+const BYTES_AT_ONCE = 256 * 1024;
+const PAGES_AT_ONCE = 64;
+
+/**
+ * Entries are kept from number `first` up to `next`, and wait from `done` on. `ids` and `bytes` count all that has
+ * ever come, and `born` tells this inbox from one that is made after it.
+ */
+export interface InboxHead extends InboxReading, Readonly<Record<(typeof HEAD)[number], number>> {
+  /** As a stamp. */
+  readonly now: number;
+  /** Of those that wait. */
+  readonly oldest: Omit<InboxEntry, 'number'> | undefined;
+}
+
+export interface InboxEntry extends Pick<Delivery, 'nonce' | 'isList' | 'pages' | 'ids' | 'bytes'> {
+  readonly id: string;
+  readonly number: number;
+  readonly stamp: number;
+  /** When the sender made its changes, and the highest such time of all entries up to this one. */
+  readonly time: number;
+  readonly latest: number;
+  readonly idsBefore: number;
+  readonly bytesBefore: number;
+}
+
+/** Whether an entry that has been applied need no longer be remembered. Its pages may then go at any moment. */
+export function isForgettable(head: InboxHead, { stamp, number, bytesBefore }: InboxEntry): boolean {
+  return (
+    head.now - stamp > PUSH_LIMITS.rememberedMs * STAMPS_A_MS ||
+    head.done - number > PUSH_LIMITS.rememberedDeliveries ||
+    (head.oldest?.bytesBefore ?? head.bytes) - bytesBefore > PUSH_LIMITS.rememberedBytes
+  );
+}
+
+export async function readInbox(store: Store, cohort: string): Promise<InboxHead> {
+  return (await readInboxes(store, [cohort]))[0]!;
+}
+
+export async function readInboxes({ redis, keys }: Store, cohorts: readonly string[]): Promise<InboxHead[]> {
+  const reads = cohorts.map((cohort) => inboxScripts.command('read-inbox', keys.inbox(cohort), ...HEAD));
+  return (await redis.send(reads)).map((reply) => {
+    const [[seconds, micros], oldest, values] = reply as [Buffer[], Buffer | null, (Buffer | null)[]];
+    const numberOf = (value: Buffer | null | undefined): number => Number(value?.toString() ?? 0);
+    return {
+      ...(Object.fromEntries(HEAD.map((name, at) => [name, numberOf(values[at])])) as unknown as InboxHead),
+      now: numberOf(seconds) * 1000 * STAMPS_A_MS + numberOf(micros),
+      oldest: oldest ? JSON.parse(oldest.toString()) : undefined,
+    };
+  });
+}
+
+/** The nonce under which the inbox has a delivery, if it has. */
+export async function findListed(
+  { redis, keys }: Store,
+  cohort: string,
+  id: string,
+): Promise<string | undefined> {
+  return ((await redis.call(command('hget', keys.inbox(cohort), `id:${id}`))) as Buffer | null)?.toString();
+}
+
+/** Those that are still there, of the entries numbered from `start` up to `end`. */
+export async function readInboxEntries(
+  { redis, keys }: Store,
+  cohort: string,
+  start: number,
+  end: number,
+): Promise<InboxEntry[]> {
+  const fields = Array.from({ length: end - start }, (_, at) => entryField(start + at));
+  if (fields.length === 0) return [];
+  const values = (await redis.call(command('hmget', keys.inbox(cohort), ...fields))) as (Buffer | null)[];
+  return values.flatMap((value, at) =>
+    value ? [{ ...JSON.parse(value.toString()), number: start + at }] : [],
+  );
+}
+
+/** Newest first. */
+export async function* walkInbox(store: Store, cohort: string): AsyncGenerator<InboxEntry> {
+  const { first, next } = await readInbox(store, cohort);
+  for (let end = next; end > first; end -= FIELDS_A_PAGE)
+    yield* (await readInboxEntries(store, cohort, Math.max(end - FIELDS_A_PAGE, first), end)).reverse();
+}
+
+export function entryField(number: number): string {
+  return `entry:${number}`;
+}
+
+export function pageKey({ keys }: Store, cohort: string, id: string, nonce: string, page: number): string {
+  return keys.page(cohort, `${id}-${nonce}`, page);
+}
+
+export function pageKeys(store: Store, cohort: string, { id, nonce, pages }: InboxEntry): string[] {
+  return decodeNumbers(pages).map((page) => pageKey(store, cohort, id, nonce, page));
+}
+
+/** Each page of each entry in turn, or undefined for one that is lost. Small ones share a round trip. */
+export async function* readPages(
+  store: Store,
+  cohort: string,
+  entries: readonly InboxEntry[],
+): AsyncGenerator<[InboxEntry, Buffer[] | undefined]> {
+  const pages = entries.flatMap((entry) =>
+    pageKeys(store, cohort, entry).map((key, _, all) => ({ entry, key, bytes: entry.bytes / all.length })),
+  );
+  for (let start = 0, end = 0; start < pages.length; start = end) {
+    for (let bytes = 0; end < pages.length && bytes < BYTES_AT_ONCE && end - start < PAGES_AT_ONCE; end++)
+      bytes += pages[end]!.bytes;
+    const some = pages.slice(start, end);
+    const read = await Promise.all(some.map(({ key }) => readChangeBlocks(store, key)));
+    for (const [at, { entry }] of some.entries()) yield [entry, read[at]];
+  }
+}
+
+/** Whether the caller must start an `apply`. If so, nobody else is told to until that begins, or for `forMs`. */
+export async function claimInbox({ redis, keys }: Store, cohort: string, forMs: number): Promise<boolean> {
+  return (await redis.call(inboxScripts.command('claim-inbox', keys.inbox(cohort), Math.ceil(forMs)))) === 1;
+}
+
+/** A request sends it before it reads the inbox, so that whatever comes later starts another. */
+export function releaseClaim({ keys }: Store, cohort: string): Command {
+  return command('hdel', keys.inbox(cohort), 'claimed');
+}

@@ -1,0 +1,94 @@
+// A group type's id scheme is kept in three copies, far apart in the slots, so that it outlives a shard.
+// The first copy decides races, and the newest scheme among them counts.
+import { type IdScheme, idSchemeSchema } from '../contract/id-scheme.js';
+import { newId } from '../core/record.js';
+import { type Command, command } from '../redis/commands.js';
+import { scripts } from '../store/scripts.js';
+import { confirmReplicated, type ReadStore, type Store } from '../store/store.js';
+
+/** How long a reader may go by a scheme that it has read. Nothing is loaded in a new one until that is over. */
+export const SCHEME_TRUSTED_MS = 1000;
+
+const COHORT_FIELD = 'cohort:';
+
+export interface StoredScheme {
+  readonly scheme: IdScheme;
+  /** When it was fixed. It rises with each scheme that the group type has. */
+  readonly since: number;
+  /** No reader still goes by an earlier scheme. */
+  readonly settled: boolean;
+}
+
+export interface SchemeCopy extends StoredScheme {
+  readonly revision: string;
+}
+
+/** One promise for each copy, so that a reader need not wait for a shard that is away. */
+export function readEachCopy(
+  { redis, keys }: ReadStore,
+  groupType: string,
+): Promise<SchemeCopy | undefined>[] {
+  return keys.schemeCopies(groupType).map(async (key) => {
+    const reply = await redis.call(command('hmget', key, 'scheme', 'since', 'settled', 'revision'));
+    const [scheme, since, settled, revision = ''] = (reply as (Buffer | null)[]).map((value) =>
+      value?.toString(),
+    );
+    if (scheme === undefined) return undefined;
+    return {
+      scheme: idSchemeSchema.parse(JSON.parse(scheme)),
+      since: Number(since),
+      settled: settled === since,
+      revision,
+    };
+  });
+}
+
+export function newestOf<Copy extends { since: number }>(
+  copies: readonly (Copy | undefined)[],
+): Copy | undefined {
+  return copies.filter((copy) => copy !== undefined).sort((a, b) => b.since - a.since)[0];
+}
+
+/** The cohorts that have claimed the scheme. The registry lists them too, but it is on one shard. */
+export async function readClaimants({ redis, keys }: Store, groupType: string): Promise<string[]> {
+  const copies = await redis.send(keys.schemeCopies(groupType).map((key) => command('hgetall', key)));
+  const fields = (copies as Buffer[][]).flatMap((copy) => copy.filter((_, at) => at % 2 === 0).map(String));
+  return fields
+    .filter((name) => name.startsWith(COHORT_FIELD))
+    .map((name) => name.slice(COHORT_FIELD.length));
+}
+
+export interface Claim {
+  readonly groupType: string;
+  readonly cohort: string | undefined;
+  readonly stored: StoredScheme;
+}
+
+/** Writes all copies, unless the first has changed since it was `read`. They are on the replicas when it resolves. */
+export async function swapScheme(store: Store, claim: Claim, read: SchemeCopy | undefined): Promise<boolean> {
+  const [first, ...others] = store.keys.schemeCopies(claim.groupType);
+  const swapped = await store.redis.callReplicated(
+    writeCopy(first!, read?.revision ?? '', claim),
+    (reply) => String(reply) === 'written',
+  );
+  if (!swapped) return false;
+  await store.redis.send(others.map((key) => writeCopy(key, '*', claim)));
+  await confirmReplicated(store);
+  return true;
+}
+
+/** Call it once the scheme has been in all copies for `SCHEME_TRUSTED_MS`. */
+export async function markSettled({ redis, keys }: Store, claim: Claim): Promise<void> {
+  const settled = { ...claim, stored: { ...claim.stored, settled: true } };
+  await redis.send(keys.schemeCopies(claim.groupType).map((key) => writeCopy(key, '*', settled)));
+}
+
+function writeCopy(key: string, revision: string, { cohort, stored }: Claim): Command {
+  const fields = {
+    scheme: JSON.stringify(stored.scheme),
+    revision: newId(),
+    ...(cohort !== undefined && { [COHORT_FIELD + cohort]: '' }),
+    ...(stored.settled && { settled: stored.since }),
+  };
+  return scripts.command('write-scheme', key, revision, stored.since, ...Object.entries(fields).flat());
+}

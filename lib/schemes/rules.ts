@@ -1,0 +1,114 @@
+// Which id scheme a cohort's versions are in, and when a group type may be given another (rule 17).
+import { CohortSyncError, quoted } from '../contract/errors.js';
+import {
+  describeScheme,
+  type IdScheme,
+  isSameScheme,
+  NO_SCHEME,
+  unlessPlain,
+  wrongKey,
+} from '../contract/id-scheme.js';
+import type { CohortRecord, Draft } from '../core/record.js';
+import { requireFormat } from '../store/format/format.js';
+
+/** A cohort that has stored ids of a group type, or is about to. */
+export interface SchemeUser {
+  readonly cohort: string;
+  /** Undefined when it has no version to tell by. */
+  readonly scheme: IdScheme | undefined;
+  /** It is only reading its first version, and may yet lose the race to fix the scheme. */
+  readonly isCandidate?: boolean;
+}
+
+/** The scheme of the cohort's versions. Undefined while it has none. */
+export function schemeOfVersions({ live, move, idScheme }: CohortRecord): IdScheme | undefined {
+  return live || move ? (idScheme ?? NO_SCHEME) : undefined;
+}
+
+/** The scheme in which the running request reads its source. */
+export function schemeOfReading(record: CohortRecord): IdScheme {
+  const { lease, firstScheme } = record;
+  const chosen = firstScheme && firstScheme.request === lease?.id ? firstScheme.scheme : NO_SCHEME;
+  return schemeOfVersions(record) ?? chosen;
+}
+
+/** For a cohort with no version. The choice lasts as long as the lease, and binds nobody else yet. */
+export function chooseFirstScheme(record: Draft, chosen: IdScheme): void {
+  const scheme = unlessPlain(chosen);
+  record.firstScheme = scheme && { request: record.lease!.id, scheme };
+}
+
+/** For the write that starts a cohort's first move. A command of format 1 would load its ids as they come. */
+export function adoptScheme(record: Draft, scheme: IdScheme): void {
+  record.idScheme = unlessPlain(scheme);
+  if (record.idScheme) requireFormat(record, { writer: 2 });
+}
+
+export function schemeUserOf(
+  record: CohortRecord,
+  groupType: string,
+  hasInbox: boolean,
+): SchemeUser | undefined {
+  const { cohort } = record;
+  if (record.groupType !== groupType || record.takeover) return undefined;
+  if (record.live || record.move || record.damage) return { cohort, scheme: schemeOfVersions(record) };
+  if (record.pins || hasInbox) return { cohort, scheme: undefined };
+  return record.staged || record.split
+    ? { cohort, scheme: schemeOfReading(record), isCandidate: true }
+    : undefined;
+}
+
+/** What the cohorts say, for a group type with no stored scheme: it was lost, or format 1 loaded them. */
+export function schemeAmong(users: readonly SchemeUser[]): IdScheme | undefined {
+  const schemes = users.flatMap(({ scheme, isCandidate }) => (scheme && !isCandidate ? [scheme] : []));
+  return schemes.find(unlessPlain) ?? schemes[0];
+}
+
+/** A group type keeps its scheme for as long as a cohort depends on it. */
+export function assertMayReplace(
+  groupType: string,
+  { current, wanted }: Record<'current' | 'wanted', IdScheme>,
+  users: readonly SchemeUser[],
+): void {
+  const user = users.find(({ scheme, isCandidate }) => !isCandidate || isSameScheme(scheme!, current));
+  if (!user) return;
+  if (current.keyCheck && wanted.keyCheck && current.keyCheck !== wanted.keyCheck)
+    throw wrongKey(groupType, current.keyCheck, wanted.keyCheck);
+  const advice =
+    wanted.keyCheck && !current.keyCheck
+      ? 'Pass --no-hash-key, which also sets COHORT_SYNC_HASH_KEY aside'
+      : 'Check --lowercase and --hash-key';
+  throw new CohortSyncError(
+    'WrongState',
+    `Ids of the group type ${quoted(groupType)} are ${describeScheme(current)}, and this load would have ` +
+      `them ${describeScheme(wanted)}. A group type has one id scheme. ${advice}, use another --group-type, ` +
+      `or first delete all cohorts of this one, such as ${quoted(user.cohort)}.`,
+  );
+}
+
+/** For a cohort that has versions. A command of format 1 knows no schemes, so it can load one into any group type. */
+export function assertKeepsScheme(
+  record: CohortRecord,
+  schemes: Record<'current' | 'wanted', IdScheme>,
+): void {
+  const { cohort, groupType } = record;
+  const [scheme, { current, wanted }] = [schemeOfVersions(record)!, schemes];
+  if (!isSameScheme(scheme, current)) {
+    throw new CohortSyncError(
+      'WrongState',
+      `The ids of cohort ${quoted(cohort)} are ${describeScheme(scheme)}, but those of its group type are ` +
+        `${describeScheme(current)}, so look-ups miss its members. An older release may have loaded it. ` +
+        'Delete the cohort, sync it again with this release, and resume it.',
+    );
+  }
+  if (!isSameScheme(current, wanted)) assertMayReplace(groupType, schemes, [{ cohort, scheme }]);
+}
+
+/** Until a first load has fixed the scheme that it reads in, a pin would be stored in another. */
+export function assertMayPin(record: CohortRecord, ofType: IdScheme): void {
+  if (!record.firstScheme || isSameScheme(schemeOfReading(record), ofType)) return;
+  throw new CohortSyncError(
+    'WrongState',
+    `The first load of cohort ${quoted(record.cohort)} is setting the id scheme of its group type. Pin once it has ended.`,
+  );
+}

@@ -1,0 +1,12 @@
+export type { EventKind } from '../../contract/events.js';
+export type { MetricName } from '../../contract/metrics.js';
+export type { Cache } from './cache/cache.js';
+export type { CacheOptions } from './cache/options.js';
+export type { OwnRedisOptions } from './cache/own-redis.js';
+export { CohortSync } from './cohort-sync.js';
+export type { Cohort, CohortOptions } from './cohorts/cohort.js';
+export type { SourceOptions } from './cohorts/source-access.js';
+export type { ApiOptions } from './compute/api.js';
+export type { IdSchemeOptions } from './compute/id-schemes.js';
+export { type StepFunctions, Workflow } from './compute/workflow.js';
+export type { CohortSyncProps } from './props.js';

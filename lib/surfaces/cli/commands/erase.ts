@@ -1,0 +1,75 @@
+import { Command } from 'commander';
+import { quoted } from '../../../contract/errors.js';
+import { counted, formatCount } from '../../../contract/figures.js';
+import { DEFAULT_GROUP_TYPE } from '../../../contract/names.js';
+import type { ErasureReceipt } from '../../../erasure/schema.js';
+import { interruptibly } from '../interrupt.js';
+import { addListedIds, listedIdsOf } from '../listed-ids.js';
+import { addApplyOptions, groupTypeOption } from '../options.js';
+import { Session } from '../session.js';
+import { SAVE_THE_LIST } from './erasures.js';
+
+const NOBODY_FOUND =
+  "None of these ids was a member. Check the group type and the spelling, and give people's own ids, not hashes.";
+
+interface EraseFlags {
+  readonly groupType: string;
+  readonly lowercase?: boolean;
+}
+
+export function eraseCommand(): Command {
+  return peopleCommand('erase', 'take people out of every cohort, and keep them out')
+    .option('--lowercase', 'as for sync, if the group type has not been loaded yet')
+    .action(async (given: string[], { groupType, lowercase }: EraseFlags, command: Command) => {
+      const session = new Session(command);
+      const ids = await listedIdsOf(given, command);
+      const confirm = (count: number): Promise<void> =>
+        session.confirm(
+          `Erase ${counted(count, 'id')} from every cohort of the group type ${quoted(groupType)}? No rollback undoes it.`,
+        );
+      const receipt = await interruptibly((signal) =>
+        session.client().erase(ids, { groupType, lowercase, confirm, signal, onProgress: undefined }),
+      );
+      session.print(receipt, describeErasure(receipt));
+      if (receipt.memberships === 0 && receipt.changed > 0) session.warn(NOBODY_FOUND);
+    });
+}
+
+export function uneraseCommand(): Command {
+  return peopleCommand('unerase', 'let the next export load erased ids again').action(
+    async (given: string[], { groupType }: EraseFlags, command: Command) => {
+      const session = new Session(command);
+      const ids = await listedIdsOf(given, command);
+      const receipt = await interruptibly((signal) =>
+        session.client().unerase(ids, { groupType, signal, onProgress: undefined }),
+      );
+      session.print(receipt, [
+        `Took ${formatCount(receipt.changed)} of ${counted(receipt.ids, 'id')} off the list of erased ids. The next sync may load them.`,
+        `  ${SAVE_THE_LIST}`,
+      ]);
+    },
+  );
+}
+
+function peopleCommand(name: string, description: string): Command {
+  const command = new Command(name)
+    .description(description)
+    .addOption(groupTypeOption('what the ids identify').default(DEFAULT_GROUP_TYPE));
+  return addListedIds(addApplyOptions(command));
+}
+
+function describeErasure({
+  groupType,
+  ids,
+  changed,
+  cohorts = 0,
+  memberships = 0,
+  time,
+}: ErasureReceipt): string[] {
+  return [
+    `Erased ${counted(ids, 'id')} of the group type ${quoted(groupType)}, at ${time}.`,
+    `  Searched ${counted(cohorts, 'cohort')}, and removed ${counted(memberships, 'membership')}.`,
+    `  New to the list of erased ids: ${formatCount(changed)}.`,
+    `  ${SAVE_THE_LIST}`,
+  ];
+}

@@ -1,0 +1,79 @@
+import { Command } from 'commander';
+import { CohortSyncError } from '../../../contract/errors.js';
+import type { Result } from '../../../contract/result.js';
+import { configOption, loadConfig } from '../config-option.js';
+import { logOf } from '../consuming.js';
+import { warningsOf } from '../describe-notes.js';
+import { describeForLog } from '../describe-result.js';
+import { exitCodeOfOutcome } from '../exit-codes.js';
+import { interruptibly } from '../interrupt.js';
+import { addSyncOptions } from '../options.js';
+import { hostOption, portOption, serveRoutes } from '../serving.js';
+import { Session } from '../session.js';
+
+interface RunOptions {
+  readonly config: string;
+  readonly host: string;
+  readonly port?: number;
+}
+
+export function runCommand(): Command {
+  const command = new Command('run')
+    .description('keep every configured cohort fresh on its schedule, until stopped')
+    .addOption(configOption())
+    .addOption(portOption('also serve the HTTP routes and /metrics on this port, or 0 for any'))
+    .addOption(hostOption());
+
+  return addSyncOptions(command).action(async ({ config: path, host, port }: RunOptions) => {
+    const session = new Session(command);
+    if (session.stack)
+      throw new CohortSyncError(
+        'InvalidRequest',
+        'A deployment runs its own schedules. Use --redis, not --stack.',
+      );
+    const [config, { Runner }, { Metrics }, { applyPushes }] = await Promise.all([
+      loadConfig(path),
+      import('../../runner/runner.js'),
+      import('../../metrics/metrics.js'),
+      import('../pushing.js'),
+    ]);
+    const location = session.locationWith(config);
+    const log = logOf(session);
+    const onError = ({ message }: Error): void => log.warn(message);
+    const metrics = new Metrics({ location, onError });
+    const onResult = (result: Result, seconds?: number): void => {
+      const level = exitCodeOfOutcome(result.outcome) === 0 ? 'info' : 'warn';
+      log[level](describeForLog(result, seconds), { result: { ...result, samples: undefined } });
+      // The same rows would otherwise be reported at every tick.
+      if (result.outcome === 'promoted')
+        for (const warning of warningsOf(result)) log.warn(`${result.cohort}: ${warning}`);
+    };
+    const runner = new Runner({
+      path,
+      config,
+      location,
+      log,
+      settings: session.settings,
+      client: session.clientForMany(config),
+      onGcPass: metrics.countGcPasses(),
+      onResult,
+    });
+
+    await interruptibly(async (interrupted) => {
+      // If one of the two fails, the other must not keep the process alive.
+      const failed = new AbortController();
+      const signal = AbortSignal.any([interrupted, failed.signal]);
+      const pushing = { location, config: () => runner.config, signal, onResult, onError };
+      const parts = [
+        runner.run(signal),
+        applyPushes(session, pushing, (addRoutes) =>
+          port === undefined
+            ? undefined
+            : serveRoutes(session, { location, addRoutes, metrics, host, port, signal, loadsCohorts: true }),
+        ),
+      ];
+      await Promise.all(parts.map((part) => part.catch((error: unknown) => failed.abort(error))));
+      failed.signal.throwIfAborted();
+    });
+  });
+}

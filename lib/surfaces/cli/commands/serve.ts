@@ -1,0 +1,55 @@
+import { Command } from 'commander';
+import { CohortSyncError } from '../../../contract/errors.js';
+import type { Result } from '../../../contract/result.js';
+import { accessKeysFrom, pushGate } from '../../../login/access-keys.js';
+import { loadConfig } from '../config-option.js';
+import { describeForLog } from '../describe-result.js';
+import { interruptibly } from '../interrupt.js';
+import { addSyncOptions } from '../options.js';
+import { hashKeyOption } from '../scheme-options.js';
+import { hostOption, portOption, serveRoutes } from '../serving.js';
+import { Session } from '../session.js';
+
+interface ServeFlags {
+  readonly host: string;
+  readonly port: number;
+  readonly metrics?: boolean;
+  readonly config?: string;
+}
+
+export function serveCommand(): Command {
+  return addSyncOptions(new Command('serve'))
+    .description('serve memberships, cohorts and changes over HTTP, and take pushes')
+    .addOption(portOption('the port to listen on, or 0 for any').makeOptionMandatory())
+    .addOption(hostOption())
+    .option('--metrics', "also serve /metrics, in Prometheus's format")
+    .option('--config <file>', "a config with the webhooks' names for cohorts, id schemes and settings")
+    .addOption(hashKeyOption())
+    .action(async ({ host, port, metrics, config: path }: ServeFlags, command: Command) => {
+      const session = new Session(command);
+      if (session.stack) {
+        throw new CohortSyncError(
+          'InvalidRequest',
+          "serve reads Redis itself, so it needs --redis. A deployment serves with the construct's api prop.",
+        );
+      }
+      const config = path === undefined ? undefined : await loadConfig(path);
+      const location = session.locationWith(config ?? {});
+      const onError = ({ message }: Error): void => session.warn(message);
+      const served = metrics
+        ? new (await import('../../metrics/metrics.js')).Metrics({ location, onError })
+        : undefined;
+      await interruptibly(async (signal) => {
+        const options = { location, metrics: served, host, port, signal };
+        // Without push keys nothing is written, so a read-only user will do.
+        if (pushGate(accessKeysFrom(process.env), 'bearer').isShut) return serveRoutes(session, options);
+        const { applyPushes } = await import('../pushing.js');
+        const onResult = (result: Result): void => session.note(describeForLog(result));
+        return applyPushes(
+          session,
+          { location, config: () => config, signal, onResult, onError },
+          (addRoutes) => serveRoutes(session, { ...options, addRoutes }),
+        );
+      });
+    });
+}

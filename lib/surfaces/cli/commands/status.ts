@@ -1,0 +1,33 @@
+import { Command } from 'commander';
+import { needsAttention } from '../../../contract/status.js';
+import { describeStatus } from '../describe-status.js';
+import { FAILED } from '../exit-codes.js';
+import { cohortId } from '../options.js';
+import { Session } from '../session.js';
+import { statusTable } from '../status-table.js';
+
+interface StatusOptions {
+  readonly check?: boolean;
+  readonly deleted?: boolean;
+}
+
+export function statusCommand(): Command {
+  return new Command('status')
+    .description('show the state of one cohort, or of all')
+    .argument('[cohort]', "the cohort's id", cohortId)
+    .option('--check', 'exit with 1 if a cohort is failed, held or stale')
+    .option('--deleted', 'list deleted cohorts too')
+    .action(
+      async (cohort: string | undefined, { check, deleted = false }: StatusOptions, command: Command) => {
+        const session = new Session(command);
+        const client = session.client();
+        const statuses = cohort === undefined ? await client.statuses() : [await client.status(cohort)];
+        const lines = cohort === undefined ? statusTable(statuses, deleted) : describeStatus(statuses[0]!);
+        session.print(cohort === undefined ? statuses : statuses[0], lines);
+        if (!check) return;
+        // A check of the wrong name or prefix would otherwise pass for ever.
+        const isUnknown = cohort === undefined ? statuses.length === 0 : statuses[0]!.groupType === undefined;
+        if (isUnknown || statuses.some(needsAttention)) process.exitCode = FAILED;
+      },
+    );
+}

@@ -1,0 +1,96 @@
+import { Command, Option } from 'commander';
+import { digestSchema } from '../../../contract/names.js';
+import { parseInput } from '../../../contract/parse.js';
+import type { Request } from '../../../contract/request.js';
+import { type Span, spanSchema } from '../../../contract/spans.js';
+import { configOption } from '../config-option.js';
+import { addSyncOptions, checked, cohortId, groupTypeOption } from '../options.js';
+import { addSchemeOptions } from '../scheme-options.js';
+import { Session } from '../session.js';
+import { addSourceOptions } from '../source-options.js';
+import { submit } from '../submit.js';
+import { syncAll } from '../sync-all.js';
+import { configFor, configuredRequest, sourceOf } from '../sync-source.js';
+
+interface SyncOptions {
+  readonly all?: boolean;
+  readonly groupType?: string;
+  readonly lowercase?: boolean;
+  readonly dryRun?: boolean;
+  readonly force?: boolean;
+  readonly accept?: string;
+  readonly automatic?: boolean;
+  readonly staleAfter?: Span | false;
+}
+
+const GUIDE = `
+Sources:
+  ids.csv, exports/, -    a file, a folder of parts, or standard input
+  s3://bucket/key         an object, or a prefix of parts
+  https://host/ids.csv    a download
+  amplitude://<id>        a cohort at Amplitude
+A file may be a list of ids, CSV, JSON, Parquet or Excel, also compressed.
+
+Examples:
+  cohort-sync sync beta users.csv --column user_id
+  cohort-sync sync beta s3://exports/beta/ --dry-run
+  cohort-sync sync beta --exec 'psql -Atc "select id from testers"'
+  cohort-sync sync --all`;
+
+export function syncCommand(): Command {
+  const command = new Command('sync')
+    .description("make a cohort's members equal to a source")
+    .argument('[cohort]', "the cohort's id", cohortId)
+    .argument('[source]', 'where its members are (default: as configured)')
+    .addOption(
+      new Option('--all', 'sync every configured cohort').conflicts([
+        'exec',
+        'groupType',
+        'lowercase',
+        'accept',
+        'staleAfter',
+      ]),
+    )
+    .addOption(configOption())
+    .addOption(groupTypeOption('what its ids identify (a new cohort: User)'))
+    .option('--exec <command>', "load a shell command's output")
+    .option('--dry-run', 'print what would change, and change nothing')
+    .option('--accept <digest>', 'load a version that the brake has held', checked(digestSchema, '--accept'))
+    .option('--force', 'load whatever the source has, past the brake')
+    .option('--automatic', 'run as a schedule does, and respect a pause')
+    .option(
+      '--stale-after <time>',
+      'call it stale after so long, such as "3 hours"',
+      (text) => text !== 'never' && parseInput(spanSchema, text, '--stale-after'),
+    )
+    .addHelpText('after', GUIDE);
+
+  return addSyncOptions(addSourceOptions(addSchemeOptions(command))).action(
+    async (cohort: string | undefined, location: string | undefined, options: SyncOptions) => {
+      const { all = false, groupType, lowercase, dryRun, force, accept, automatic, staleAfter } = options;
+      if (all === (cohort !== undefined))
+        command.error('error: name one cohort, or pass --all, but not both');
+      const session = new Session(command);
+      const source = await sourceOf(location, session, command);
+      const config = await configFor(source, session, command);
+      if (cohort === undefined) return syncAll(session, config, { dryRun, force, automatic });
+
+      const request: Request = config ? configuredRequest(config, cohort, session) : { cohort, source };
+      const action = dryRun ? 'dry-run' : 'sync';
+      await submit(
+        session,
+        {
+          ...request,
+          groupType: groupType ?? request.groupType,
+          staleAfter: staleAfter ?? request.staleAfter,
+          action,
+          lowercase,
+          force,
+          accept,
+          automatic,
+        },
+        config,
+      );
+    },
+  );
+}

@@ -1,0 +1,92 @@
+import prettyBytes from 'pretty-bytes';
+import { counted, formatCount } from '../../contract/figures.js';
+import { describeScheme } from '../../contract/id-scheme.js';
+import { describeLocation } from '../../contract/source.js';
+import type { CohortStatus } from '../../contract/status.js';
+import type { InboxStatus } from '../../pushes/schema.js';
+import { inWords, withAge } from './describe-time.js';
+
+/** A cohort's status for people to read, a line at a time. */
+export function describeStatus(status: CohortStatus, now = Date.now()): string[] {
+  const {
+    running,
+    unfinished,
+    previous,
+    paused,
+    held,
+    lastError,
+    source,
+    lastChange,
+    staleAfter,
+    storedBytes,
+    drift,
+  } = status;
+  const details: Record<string, string | undefined> = {
+    Members:
+      status.digest &&
+      `${formatCount(status.size)} of group type ${status.groupType}, digest ${status.digest}`,
+    Ids: status.idScheme && describeScheme(status.idScheme),
+    Source: source && describeLocation(source.location),
+    Written: withAge(source?.written, now),
+    'Last changed': withAge(status.lastChanged, now),
+    Changes:
+      lastChange && `${formatCount(lastChange.added)} added, ${formatCount(lastChange.removed)} removed`,
+    'Last checked': withAge(status.lastChecked, now),
+    'Stale after': staleAfter ? `${inWords(staleAfter)} without a successful sync` : undefined,
+    Memory: storedBytes
+      ? `${prettyBytes(storedBytes)} in stored versions and changes, besides the index`
+      : undefined,
+    Pins: status.pins && describePins(status.pins),
+    Inbox: status.inbox && describeInbox(status.inbox, now),
+    Previous: previous && `${formatCount(previous.size)} members, kept until ${previous.keptUntil}`,
+    Running: running && `${running.action}, ${running.phase}${percentOf(status)}, started ${running.since}`,
+    'Waits for': status.waitingFor,
+    Waiting: status.waiting?.toString(),
+    Unfinished: running
+      ? undefined
+      : unfinished && `${unfinished.action}, at least ${unfinished.percent}% applied`,
+    Paused: paused && `since ${paused.since}, because ${paused.reason}`,
+    Held:
+      held &&
+      `${formatCount(held.size)} members, adding ${formatCount(held.added)} and removing ${formatCount(held.removed)}. ${held.reason}`,
+    Drift: drift ? `the last verify found ${formatCount(drift)} wrong in the index` : undefined,
+    'Last error':
+      lastError && `${lastError.name}${lastError.at ? ` at ${lastError.at}` : ''}: ${lastError.message}`,
+    'What to do': status.advice,
+  };
+  const lines = Object.entries(details).flatMap(([label, text]) =>
+    text ? [`  ${`${label}:`.padEnd(14)}${text}`] : [],
+  );
+  return [`${status.cohort}: ${describeState({ ...status, running: undefined })}`, ...lines];
+}
+
+/** The state, with what else one must know at a glance. A cohort that is stale or has drifted is not called live. */
+export function describeState(status: CohortStatus): string {
+  const { state, deleted, stale, drift, erasure } = status;
+  if (deleted) return 'deleted';
+  const troubles = [
+    ...(stale ? ['stale'] : []),
+    ...(drift ? ['drifted'] : []),
+    ...(erasure === 'unfinished' ? ['erasing'] : []),
+  ];
+  if (state === 'live' && troubles.length > 0) return troubles.join(' and ');
+  return [state === 'loading' ? state + percentOf(status) : state, ...troubles].join(' and ');
+}
+
+function percentOf({ running }: CohortStatus): string {
+  return running?.percent === undefined ? '' : ` ${running.percent}%`;
+}
+
+function describePins({ count, waiting, lostAt }: NonNullable<CohortStatus['pins']>): string {
+  const lost = lostAt ? `. Redis lost some before ${lostAt}: check them, and pin again` : '';
+  return `${formatCount(count)}${waiting ? ', not all applied yet' : ''}${lost}`;
+}
+
+function describeInbox({ waiting, ids, oldest, incomplete }: InboxStatus, now: number): string {
+  const waits = `${formatCount(waiting)} waiting, with ${counted(ids, 'id')}, since ${withAge(oldest, now)}`;
+  const unfinished = incomplete.map(
+    ({ pages, total, since, expired }) =>
+      `an export ${expired ? 'expired' : 'is incomplete'}, with ${pages} of ${total ?? 'its'} pages, begun ${withAge(since, now)}`,
+  );
+  return [waiting > 0 ? waits : 'nothing waiting', ...unfinished].join('; ');
+}

@@ -1,0 +1,66 @@
+// What `serve` and `run` do about pushes.
+
+import type { Result } from '../../contract/result.js';
+import { resolveSettings, type Settings } from '../../contract/settings.js';
+import { accessKeysFrom } from '../../login/access-keys.js';
+import { Applier } from '../../pushes/applier.js';
+import { Receiver } from '../../pushes/receiving/receiver.js';
+import { addPushRoutes } from '../../pushes/receiving/routes.js';
+import type { StoreLocation } from '../../store/store.js';
+import type { LocalConfig } from '../client/local-config.js';
+import type { ServeOptions } from '../reader/server.js';
+import type { Session } from './session.js';
+
+interface PushingOptions {
+  readonly location: StoreLocation;
+  /** As it stands now. */
+  readonly config: () => LocalConfig | undefined;
+  readonly signal: AbortSignal;
+  readonly onResult: (result: Result) => void;
+  readonly onError: (error: Error) => void;
+}
+
+/** Applies pushes until the signal, and for as long as `serve` may take more. */
+export async function applyPushes(
+  session: Session,
+  { location, config, signal, onResult, onError }: PushingOptions,
+  serve: (addRoutes: ServeOptions['addRoutes']) => Promise<void> | undefined,
+): Promise<void> {
+  const client = session.clientForMany(config());
+  const configured = (cohort = ''): LocalConfig['settings'] =>
+    config()?.requests.get(cohort)?.settings ?? config()?.settings;
+  const settings = (cohort?: string): Settings => resolveSettings(configured(cohort), session.settings);
+  const applier = new Applier({
+    location,
+    leaseMs: () => settings().lease * 1000,
+    apply: async (cohort, forced) => {
+      const request = { cohort, action: 'apply', automatic: true, settings: configured(cohort) } as const;
+      onResult(await client.run(request, { signal: forced }));
+    },
+    onError,
+  });
+  const receiver = new Receiver({
+    locate: async () => location,
+    settings,
+    start: (cohort) => applier.start(cohort),
+    onError,
+  });
+
+  const served = new AbortController();
+  const watching = applier.watch(AbortSignal.any([signal, served.signal]));
+  try {
+    await (serve((app, onRouteError) =>
+      addPushRoutes(app, {
+        keys: accessKeysFrom(process.env),
+        webhooks: () => config()?.webhooks ?? {},
+        take: (push) => receiver.take({ ...push, groupType: config()?.requests.get(push.cohort)?.groupType }),
+        onError: onRouteError,
+      }),
+    ) ?? watching);
+  } finally {
+    served.abort();
+    receiver.close();
+    await watching;
+    await applier.stop();
+  }
+}

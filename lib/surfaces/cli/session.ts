@@ -1,0 +1,179 @@
+import { createInterface } from 'node:readline/promises';
+import type { Command } from 'commander';
+import { CohortSyncError, quoted } from '../../contract/errors.js';
+import type { QuotedLine } from '../../contract/notes.js';
+import { flagOf, type SettingOverrides, settingsFrom, variableOf } from '../../contract/settings.js';
+import type { StoreLocation } from '../../store/store.js';
+import { CohortClient } from '../client/client.js';
+import type { ClientOptions, SharedOptions } from '../client/options.js';
+import { locationOf } from '../client/target.js';
+import type { LogEntry } from '../local/host.js';
+import { amplitudeLayoutFrom } from './amplitude-options.js';
+import { warningsOf } from './describe-notes.js';
+import { environmentOf } from './endpoint-options.js';
+import { type CommonOptions } from './options.js';
+import { ProgressDisplay } from './progress.js';
+
+/** Every part of an export brings its own. */
+const MAX_QUOTES = 10_000;
+const REPEAT_GAP_MS = 5000;
+
+/** Where a config file says that the keys are, and how ids become part of them. */
+export type KeyLayout = Pick<ClientOptions, 'prefix' | 'amplitude' | 'idSchemes'>;
+
+/** One run of a command: its options, where it acts, and the person at the terminal. */
+export class Session {
+  readonly options: CommonOptions;
+  readonly settings: SettingOverrides;
+  /** The deployment that the command acts on, unless it acts on Redis. */
+  readonly stack: string | undefined;
+  readonly progress = new ProgressDisplay();
+  /** The text of lines that the result may name. */
+  readonly quotes: QuotedLine[] = [];
+  readonly #command: Command;
+  readonly #quietUntil = new Map<string, number>();
+
+  /** @param needsBoth The command acts on Redis, and has a use of its own for `--stack`. */
+  constructor(command: Command, { needsBoth = false } = {}) {
+    this.#command = command;
+    this.options = command.optsWithGlobals();
+    this.stack = needsBoth ? undefined : stackOf(command);
+    this.settings = settingsFrom(command.optsWithGlobals());
+  }
+
+  get location(): StoreLocation {
+    return this.locationWith({});
+  }
+
+  /** The command's options win over the config's layout. */
+  locationWith(configured: KeyLayout): StoreLocation {
+    if (this.stack) {
+      throw new CohortSyncError(
+        'InvalidRequest',
+        'This command needs Redis itself. Use --redis, not --stack.',
+      );
+    }
+    return locationOf({ ...this.#onRedis(configured), hashKey: this.options.hashKey });
+  }
+
+  /** A client that acts where the command does, and reports to the terminal. */
+  client(configured: KeyLayout = {}): CohortClient {
+    return this.#clientWith(configured, {
+      onLog: (entry) => this.#log(entry),
+      onQuote: (quote) => this.quotes.length < MAX_QUOTES && this.quotes.push(quote),
+      onNotes: (notes) => {
+        if (notes.column?.name !== undefined)
+          this.note(`The ids are from the column ${quoted(notes.column.name)}.`);
+        for (const warning of warningsOf({ notes }, this.quotes)) this.note(`warning: ${warning}`);
+      },
+      onProgress: (progress) => this.progress.update(progress),
+      onExecution: (link) => this.note(`Execution: ${link}`),
+    });
+  }
+
+  /** For several cohorts at once: it shows no progress, and each warning names its cohort. */
+  clientForMany(configured: KeyLayout = {}): CohortClient {
+    const onLog = (entry: LogEntry): void =>
+      this.#log(entry, entry.cohort ? `${entry.cohort as string}: ` : '');
+    return this.#clientWith(configured, { onLog });
+  }
+
+  /** The command's result, on stdout. */
+  print(json: unknown, lines: readonly string[]): void {
+    this.progress.stop();
+    for (const line of this.options.json ? [JSON.stringify(json)] : lines) console.log(line);
+  }
+
+  /** Anything else, on stderr. */
+  note(line: string): void {
+    this.progress.stop();
+    console.error(line);
+  }
+
+  warn(message: string): void {
+    this.note(`warning: ${message}`);
+  }
+
+  /** Throws unless the person agrees, or has said --yes. */
+  async confirm(question: string): Promise<void> {
+    if (this.options.yes) return;
+    if (!process.stdin.isTTY) {
+      throw new CohortSyncError(
+        'InvalidRequest',
+        `${question} There is no terminal to ask on, so pass --yes.`,
+      );
+    }
+    const terminal = createInterface({ input: process.stdin, output: process.stderr });
+    const answer = await new Promise<string | undefined>((resolve) => {
+      terminal.once('close', () => resolve(undefined));
+      terminal.question(`${question} [y/N] `).then(resolve, () => resolve(undefined));
+    });
+    terminal.close();
+    // Ctrl-C and Ctrl-D leave the cursor after the question.
+    if (answer === undefined) console.error();
+    if (!/^y(es)?$/i.test(answer?.trim() ?? ''))
+      throw new CohortSyncError('Interrupted', 'Nothing was changed.');
+  }
+
+  #clientWith(configured: KeyLayout, reporting: SharedOptions): CohortClient {
+    const target = this.stack ? { stack: this.stack } : this.#onRedis(configured);
+    return new CohortClient({
+      ...target,
+      ...reporting,
+      settings: this.settings,
+      hashKey: this.options.hashKey,
+    });
+  }
+
+  #onRedis(configured: KeyLayout): ClientOptions {
+    const { redis, prefix = configured.prefix } = this.options;
+    if (!redis) {
+      throw new CohortSyncError(
+        'InvalidRequest',
+        `Say where to act, with --redis <url> or ${variableOf('redis')}, or with --stack <name>.`,
+      );
+    }
+    const amplitude = amplitudeLayoutFrom(this.options) ?? configured.amplitude;
+    return {
+      redis,
+      prefix,
+      amplitude,
+      idSchemes: configured.idSchemes,
+      environment: environmentOf(this.#command),
+    };
+  }
+
+  #log(entry: LogEntry, about = ''): void {
+    if (this.options.verbose) this.note(JSON.stringify({ time: new Date(), ...entry }));
+    else if (entry.level === 'warn')
+      this.#noteSparingly(`${entry.retried ? 'retrying' : 'warning'}: ${about}${entry.message}`);
+  }
+
+  /** One fault fails every worker, and each would say so. */
+  #noteSparingly(line: string): void {
+    const now = performance.now();
+    if (now < (this.#quietUntil.get(line) ?? 0)) return;
+    for (const [said, until] of this.#quietUntil) if (until <= now) this.#quietUntil.delete(said);
+    this.#quietUntil.set(line, now + REPEAT_GAP_MS);
+    this.note(line);
+  }
+}
+
+/** An option wins over a variable. Acting on the wrong place is worse than asking, so a tie is refused. */
+function stackOf(command: Command): string | undefined {
+  const { stack, redis } = command.optsWithGlobals<CommonOptions>();
+  const typed = (name: string): boolean => command.getOptionValueSourceWithGlobals(name) === 'cli';
+  if (stack === '' && typed('stack')) throw new CohortSyncError('InvalidRequest', '--stack is empty.');
+  if (!stack || (typed('redis') && !typed('stack'))) return undefined;
+  if (redis && typed('redis') === typed('stack')) {
+    throw new CohortSyncError('InvalidRequest', 'Say where to act with --redis or with --stack, not both.');
+  }
+  const layout = ['prefix', 'amplitudeProject', 'amplitudePrefix'].find(typed);
+  if (layout) {
+    throw new CohortSyncError(
+      'InvalidRequest',
+      `A deployment knows where its keys are. Leave out ${flagOf(layout)}.`,
+    );
+  }
+  return stack;
+}

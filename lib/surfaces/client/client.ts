@@ -1,0 +1,367 @@
+import { flatMapAtOnce } from '../../contract/at-once.js';
+import type { ConfiguredCohort } from '../../contract/deployment.js';
+import { checkEach, type Finding } from '../../contract/doctor.js';
+import { CohortSyncError, quoted } from '../../contract/errors.js';
+import { type GcReport, type GcRequest, gcPassSchema } from '../../contract/gc.js';
+import type { IdScheme } from '../../contract/id-scheme.js';
+import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
+import { parseInput } from '../../contract/parse.js';
+import { type Request, requestSchema } from '../../contract/request.js';
+import type { Result } from '../../contract/result.js';
+import {
+  resolveSettings,
+  type SettingOverrides,
+  settingOverridesSchema,
+  settingsFrom,
+} from '../../contract/settings.js';
+import type { CohortStatus } from '../../contract/status.js';
+import { verifyPassSchema } from '../../contract/verify.js';
+import type { ErasureReceipt, SavedErasures } from '../../erasure/schema.js';
+import {
+  type ChangeBatch,
+  type Explanation,
+  type HistoryEntry,
+  type Since,
+  sinceSchema,
+} from '../../history/schema.js';
+import type { Pin, PinChange } from '../../pins/schema.js';
+import type { ExecutionFilter, ExecutionList } from '../remote/executions.js';
+import type { Backend } from './backend.js';
+import { Eraser } from './erasure.js';
+import type { ListedIds } from './listed-ids.js';
+import { type Members, withSource } from './members.js';
+import type {
+  ApplyOptions,
+  CallOptions,
+  ClientOptions,
+  EraseOptions,
+  PinOptions,
+  SharedOptions,
+  SyncAllOptions,
+  SyncOptions,
+} from './options.js';
+import { readAllPins, storePins } from './pins.js';
+import { type MemberChanges, storePush } from './pushes.js';
+import { redisBackend } from './redis-backend.js';
+import { type StackBackend, stackBackend } from './stack-backend.js';
+import { type Target, targetOf } from './target.js';
+
+/** Of an operation on many cohorts, in which one's failure does not stop the others. */
+export interface Results {
+  readonly results: Result[];
+  /** A sentence for each cohort that failed. */
+  readonly problems: string[];
+}
+
+/**
+ * The command's operations, on Redis or on a deployment. It holds no connection between calls, so there is
+ * nothing to close. A version that the brake holds is a result, and a failure is a `CohortSyncError`.
+ */
+export class CohortClient {
+  readonly #target: Target;
+  readonly #shared: SharedOptions;
+
+  constructor(options: ClientOptions = {}) {
+    this.#target = targetOf(options);
+    this.#shared = options;
+  }
+
+  /** Makes the cohort's members equal to these. Without any, a deployment reads its configured source. */
+  sync(cohort: string, members?: Members, options: SyncOptions = {}): Promise<Result> {
+    const { groupType, dryRun, force, accept, automatic, staleAfter, lowercase } = options;
+    const request: Request = {
+      cohort,
+      action: dryRun ? 'dry-run' : 'sync',
+      groupType,
+      force,
+      accept,
+      automatic,
+      staleAfter,
+      lowercase,
+    };
+    if (members === undefined) return this.run(request, options);
+    return withSource(members, (source) => this.run({ ...request, source }, options));
+  }
+
+  /** Syncs several cohorts, `maxRefreshes` at a time. Without any, a deployment syncs all that it has. */
+  async syncAll(cohorts?: readonly ConfiguredCohort[], options: SyncAllOptions = {}): Promise<Results> {
+    const { dryRun, force, automatic, onResult } = options;
+    const requests: readonly Request[] =
+      cohorts ?? (await this.#deployment(options).cohorts()).map((cohort) => ({ cohort }));
+    const { maxRefreshes } = resolveSettings(requests[0]?.settings, this.#with(options).settings);
+    const problems: string[] = [];
+    const results = await flatMapAtOnce(requests, maxRefreshes, async (request) => {
+      try {
+        const result = await this.run(
+          { ...request, action: dryRun ? 'dry-run' : 'sync', force, automatic },
+          options,
+        );
+        onResult?.(result);
+        return [result];
+      } catch (error) {
+        problems.push(`The refresh of ${quoted(request.cohort)} failed. ${messageOf(error, options)}`);
+        return [];
+      }
+    });
+    return { results, problems };
+  }
+
+  /** Compares the index with the live version. With `repair`, it puts right what differs. */
+  verify(cohort: string, options: CallOptions & { repair?: boolean } = {}): Promise<Result> {
+    return this.run({ cohort, action: options.repair ? 'repair' : 'verify' }, options);
+  }
+
+  /** Checks every cohort, or `only` these, in one pass over the index. Each in doubt then gets a `verify`. */
+  async verifyAll(options: CallOptions & { repair?: boolean; only?: string[] } = {}): Promise<Results> {
+    const backend = this.#backend(options);
+    const { latencyBudget } = this.#with(options).settings!;
+    let pass = parseInput(verifyPassSchema, { only: options.only, latencyBudget }, 'The request');
+    do pass = await backend.admin({ operation: 'verify', pass });
+    while (pass.more);
+
+    const action = options.repair ? 'repair' : 'verify';
+    const results = pass.exact.map(
+      ([cohort, size]): Result => ({ cohort, action, outcome: 'unchanged', size, added: 0, removed: 0 }),
+    );
+    const problems: string[] = [];
+    for (const cohort of pass.doubtful) {
+      await this.verify(cohort, options).then(
+        (result) => results.push(result),
+        (error: unknown) =>
+          problems.push(`Cohort ${quoted(cohort)} was not checked. ${messageOf(error, options)}`),
+      );
+    }
+    return { results, problems };
+  }
+
+  /**
+   * Undoes the last refresh, or goes back `to` a version from `history`, and pauses the cohort. With a status's
+   * token, only if nothing has changed since.
+   */
+  rollback(
+    cohort: string,
+    options: CallOptions & Pick<Request, 'rollbackToken' | 'to'> = {},
+  ): Promise<Result> {
+    const { rollbackToken, to } = options;
+    return this.run({ cohort, action: 'rollback', rollbackToken, to }, options);
+  }
+
+  /** Adds and removes ids, until the next export replaces them. It creates the cohort if need be. */
+  async apply(cohort: string, changes: MemberChanges, options: ApplyOptions = {}): Promise<Result> {
+    const erased = await storePush(this.#backend(options), cohort, changes, this.#with(options));
+    return withLeftOut(await this.run({ cohort, action: 'apply' }, options), erased);
+  }
+
+  /** Pins ids in the cohort, whatever its exports say. */
+  add(cohort: string, ids: ListedIds, options: PinOptions = {}): Promise<Result> {
+    return this.#pin(cohort, 'in', ids, options);
+  }
+
+  /** Pins ids out of the cohort, whatever its exports say. */
+  remove(cohort: string, ids: ListedIds, options: PinOptions = {}): Promise<Result> {
+    return this.#pin(cohort, 'out', ids, options);
+  }
+
+  /** Lets the cohort's exports decide about these ids again. */
+  unpin(cohort: string, ids: ListedIds, options: CallOptions = {}): Promise<Result> {
+    return this.#pin(cohort, 'none', ids, options);
+  }
+
+  /** Newest first. */
+  pins(cohort: string, options?: CallOptions): Promise<Pin[]> {
+    return readAllPins(this.#backend(options), cohort);
+  }
+
+  /** Takes people out of every cohort of a group type, and keeps them out. It throws unless nothing holds their ids. */
+  erase(ids: ListedIds, options?: EraseOptions): Promise<ErasureReceipt> {
+    return this.#eraser(options).erase(ids);
+  }
+
+  /** Lets the next export load these ids again. */
+  unerase(ids: ListedIds, options?: EraseOptions): Promise<ErasureReceipt> {
+    return this.#eraser(options).unerase(ids);
+  }
+
+  /** The list of erased ids, to be kept outside Redis. It holds none in clear. */
+  saveErasures(options?: CallOptions): Promise<SavedErasures> {
+    return this.#eraser(options).save();
+  }
+
+  /** Adds a saved list to the one in Redis, and gives how many ids that added. `force` accepts that it is not the latest. */
+  restoreErasures(
+    saved: SavedErasures | undefined,
+    options: CallOptions & { force?: boolean | undefined } = {},
+  ): Promise<number> {
+    return this.#eraser(options).restore(saved, options.force ?? false);
+  }
+
+  /** Removes the cohort from the index, drops its versions, and pauses it. */
+  delete(cohort: string, options?: CallOptions): Promise<Result> {
+    return this.run({ cohort, action: 'delete' }, options);
+  }
+
+  /** Takes a cohort over from Amplitude's evaluation-proxy. */
+  adopt(cohort: string, options?: CallOptions): Promise<Result> {
+    return this.run({ cohort, action: 'adopt' }, options);
+  }
+
+  /** Hands a cohort back to Amplitude's evaluation-proxy. */
+  release(cohort: string, options?: CallOptions): Promise<Result> {
+    return this.run({ cohort, action: 'release' }, options);
+  }
+
+  /** Runs any request through the state machine, to its end. The settings of the options win over its own. */
+  async run(request: Request, options?: CallOptions): Promise<Result> {
+    const { settings, hashKey } = this.#with(options);
+    const withSettings = {
+      ...request,
+      hashKey: request.hashKey ?? hashKey,
+      settings: { ...request.settings, ...settings },
+    };
+    parseInput(requestSchema, withSettings, 'The request');
+    return this.#backend(options).run(withSettings);
+  }
+
+  async status(cohort: string, options?: CallOptions): Promise<CohortStatus> {
+    // An `undefined` would ask for every cohort.
+    return (await this.#backend(options).admin({ operation: 'status', cohort: cohort ?? '' }))[0]!;
+  }
+
+  /** The status of every cohort. */
+  statuses(options?: CallOptions): Promise<CohortStatus[]> {
+    return this.#backend(options).admin({ operation: 'status' });
+  }
+
+  /** Stops the cohort's automatic refreshes. */
+  pause(cohort: string, options?: CallOptions): Promise<CohortStatus> {
+    return this.#backend(options).admin({ operation: 'setPaused', cohort, paused: true });
+  }
+
+  /** It also applies the pushes that have waited meanwhile. */
+  async resume(cohort: string, options?: CallOptions): Promise<CohortStatus> {
+    const status = await this.#backend(options).admin({ operation: 'setPaused', cohort, paused: false });
+    if (!status.inbox?.waiting) return status;
+    await this.run({ cohort, action: 'apply' }, options);
+    return this.status(cohort, options);
+  }
+
+  /** The cohorts that an id is in. Each call connects, so on a request path use `CohortReader`. */
+  memberships(id: string, options: CallOptions & { groupType?: string } = {}): Promise<string[]> {
+    const { groupType = DEFAULT_GROUP_TYPE } = options;
+    return this.#backend(options).admin({ operation: 'memberships', groupType, id });
+  }
+
+  /** Each id of the live version once, in batches and in no order. It throws rather than end short. */
+  export(cohort: string, options?: CallOptions): AsyncIterable<string[]> {
+    return this.#backend(options).members(cohort);
+  }
+
+  /** What the ids that `export` and `changes` give have been through. Undefined if they are as they came. */
+  async idScheme(cohort: string, options?: CallOptions): Promise<IdScheme | undefined> {
+    return (await this.status(cohort, options)).idScheme;
+  }
+
+  /** The cohort's promotions, newest first. */
+  history(cohort: string, options?: CallOptions): Promise<HistoryEntry[]> {
+    return this.#backend(options).admin({ operation: 'history', cohort });
+  }
+
+  /**
+   * Who has joined and left since a version or a time, and by default in the last promotion. There is at least
+   * one batch. It throws rather than end short.
+   */
+  changes(
+    cohort: string,
+    options: CallOptions & { since?: Since | undefined } = {},
+  ): AsyncIterable<ChangeBatch> {
+    return this.#backend(options).changes(cohort, parseInput(sinceSchema.optional(), options.since, 'since'));
+  }
+
+  /** Whether an id is in the cohort, since when, and why. */
+  explain(cohort: string, id: string, options?: CallOptions): Promise<Explanation> {
+    return this.#backend(options).admin({ operation: 'explain', cohort, id });
+  }
+
+  /** Reclaims what is abandoned or has aged out, and finishes refreshes that died while changing the index. */
+  async gc(options: CallOptions & Omit<GcRequest, 'settings'> = {}): Promise<GcReport> {
+    const { deep, dryRun, spareProxy, settings } = { ...options, ...this.#with(options) };
+    const backend = this.#backend(options);
+    let pass = parseInput(gcPassSchema, { deep, dryRun, spareProxy, settings }, 'The request');
+    do pass = await backend.admin({ operation: 'gc', pass });
+    while (pass.more);
+
+    const { report } = pass;
+    for (const cohort of dryRun ? [] : report.restart) {
+      await this.run({ cohort, action: 'finish', automatic: true }, options).catch((error: unknown) =>
+        report.problems.push(`The move of ${quoted(cohort)} failed again. ${messageOf(error, options)}`),
+      );
+    }
+    return report;
+  }
+
+  /** Tries what a refresh and a reader need, and these cohorts' sources. A deployment tries its own. */
+  async doctor(cohorts: readonly ConfiguredCohort[] = []): Promise<Finding[]> {
+    if ('stack' in this.#target)
+      return (await import('../remote/doctor.js')).examineStack(this.#target.stack);
+    const [{ examineRedis }, { examineSource }] = await Promise.all([
+      import('../doctor/redis.js'),
+      import('../doctor/source.js'),
+    ]);
+    return [
+      ...(await examineRedis(this.#target.location)),
+      ...(await checkEach(cohorts, ({ cohort, source }) => examineSource(cohort, source))),
+    ];
+  }
+
+  /** A deployment's executions, newest first. */
+  async runs(options: CallOptions & Partial<ExecutionFilter> = {}): Promise<ExecutionList> {
+    const { cohort, failed, limit = 20 } = options;
+    return this.#deployment(options).executions({ cohort, failed, limit });
+  }
+
+  /** Replays a deployment's failed execution, named as `runs` names it or by its ARN, to its end. */
+  async redrive(execution: string, options?: CallOptions): Promise<Result> {
+    return this.#deployment(options).redrive(execution);
+  }
+
+  async #pin(cohort: string, pin: PinChange['pin'], ids: ListedIds, options: PinOptions): Promise<Result> {
+    const change = { cohort, pin, ids, note: options.note };
+    const erased = await storePins(this.#backend(options), change, this.#with(options));
+    return withLeftOut(await this.run({ cohort, action: 'edit' }, options), erased);
+  }
+
+  #eraser(options: EraseOptions = {}): Eraser {
+    return new Eraser(this.#backend(options), this.#with(options), () =>
+      this.gc({ ...options, deep: true, spareProxy: true }),
+    );
+  }
+
+  #with(options: CallOptions = {}): CallOptions {
+    const settings = { ...checked(this.#shared.settings), ...checked(options.settings) };
+    return { ...this.#shared, ...options, settings };
+  }
+
+  #backend(options: CallOptions | undefined): Backend {
+    if ('stack' in this.#target) return this.#deployment(options);
+    return redisBackend(this.#target.location, this.#with(options));
+  }
+
+  #deployment(options: CallOptions | undefined): StackBackend {
+    if ('stack' in this.#target) return stackBackend(this.#target.stack, this.#with(options));
+    throw new CohortSyncError('InvalidRequest', 'Only a deployment has executions. Name it with --stack.');
+  }
+}
+
+function withLeftOut(result: Result, erased: number): Result {
+  return erased > 0 ? { ...result, erased } : result;
+}
+
+function checked(settings: SettingOverrides = {}): SettingOverrides {
+  return settingsFrom(parseInput(settingOverridesSchema, settings, 'A setting'));
+}
+
+/** Of one cohort's failure. A bug, or the caller's signal, ends the whole operation. */
+function messageOf(error: unknown, { signal }: CallOptions): string {
+  if (!(error instanceof CohortSyncError) || signal?.aborted) throw error;
+  return error.message;
+}

@@ -1,0 +1,66 @@
+import type { GcPass } from '../../contract/gc.js';
+import { resolveSettings } from '../../contract/settings.js';
+import type { StepContext } from '../../engine/context.js';
+import { explain } from '../../engine/upkeep/explain.js';
+import { collectGarbage } from '../../engine/upkeep/gc.js';
+import { setPaused } from '../../engine/upkeep/pause.js';
+import { readAllStatuses, readStatus } from '../../engine/upkeep/status.js';
+import { verifyAll } from '../../engine/upkeep/verify-all.js';
+import { readChangePage } from '../../history/change-pages.js';
+import { readHistory } from '../../history/list.js';
+import { listPins } from '../../pins/list.js';
+import { changePins } from '../../pins/store.js';
+import { acceptPush, cancelPush } from '../../pushes/receiving/accept.js';
+import { storedId } from '../../schemes/stored-ids.js';
+import { readMemberships } from '../../store/member-index.js';
+import { answerErasureCall } from './erasure-calls.js';
+import type { Host } from './host.js';
+import { readMemberPage } from './member-pages.js';
+import type { AdminCall, AdminReplies } from './schema.js';
+
+/** Does for a command outside the VPC what it would do on Redis itself. */
+export async function administer(
+  call: AdminCall,
+  context: StepContext,
+  host: Host,
+): Promise<AdminReplies[keyof AdminReplies]> {
+  const { store } = context;
+  switch (call.operation) {
+    case 'status':
+      return call.cohort === undefined ? readAllStatuses(store) : [await readStatus(store, call.cohort)];
+    case 'memberships':
+      return readMemberships(store, call.groupType, await storedId(store, call.groupType, call.id));
+    case 'members':
+      return readMemberPage(store, call.cohort, call.from);
+    case 'history':
+      return readHistory(store, call.cohort);
+    case 'changes':
+      return readChangePage(store, call);
+    case 'explain':
+      return explain(store, call.cohort, call.id);
+    case 'pins':
+      return listPins(store, call.cohort, call.from);
+    case 'changePins':
+      return changePins(store, call);
+    case 'push':
+      return acceptPush(store, call.push, resolveSettings(host.settings(), call.settings));
+    case 'cancelPush':
+      return cancelPush(store, call.cohort, call.key).then(() => null);
+    case 'setPaused':
+      return setPaused(store, call.cohort, call.paused);
+    case 'verify':
+      return verifyAll(
+        { ...call.pass, latencyBudget: call.pass.latencyBudget ?? host.settings().latencyBudget },
+        context,
+      );
+    case 'gc':
+      return collectGarbage(withLeaseOf(host, call.pass), context);
+    default:
+      return answerErasureCall(call, context);
+  }
+}
+
+/** Only the lease: a deployment's `keepPrevious` would override what each cohort was promoted with. */
+export function withLeaseOf(host: Host, pass: GcPass): GcPass {
+  return { ...pass, settings: { lease: host.settings().lease, ...pass.settings } };
+}

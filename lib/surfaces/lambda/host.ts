@@ -1,0 +1,23 @@
+import type { MetricName } from '../../contract/metrics.js';
+import type { QuotedLine } from '../../contract/notes.js';
+import type { SettingOverrides } from '../../contract/settings.js';
+import type { Log, LogFields, ProgressReport } from '../../engine/context.js';
+import type { StoreLocation } from '../../store/store.js';
+
+export interface HostLog extends Log {
+  error(message: string, fields?: LogFields): void;
+}
+
+/** What differs between running a handler on Lambda and running it on this machine. */
+export interface Host {
+  location(): Promise<StoreLocation>;
+  /** Defaults, under a request's own settings. */
+  settings(): SettingOverrides;
+  /** A log that adds these fields to every entry. */
+  log(fields: LogFields): HostLog;
+  count(metric: MetricName, value: number, cohort: string | undefined): void;
+  report?(progress: ProgressReport): void;
+  readonly quote?: ((quoted: QuotedLine) => void) | undefined;
+  /** Stops every invocation. */
+  readonly signal?: AbortSignal;
+}

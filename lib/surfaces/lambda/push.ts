@@ -1,0 +1,39 @@
+import { Hono } from 'hono';
+import { resolveSettings } from '../../contract/settings.js';
+import { Receiver } from '../../pushes/receiving/receiver.js';
+import { addPushRoutes } from '../../pushes/receiving/routes.js';
+import type { WebhookOptions } from '../../pushes/schema.js';
+import { Executions } from '../remote/executions.js';
+import { type ApiHandler, type Bindings, behindKeys, pathOf, reporterOf } from './api.js';
+import type { Host } from './host.js';
+
+/** Amplitude resends after a second or two. A start that has not come off is made up for by a later push, or GC. */
+const START_MS = 1000;
+
+export interface PushHandlerOptions {
+  readonly secret: string;
+  readonly stateMachineArn: string;
+  readonly webhooks: WebhookOptions;
+}
+
+/** The routes of `serve` that take pushes. Unlike the others, they write and start executions. */
+export function pushHandler(
+  host: Host,
+  { secret, stateMachineArn, webhooks }: PushHandlerOptions,
+): ApiHandler {
+  const onError = reporterOf(host, 'Push');
+  const receiver = new Receiver({
+    locate: () => host.location(),
+    settings: () => resolveSettings(host.settings()),
+    start: async (cohort) => {
+      const executions = new Executions(stateMachineArn, AbortSignal.timeout(START_MS));
+      await executions.start({ cohort, action: 'apply', automatic: true });
+    },
+    onError,
+  });
+  return behindKeys(secret, onError, (keys) => {
+    const app = new Hono<{ Bindings: Bindings }>({ getPath: (_request, given) => pathOf(given!.env!) });
+    addPushRoutes(app, { keys, webhooks: () => webhooks, take: (push) => receiver.take(push), onError });
+    return app;
+  });
+}

@@ -1,0 +1,71 @@
+import * as z from 'zod';
+import { type GcPass, gcPassSchema } from '../../contract/gc.js';
+import { schemeOptionsSchema } from '../../contract/id-scheme.js';
+import { cohortIdSchema, groupTypeSchema, memberIdSchema } from '../../contract/names.js';
+import { settingOverridesSchema } from '../../contract/settings.js';
+import type { CohortStatus } from '../../contract/status.js';
+import { type VerifyPass, verifyPassSchema } from '../../contract/verify.js';
+import { ERASURE_CALLS, type ErasureReplies } from '../../erasure/schema.js';
+import {
+  type ChangePage,
+  type Explanation,
+  type HistoryEntry,
+  pageTokenSchema,
+  sinceSchema,
+} from '../../history/schema.js';
+import { type PinPage, pinChangeSchema } from '../../pins/schema.js';
+import { type PushReceipt, pushSchema } from '../../pushes/schema.js';
+
+export interface MemberPage {
+  readonly ids: string[];
+  /** Absent on the last page. */
+  readonly next?: string | undefined;
+}
+
+const operationSchema = z.discriminatedUnion('operation', [
+  z.object({ operation: z.literal('status'), cohort: cohortIdSchema.optional() }),
+  z.object({ operation: z.literal('memberships'), groupType: groupTypeSchema, id: memberIdSchema }),
+  z.object({ operation: z.literal('members'), cohort: cohortIdSchema, from: pageTokenSchema.optional() }),
+  z.object({ operation: z.literal('history'), cohort: cohortIdSchema }),
+  z.object({
+    operation: z.literal('changes'),
+    cohort: cohortIdSchema,
+    since: sinceSchema.optional(),
+    page: pageTokenSchema.optional(),
+  }),
+  z.object({ operation: z.literal('explain'), cohort: cohortIdSchema, id: memberIdSchema }),
+  z.object({
+    operation: z.literal('pins'),
+    cohort: cohortIdSchema,
+    from: z.string().regex(/^\d+$/).optional(),
+  }),
+  z.object({ operation: z.literal('push'), push: pushSchema, settings: settingOverridesSchema.optional() }),
+  z.object({ operation: z.literal('cancelPush'), cohort: cohortIdSchema, key: z.string() }),
+  pinChangeSchema.extend({ operation: z.literal('changePins') }),
+  z.object({ operation: z.literal('setPaused'), cohort: cohortIdSchema, paused: z.boolean() }),
+  z.object({ operation: z.literal('gc'), pass: gcPassSchema }),
+  z.object({ operation: z.literal('verify'), pass: verifyPassSchema }),
+  ...ERASURE_CALLS,
+]);
+
+/** The admin function's input. Any call may say what the ids in it go through. */
+export const adminCallSchema = operationSchema.and(schemeOptionsSchema.strip());
+export type AdminCall = z.output<typeof adminCallSchema>;
+
+/** Its output, by operation. */
+export interface AdminReplies extends ErasureReplies {
+  readonly status: CohortStatus[];
+  readonly memberships: string[];
+  readonly members: MemberPage;
+  readonly history: HistoryEntry[];
+  readonly changes: ChangePage;
+  readonly explain: Explanation;
+  readonly pins: PinPage;
+  /** How many of the ids were left out, as they are erased. */
+  readonly changePins: number;
+  readonly push: PushReceipt;
+  readonly cancelPush: null;
+  readonly setPaused: CohortStatus;
+  readonly gc: GcPass;
+  readonly verify: VerifyPass;
+}

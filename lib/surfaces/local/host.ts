@@ -1,0 +1,44 @@
+import { randomUUID } from 'node:crypto';
+import type { QuotedLine } from '../../contract/notes.js';
+import { STEP_TIMEOUT_SECONDS } from '../../contract/steps.js';
+import type { LogFields, ProgressReport } from '../../engine/context.js';
+import type { StoreLocation } from '../../store/store.js';
+import type { Invocation } from '../lambda/handler.js';
+import type { Host } from '../lambda/host.js';
+
+export interface LogEntry extends LogFields {
+  readonly level: 'info' | 'warn' | 'error';
+  readonly message: string;
+}
+
+export interface LocalOptions {
+  readonly location: StoreLocation;
+  readonly signal?: AbortSignal | undefined;
+  readonly onLog?: ((entry: LogEntry) => void) | undefined;
+  readonly onProgress?: ((progress: ProgressReport) => void) | undefined;
+  readonly onQuote?: ((quoted: QuotedLine) => void) | undefined;
+  /** The time that each invocation gets. The default is Lambda's. */
+  readonly invocationMs?: number;
+}
+
+/** Runs handlers in this process. Metrics become log entries. */
+export function localHost({ location, signal, onLog, onProgress, onQuote }: LocalOptions): Host {
+  return {
+    signal,
+    location: async () => location,
+    settings: () => ({}),
+    log: (fields) => ({
+      info: (message, extra) => onLog?.({ level: 'info', message, ...fields, ...extra }),
+      warn: (message, extra) => onLog?.({ level: 'warn', message, ...fields, ...extra }),
+      error: (message, extra) => onLog?.({ level: 'error', message, ...fields, ...extra }),
+    }),
+    count: (metric, value, cohort) => onLog?.({ level: 'info', message: 'Metric', metric, value, cohort }),
+    report: onProgress,
+    quote: onQuote,
+  };
+}
+
+export function newInvocation({ invocationMs = STEP_TIMEOUT_SECONDS * 1000 }: LocalOptions): Invocation {
+  const endsAt = performance.now() + invocationMs;
+  return { awsRequestId: randomUUID(), getRemainingTimeInMillis: () => endsAt - performance.now() };
+}

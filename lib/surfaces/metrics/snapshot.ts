@@ -1,0 +1,58 @@
+// The metrics that are read from Redis.
+import { Registry } from 'prom-client';
+import { readAllStatuses } from '../../engine/upkeep/status.js';
+import { readVitals, type Vitals } from '../../redis/vitals.js';
+import { countQueue } from '../../store/queue.js';
+import type { Store } from '../../store/store.js';
+import { COHORT_FAMILIES } from './cohorts.js';
+import { type Family, registryOf } from './families.js';
+
+const QUEUE_FAMILIES: readonly Family<number>[] = [
+  {
+    name: 'queue_requests',
+    help: 'Requests that are running, and that wait for a place under maxRefreshes.',
+    value: (count) => count,
+  },
+];
+
+const PRIMARY_FAMILIES: readonly Family<Vitals>[] = [
+  {
+    name: 'redis_memory_used_ratio',
+    help: 'The share of maxmemory that is in use. Absent without a maxmemory.',
+    value: ({ memoryUsed }) => memoryUsed,
+  },
+  {
+    name: 'redis_cpu_seconds_total',
+    help: 'CPU time of the main thread.',
+    value: ({ cpuSeconds }) => cpuSeconds,
+  },
+  {
+    name: 'redis_replication_lag_seconds',
+    help: 'Whole seconds by which the slowest replica is behind, up to 5.',
+    value: ({ lagSeconds }) => lagSeconds,
+  },
+  {
+    name: 'redis_evicted_keys_total',
+    help: 'Keys that were evicted.',
+    value: ({ evictedKeys }) => evictedKeys,
+  },
+];
+
+export async function readSnapshot(store: Store, signal: AbortSignal): Promise<Registry> {
+  const primaries = await store.redis.primaries();
+  const [statuses, queue, vitals] = await Promise.all([
+    readAllStatuses(store),
+    countQueue(store),
+    Promise.all(
+      primaries.map(async ({ primary }) => [primary.address, await readVitals(primary, signal)] as const),
+    ),
+  ]);
+  const cohorts = statuses
+    .filter(({ deleted }) => !deleted)
+    .map((status) => [status.cohort, status] as const);
+  return Registry.merge([
+    registryOf(COHORT_FAMILIES, 'cohort', new Map(cohorts)),
+    registryOf(QUEUE_FAMILIES, 'state', new Map(Object.entries(queue))),
+    registryOf(PRIMARY_FAMILIES, 'primary', new Map(vitals)),
+  ]);
+}

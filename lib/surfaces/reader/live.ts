@@ -1,0 +1,43 @@
+// What readers are told of a cohort's live version.
+import { quoted, toError } from '../../contract/errors.js';
+import { type Description, describe } from '../../core/record.js';
+import { liveVersionOf, type PublishedVersion } from '../../history/members.js';
+import { assertFormat, decodePublished } from '../../store/format/format.js';
+import { assertOwnIndex } from '../../store/member-index.js';
+import { readFields, readPublished } from '../../store/published.js';
+import { listCohorts } from '../../store/registry.js';
+import type { ReadStore } from '../../store/store.js';
+
+export interface Live {
+  readonly description: Description;
+  readonly version: PublishedVersion;
+}
+
+export async function readDescription(store: ReadStore, cohort: string): Promise<Description | undefined> {
+  const fields = await readFields(store, cohort, 'description');
+  assertFormat(cohort, fields);
+  return fields.description === undefined ? undefined : JSON.parse(fields.description);
+}
+
+/** Both come from one read of the record, so they agree whatever is promoted afterwards. */
+export async function readLive(store: ReadStore, cohort: string): Promise<Live | undefined> {
+  const record = await readPublished(store, cohort);
+  const description = record && describe(record);
+  return description && { description, version: liveVersionOf(record) };
+}
+
+/** Says why, if no cohort is in this index. A wrong one answers every look-up with an empty list. */
+export async function doubtAboutIndex(store: ReadStore): Promise<string | undefined> {
+  let doubt = `No cohort has been synced under the prefix ${quoted(store.keys.prefix)}. Check --prefix.`;
+  for (const cohort of await listCohorts(store)) {
+    const fields = await readFields(store, cohort, 'minReader', 'state');
+    if (fields.format === undefined) continue;
+    try {
+      assertOwnIndex(store, decodePublished(cohort, fields));
+      return undefined;
+    } catch (error) {
+      doubt = toError(error).message;
+    }
+  }
+  return doubt;
+}

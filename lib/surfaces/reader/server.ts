@@ -1,0 +1,145 @@
+import { once } from 'node:events';
+import { createServer, type Server, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { getRequestListener, type HttpBindings } from '@hono/node-server';
+import type { Hono } from 'hono';
+import { CohortSyncError, isError, toError } from '../../contract/errors.js';
+import { type AccessKeys, metricsGate } from '../../login/access-keys.js';
+import type { StoreLocation } from '../../store/store.js';
+import { RedisLink } from './link.js';
+import { doubtAboutIndex } from './live.js';
+import { behind, createRoutes } from './routes.js';
+
+/** Longer than a load balancer's usual 60 s, so that it is never this end that closes under a request. */
+const KEEP_ALIVE_MS = 75_000;
+/** A client that stops reading gives up the memory of its download after this long. */
+const STALL_MS = 120_000;
+/** Inside the 30 s that orchestrators usually allow after SIGTERM. */
+const DRAIN_MS = 25_000;
+const DRAIN_CHECK_MS = 50;
+const REPEAT_ERROR_MS = 5000;
+
+/** The label `route` of each path. A path itself may hold a member's id, and would make a series for each. */
+const ROUTES: readonly [RegExp, string][] = [
+  [/^\/sdk\/v2\/memberships\//, 'memberships'],
+  [/^\/sdk\/v1\/cohort\//, 'download'],
+  [/^\/v1\/cohorts\//, 'changes'],
+  [/^\/v1\/webhooks\//, 'webhook'],
+  [/^\/(health|status)$/, 'health'],
+  [/^\/metrics$/, 'metrics'],
+];
+
+/** What the server needs of lib/metrics. */
+export interface ServedMetrics {
+  readonly contentType: string;
+  text(): Promise<string>;
+  observeRequest(route: string, code: number, seconds: number): void;
+}
+
+export interface ServeOptions {
+  readonly location: StoreLocation;
+  readonly keys: AccessKeys;
+  /** Without them, there is no `/metrics`. */
+  readonly metrics?: ServedMetrics | undefined;
+  /** Adds routes that write, which this folder knows nothing of. */
+  readonly addRoutes?:
+    | ((app: Hono<{ Bindings: HttpBindings }>, onError: (error: Error) => void) => void)
+    | undefined;
+  /** This process loads the cohorts too, so an empty index is no sign of a wrong prefix. */
+  readonly loadsCohorts?: boolean | undefined;
+  readonly host: string;
+  readonly port: number;
+  /** Starts the shutdown. */
+  readonly signal: AbortSignal;
+  readonly onListening: (url: string) => void;
+  readonly onError: (error: Error) => void;
+}
+
+/** Serves the routes until the signal, then lets the requests in flight finish. */
+export async function serve(options: ServeOptions): Promise<void> {
+  const { location, keys, metrics, signal } = options;
+  const link = new RedisLink(async () => location);
+  const onError = withoutRepeats(options.onError);
+  const paths = new WeakMap<object, string>();
+  const routes = createRoutes<HttpBindings>({
+    store: () => link.store(),
+    keys,
+    pathOf: ({ incoming }) => paths.get(incoming)!,
+    onError,
+  });
+  options.addRoutes?.(routes, onError);
+  if (metrics) {
+    const gate = metricsGate(keys);
+    if (gate) routes.use('/metrics', behind(gate));
+    routes.get('/metrics', async (c) =>
+      c.body(await metrics.text(), 200, { 'Content-Type': metrics.contentType }),
+    );
+  }
+  const listener = getRequestListener(routes.fetch);
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
+    // The listener refuses a path with `%2E%2E` or a backslash, and an id may be either. It needs only the query.
+    const [path] = request.url!.split('?', 1) as [string];
+    paths.set(request, path);
+    request.url = `/${request.url!.slice(path.length)}`;
+    if (metrics) timeAnswer(metrics, path, response);
+    void listener(request, response);
+  });
+  server.setTimeout(STALL_MS);
+
+  try {
+    // Wrong credentials stay wrong, whereas a server that is away may be back soon.
+    const store = await link.store().catch((error: unknown) => {
+      if (!isError(error, 'RedisUnavailable')) throw error;
+      onError(error);
+    });
+    // Only advice, so it does not matter if this user may not list the cohorts.
+    const doubt = store && !options.loadsCohorts && (await doubtAboutIndex(store).catch(() => undefined));
+    if (doubt) options.onError(new CohortSyncError('WrongState', doubt));
+    options.onListening(await listen(server, options));
+    if (!signal.aborted) await once(signal, 'abort');
+    await drain(server);
+  } finally {
+    await link.close();
+  }
+}
+
+function timeAnswer(metrics: ServedMetrics, path: string, response: ServerResponse): void {
+  const startedAt = performance.now();
+  const route = ROUTES.find(([pattern]) => pattern.test(path))?.[1] ?? 'other';
+  response.once('close', () => {
+    // 499 is nginx's code for a client that hung up before it was answered.
+    const code = response.headersSent ? response.statusCode : 499;
+    metrics.observeRequest(route, code, (performance.now() - startedAt) / 1000);
+  });
+}
+
+async function listen(server: Server, { host, port }: ServeOptions): Promise<string> {
+  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+    throw new CohortSyncError(
+      'WrongState',
+      `Cannot listen on port ${port} of ${host} (${toError(error).message}). Check --port and --host.`,
+    );
+  });
+  const { address, family, port: bound } = server.address() as AddressInfo;
+  return `http://${family === 'IPv6' ? `[${address}]` : address}:${bound}`;
+}
+
+async function drain(server: Server): Promise<void> {
+  // `close` ends only the connections that are idle at that moment.
+  const closeIdle = setInterval(() => server.closeIdleConnections(), DRAIN_CHECK_MS);
+  const closeAll = setTimeout(() => server.closeAllConnections(), DRAIN_MS);
+  server.prependListener('request', (_request, response) => response.setHeader('Connection', 'close'));
+  await once(server.close(), 'close');
+  clearInterval(closeIdle);
+  clearTimeout(closeAll);
+}
+
+/** An outage fails every request in the same way. */
+function withoutRepeats(report: (error: Error) => void): (error: Error) => void {
+  let last = { name: '', at: 0 };
+  return (error) => {
+    if (error.name === last.name && performance.now() - last.at < REPEAT_ERROR_MS) return;
+    last = { name: error.name, at: performance.now() };
+    report(error);
+  };
+}

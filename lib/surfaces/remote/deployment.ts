@@ -1,0 +1,41 @@
+import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
+import { OUTPUTS } from '../../contract/deployment.js';
+import { CohortSyncError, quoted } from '../../contract/errors.js';
+import { Admin } from './admin.js';
+import { CLIENT_CONFIG, explain } from './aws.js';
+import { Executions } from './executions.js';
+
+export interface Deployment {
+  readonly admin: Admin;
+  readonly executions: Executions;
+  /** The name of the function that reads sources. The first release's stacks do not give it. */
+  readonly ingest: string | undefined;
+  /** Only the repository's own app has one. */
+  readonly smokeSource: string | undefined;
+}
+
+/** Finds a deployment by its stack's outputs. The signal stops every call to it. */
+export async function findDeployment(stack: string, signal?: AbortSignal): Promise<Deployment> {
+  const { Stacks } = await new CloudFormationClient(CLIENT_CONFIG)
+    .send(new DescribeStacksCommand({ StackName: stack }), { abortSignal: signal })
+    .catch(explain(`read the stack ${quoted(stack)} in this account and region`, signal));
+  const outputs = (description: string): string[] =>
+    (Stacks?.[0]?.Outputs ?? []).flatMap((output) =>
+      output.Description === description ? [output.OutputValue!] : [],
+    );
+
+  const [stateMachine, ...others] = outputs(OUTPUTS.stateMachine);
+  const [admin] = outputs(OUTPUTS.admin);
+  if (!stateMachine || !admin || others.length > 0) {
+    const problem = stateMachine
+      ? 'has more than one CohortSync. Give each a stack of its own.'
+      : 'has no CohortSync. Check the name, and that it has finished deploying.';
+    throw new CohortSyncError('InvalidRequest', `The stack ${quoted(stack)} ${problem}`);
+  }
+  return {
+    admin: new Admin(admin, signal),
+    executions: new Executions(stateMachine, signal),
+    ingest: outputs(OUTPUTS.ingest)[0],
+    smokeSource: outputs(OUTPUTS.smokeSource)[0],
+  };
+}

@@ -1,0 +1,47 @@
+import { readFile } from 'node:fs/promises';
+import { awsOnlyFieldsOf } from '../../config/schema.js';
+import { every } from '../../consumers/timing.js';
+import { CohortSyncError, quoted } from '../../contract/errors.js';
+import type { LocalConfig } from '../client/local-config.js';
+import type { RunnerLog } from './duty.js';
+
+const LOOK_MS = 500;
+const FIXED_FIELDS = ['prefix', 'amplitude', 'idSchemes', 'listener'] as const;
+
+/**
+ * Calls `onEdit` at the start, and whenever the file has changed and then lain still. It reads the file each time,
+ * because a file system's events miss a file that is replaced, or mounted as Kubernetes does.
+ */
+export function watchFile(path: string, signal: AbortSignal, onEdit: () => void): Promise<void> {
+  let seen: string | undefined;
+  let taken: string | undefined;
+  return every(LOOK_MS, signal, async () => {
+    const text = await readFile(path, 'latin1').catch(() => '');
+    if (text === seen && text !== taken) {
+      taken = text;
+      onEdit();
+    }
+    seen = text;
+  });
+}
+
+export function requireNoRestart(before: LocalConfig, after: LocalConfig): void {
+  const changed = FIXED_FIELDS.find(
+    (field) => JSON.stringify(before[field]) !== JSON.stringify(after[field]),
+  );
+  if (changed) throw new CohortSyncError('InvalidRequest', `A change of ${changed} needs a restart.`);
+}
+
+/** What a person might expect to happen, and will not. Each is said once. */
+export function noteOmissions(before: LocalConfig | undefined, after: LocalConfig, log: RunnerLog): void {
+  const named = before ? awsOnlyFieldsOf(before) : [];
+  const ignored = awsOnlyFieldsOf(after).filter((field) => !named.includes(field));
+  if (ignored.length > 0)
+    log.warn(`These fields apply only on AWS, and do nothing here: ${ignored.join(', ')}.`);
+  for (const cohort of before?.requests.keys() ?? []) {
+    if (!after.requests.has(cohort))
+      log.warn(
+        `Cohort ${quoted(cohort)} has left the config. Its members stay in Redis until you delete it.`,
+      );
+  }
+}

@@ -1,0 +1,145 @@
+// What a deployment does, in one process: schedules, upkeep and requests on demand.
+import { once, setMaxListeners } from 'node:events';
+import { Listener } from '../../consumers/listener.js';
+import { pause } from '../../consumers/timing.js';
+import { LISTENER_GROUP, requestChannel } from '../../contract/channels.js';
+import { CohortSyncError, isError, toError } from '../../contract/errors.js';
+import { formatCount } from '../../contract/figures.js';
+import { resolveSettings, type SettingOverrides } from '../../contract/settings.js';
+import { withClient } from '../../redis/client.js';
+import { refuseReplica, type StoreLocation, withStore } from '../../store/store.js';
+import { type LocalConfig, readLocalConfig } from '../client/local-config.js';
+import { noteOmissions, requireNoRestart, watchFile } from './config-watch.js';
+import { dutiesOf, type Services } from './duties.js';
+import { type Agenda, Scheduler, type Stop } from './scheduler.js';
+
+/** Inside the 30 s that orchestrators usually allow after SIGTERM. */
+const DRAIN_MS = 20_000;
+const RETRY_MS = 1000;
+
+export interface RunnerOptions extends Services {
+  readonly path: string;
+  /** As it was read from `path`. */
+  readonly config: LocalConfig;
+  readonly location: StoreLocation;
+  /** They win over the config's. */
+  readonly settings: SettingOverrides;
+}
+
+export class Runner {
+  readonly #options: RunnerOptions;
+  readonly #scheduler: Scheduler;
+  #config: LocalConfig;
+  #isConfigBroken = false;
+
+  /** Throws if the config asks for what cannot be done here. */
+  constructor(options: RunnerOptions) {
+    this.#options = options;
+    this.#config = options.config;
+    this.#scheduler = new Scheduler(options.location, this.#agendaOf(options.config), options.log);
+  }
+
+  /** The last good one. */
+  get config(): LocalConfig {
+    return this.#config;
+  }
+
+  /** After the signal, running refreshes have a little time to finish. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { path, location, log } = this.#options;
+    noteOmissions(undefined, this.#config, log);
+    await this.#untilReachable(signal, () => withStore(location, refuseReplica, signal));
+    if (signal.aborted) return;
+    log.info(`Running ${countOf(this.#config)} from ${path}, under the prefix ${location.prefix}.`);
+
+    const forced = new AbortController();
+    setMaxListeners(0, signal, forced.signal);
+    const stop = { asked: signal, forced: forced.signal };
+    let drain: NodeJS.Timeout | undefined;
+    signal.addEventListener('abort', () => {
+      log.info(`Stopping. Running refreshes have ${DRAIN_MS / 1000} s to finish.`);
+      drain = setTimeout(() => forced.abort(signal.reason), DRAIN_MS);
+    });
+    await Promise.all([
+      this.#scheduler.run(stop),
+      watchFile(path, signal, () => this.#reload()),
+      this.#config.listener === false ? undefined : this.#listen(stop),
+    ]).finally(() => clearTimeout(drain));
+  }
+
+  #agendaOf(config: LocalConfig): Agenda {
+    const settings = { ...config.settings, ...this.#options.settings };
+    const { maxRefreshes, lease } = resolveSettings(settings);
+    return { duties: dutiesOf(config, settings, this.#options), places: maxRefreshes, leaseMs: lease * 1000 };
+  }
+
+  #reload(): void {
+    const { path, log } = this.#options;
+    try {
+      const config = readLocalConfig(path);
+      if (!this.#isConfigBroken && JSON.stringify(config) === JSON.stringify(this.#config)) return;
+      requireNoRestart(this.#config, config);
+      this.#scheduler.follow(this.#agendaOf(config));
+      log.info(`Took up ${path}, with ${countOf(config)}.`);
+      noteOmissions(this.#config, config, log);
+      this.#config = config;
+      this.#isConfigBroken = false;
+    } catch (error) {
+      this.#isConfigBroken = true;
+      log.warn(`The last good config stays in force. ${toError(error).message}`);
+    }
+  }
+
+  async #listen({ asked, forced }: Stop): Promise<void> {
+    const { client, location, settings, log } = this.#options;
+    const { endpoint, prefix } = location;
+    const requests = (): LocalConfig['requests'] => this.#config.requests;
+    const listen = (): Promise<void> =>
+      withClient(endpoint, async (redis) => {
+        const listener = new Listener({
+          redis,
+          prefix,
+          channel: requestChannel(prefix),
+          group: LISTENER_GROUP,
+          settings: { lease: settings.lease },
+          // Its counts of messages, every few seconds, would drown the rest.
+          log: { ...log, info: (message, fields) => fields?.counts || log.info(message, fields) },
+          get cohorts() {
+            return [...requests().keys()];
+          },
+          refresh: async (cohort) => {
+            const request = requests().get(cohort);
+            if (!request) throw new CohortSyncError('WrongState', 'It has left the config.');
+            return client.run({ ...request, automatic: true }, { signal: forced });
+          },
+          isPassing: (error) => isError(error, 'RedisUnavailable'),
+        });
+        await listener.start();
+        log.info(`Taking requests on the channel ${requestChannel(prefix)}.`);
+        if (!asked.aborted) await once(asked, 'abort');
+        await listener.stop();
+      });
+    // Schedules are worth keeping even for a user who may not subscribe.
+    await this.#untilReachable(asked, listen).catch((error: unknown) =>
+      log.warn(`Requests on demand are off until a restart. ${toError(error).message}`),
+    );
+  }
+
+  /** Wrong credentials stay wrong, whereas a server that is away may be back soon. */
+  async #untilReachable(signal: AbortSignal, work: () => Promise<void>): Promise<void> {
+    for (let attempt = 0; !signal.aborted; attempt++) {
+      try {
+        return await work();
+      } catch (error) {
+        if (signal.aborted) return;
+        if (!isError(error, 'RedisUnavailable')) throw error;
+        if (attempt === 0) this.#options.log.warn(`Waiting for Redis. ${error.message}`);
+        await pause(RETRY_MS, signal);
+      }
+    }
+  }
+}
+
+function countOf({ cohorts: { length } }: LocalConfig): string {
+  return `${formatCount(length)} ${length === 1 ? 'cohort' : 'cohorts'}`;
+}
