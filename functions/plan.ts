@@ -1,13 +1,13 @@
 import { planInputSchema } from '../lib/contract/steps.js';
 import { excuseUnloaded } from '../lib/engine/checks/unloaded.js';
-import { runFor } from '../lib/engine/run.js';
+import { planTaskOf } from '../lib/engine/request.js';
 import { plan } from '../lib/engine/steps/plan.js';
 import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
 import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
 import type { Host } from '../lib/surfaces/lambda/host.js';
 
 export function planHandler(host: Host): Handler {
-  const input = planInputSchema.transform((payload) => runFor(payload, host.settings()));
+  const input = planInputSchema.transform((payload) => planTaskOf(payload, host.configOf));
   return stepHandler(host, {
     name: 'Plan',
     input,

@@ -1,17 +1,21 @@
 import * as z from 'zod';
+import { configuredCohortSchema } from '../lib/contract/configuration.js';
 import { reportVitals } from '../lib/engine/upkeep/vitals.js';
 import { reportInboxAge } from '../lib/pushes/status.js';
+import { defineCohorts } from '../lib/store/defining.js';
 import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
 import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
 import type { Host } from '../lib/surfaces/lambda/host.js';
 
-const input = z.object({ cohorts: z.array(z.string()) });
+const input = z.object({ cohorts: z.array(configuredCohortSchema) });
 
 export function watchHandler(host: Host): Handler {
   const report = stepHandler(host, {
     name: 'Watch',
     input,
-    run: async (_, context) => {
+    run: async ({ cohorts }, context) => {
+      // So a push or a pin finds its cohort's rules before the first sync, and soon after a deployment changes them.
+      await defineCohorts(context.store, cohorts, host.configOf()?.settings ?? {});
       await reportVitals(context);
       await reportInboxAge(context);
     },
@@ -19,7 +23,7 @@ export function watchHandler(host: Host): Handler {
   return (event, invocation) => {
     // These zeros tell an alarm "nothing has succeeded" from "nothing existed yet". They need no Redis.
     host.count('Collected', 0, undefined);
-    for (const cohort of input.parse(event).cohorts) host.count('Refreshed', 0, cohort);
+    for (const { cohort } of input.parse(event).cohorts) host.count('Refreshed', 0, cohort);
     return report(event, invocation);
   };
 }

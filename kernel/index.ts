@@ -2,4 +2,4 @@
 // They allocate nothing: each caller lays out the memory and passes addresses.
 export { enter, gather } from './diff';
 export { splitLines } from './lines';
-export { fullBucket, labelIds, pack, skip } from './pack';
+export { fullBucket, labelIds, pack, skip, suspectInLowerCase } from './pack';

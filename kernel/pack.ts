@@ -46,10 +46,33 @@ export function labelIds(end: u32, labels: u32, filter: u32, mask: u32): void {
   // In a short loop of their own, the CPU waits for many of the filter's words at once.
   for (let at = labels; at < labelsEnd; at += LABEL_BYTES) {
     const label = changetype<Label>(at);
-    const high = u32(label.hash >> 32);
-    const bits = filterBits(high);
-    label.isSuspect = u32((load<u32>(filter + 4 * (high & mask)) & bits) === bits);
+    label.isSuspect = isInFilter(label.hash, filter, mask);
   }
+}
+
+/** After `labelIds`: also suspects each id whose lower case the filter matches, and each that is not ASCII. */
+export function suspectInLowerCase(end: u32, labels: u32, filter: u32, mask: u32, room: u32): void {
+  for (let id: u32 = 0, at = labels; id < end; at += LABEL_BYTES) {
+    const label = changetype<Label>(at);
+    const start = id + (load<u8>(id) < 0x80 ? 1 : 2);
+    id += label.length;
+    let capitals = 0;
+    for (let from = start; from < id; from += 16) {
+      const bytes = v128.load(from);
+      const isCapital = i8x16.lt_u(i8x16.sub(bytes, i8x16.splat(0x41)), i8x16.splat(26));
+      const lanes = (1 << min<u32>(id - from, 16)) - 1;
+      capitals |= i8x16.bitmask(isCapital) & lanes;
+      label.isSuspect |= i8x16.bitmask(bytes) & lanes;
+      v128.store(room + from - start, v128.or(bytes, v128.and(isCapital, i8x16.splat(0x20))));
+    }
+    if (capitals !== 0) label.isSuspect |= isInFilter(hashId(room, room + id - start), filter, mask);
+  }
+}
+
+function isInFilter(hash: u64, filter: u32, mask: u32): u32 {
+  const high = u32(hash >> 32);
+  const bits = filterBits(high);
+  return u32((load<u32>(filter + 4 * (high & mask)) & bits) === bits);
 }
 
 /** Passes over the suspect at which `pack` stopped. Otherwise its next call takes that id. */

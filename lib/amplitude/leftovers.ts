@@ -10,6 +10,7 @@ import { readRecord } from '../store/record-store.js';
 import { confirmReplicated, type Store } from '../store/store.js';
 import { ProxyCohort, RETIRED_MS } from './proxy-cohort.js';
 import type { ProxyKeys } from './proxy-keys.js';
+import { takeoverOf } from './takeover/state.js';
 
 /** Far longer than a few commands take, and all that a crash can keep the proxy waiting. */
 const LOCK_MS = 60_000;
@@ -90,7 +91,7 @@ async function orphansAmong(proxy: ProxyCohort, candidates: readonly string[]): 
     );
   }
 
-  const inUse = new Set([heading?.lastModified, ...(record?.takeover?.stamps ?? [])]);
+  const inUse = new Set([heading?.lastModified, ...takeoverOf(record).copies]);
   const ttls = (await store.redis.send(candidates.map((key) => command('pttl', key)))) as number[];
   return candidates.filter((key, at) => {
     const { lastModified, version } = keys.parse(key)!;

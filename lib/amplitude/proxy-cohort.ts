@@ -4,6 +4,7 @@ import { groupTypeSchema } from '../contract/names.js';
 import { command } from '../redis/commands.js';
 import { Scripts } from '../redis/scripts.js';
 import type { Store } from '../store/store.js';
+import { isSwapped, swapCommand } from '../store/swap.js';
 import { type Heading, headingJson } from './body.js';
 import type { ProxyKeys } from './proxy-keys.js';
 
@@ -11,7 +12,7 @@ import type { ProxyKeys } from './proxy-keys.js';
 export const RETIRED_MS = 120_000;
 const OWNER = 'cohort-sync:';
 
-const scripts = new Scripts<'take-lock' | 'drop-lock' | 'swap-description'>(import.meta.url);
+const scripts = new Scripts<'take-lock' | 'drop-lock'>(import.meta.url);
 
 const headingSchema = z.object({
   cohortId: z.string(),
@@ -80,8 +81,10 @@ export class ProxyCohort {
   async describe(seen: ProxyDescription, heading: Heading | undefined): Promise<void> {
     const text = heading ? headingJson(heading) : '';
     if (text === seen.text) return;
-    const swap = scripts.command('swap-description', this.keys.descriptions, this.id, seen.text, text);
-    if (isOne(await this.store.redis.call(swap))) return;
+    // By compare-and-swap, so that a Lambda left over from an old execution cannot put an old one back.
+    const swap = { expected: { [this.id]: seen.text }, changed: { [this.id]: text || undefined } };
+    if (isSwapped(await this.store.redis.call(swapCommand(this.keys.descriptions, swap)))) return;
+    if ((await this.description()).text === text) return;
     throw new CohortSyncError(
       'RedisUnavailable',
       `The proxy's description of cohort ${quoted(this.id)} changed while it was being replaced. Try again.`,
@@ -89,15 +92,17 @@ export class ProxyCohort {
   }
 
   /** At once, and never by a TTL: the expiry of a large set blocks its shard. */
-  async unlinkMembers(groupType: string, stamps: readonly number[]): Promise<void> {
+  async unlinkMembers(groupType: string, copies: readonly number[]): Promise<void> {
     await this.store.redis.send(
-      stamps.map((stamp) => command('unlink', this.keys.members(this.id, groupType, stamp))),
+      copies.map((lastModified) => command('unlink', this.keys.members(this.id, groupType, lastModified))),
     );
   }
 
-  async retireBlobs(stamps: readonly number[]): Promise<void> {
+  async retireBlobs(copies: readonly number[]): Promise<void> {
     await this.store.redis.send(
-      stamps.map((stamp) => command('pexpire', this.keys.blob(this.id, stamp), RETIRED_MS, 'LT')),
+      copies.map((lastModified) =>
+        command('pexpire', this.keys.blob(this.id, lastModified), RETIRED_MS, 'LT'),
+      ),
     );
   }
 }

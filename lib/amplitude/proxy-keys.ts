@@ -1,6 +1,8 @@
 import type { Layout } from '../contract/layout.js';
 import { type AmplitudeLayout, DEFAULT_AMPLITUDE_PREFIX } from '../contract/names.js';
+import type { CohortRecord } from '../core/record.js';
 import type { HostedIndex } from '../store/keys.js';
+import { takeoverPart } from './takeover/state.js';
 
 /** A key under one cohort's hash tag. With neither field, it is one of the proxy's temp keys. */
 export interface ProxyKeyName {
@@ -50,6 +52,12 @@ export class ProxyKeys implements HostedIndex {
 
   blob(cohort: string, lastModified: number): string {
     return this.#tagged(cohort, `blob:${lastModified}`);
+  }
+
+  retiredCopies(record: CohortRecord): string[] {
+    return (takeoverPart.of(record)?.retired ?? []).map((lastModified) =>
+      this.blob(record.cohort, lastModified),
+    );
   }
 
   /** Drafts are ours. They share the cohort's slot, so that RENAME can put a finished one in place. */

@@ -1,7 +1,9 @@
 // The list of erased ids, which holds none in clear. An id's *entry* is 16 bytes: the high half of its bucket hash,
 // a tag for its group type, and part of a SHA-256 of both. Entries are kept sorted, in the ids' own buckets.
+
 import { createHash } from 'node:crypto';
 import { sum } from '../contract/figures.js';
+import { hasInLowerCase } from './caseless.js';
 import { hashId, lastHash, viewOf } from './hash.js';
 
 export const ENTRY_BYTES = 16;
@@ -16,6 +18,8 @@ export type IdTest = (bytes: Uint8Array, start: number, end: number) => boolean;
 export interface IdSieve {
   /** A Bloom filter, of a power of two of words. An id that it does not match is not erased. */
   readonly filter: Uint32Array;
+  /** An id with capitals is then also erased if it is caseless, and its lower case is. */
+  readonly foldsCase: boolean;
   readonly has: IdTest;
 }
 
@@ -68,12 +72,19 @@ export class ErasedIds {
     });
   }
 
-  sieveFor(groupType: string): IdSieve {
-    this.#filter ??= filterOf(this.buckets, this.count);
-    const filter = this.#filter;
+  sieveFor(groupType: string, foldsCase = false): IdSieve {
+    const filter = (this.#filter ??= filterOf(this.buckets, this.count));
+    // Each keeps a view of the bytes that it was given last.
+    const [asItIs, lowered] = [this.#testFor(groupType, filter), this.#testFor(groupType, filter)];
+    const inAnyCase: IdTest = (bytes, start, end) =>
+      asItIs(bytes, start, end) || hasInLowerCase(lowered, bytes, start, end);
+    return { filter, foldsCase, has: foldsCase ? inAnyCase : asItIs };
+  }
+
+  #testFor(groupType: string, filter: Uint32Array): IdTest {
     let input: Uint8Array | undefined;
     let view: DataView;
-    const has: IdTest = (bytes, start, end) => {
+    return (bytes, start, end) => {
       if (bytes !== input) [input, view] = [bytes, viewOf(bytes)];
       hashId(view, start, end);
       const hash = lastHash[0]! >>> 0;
@@ -90,7 +101,6 @@ export class ErasedIds {
           return true;
       return false;
     };
-    return { filter, has };
   }
 }
 

@@ -16,6 +16,13 @@ interface Functions {
     room: number,
   ) => number;
   readonly labelIds: (end: number, labels: number, filter: number, mask: number) => void;
+  readonly suspectInLowerCase: (
+    end: number,
+    labels: number,
+    filter: number,
+    mask: number,
+    room: number,
+  ) => void;
   readonly skip: () => void;
   readonly fullBucket: () => number;
   readonly enter: (

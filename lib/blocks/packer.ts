@@ -11,13 +11,15 @@ import {
 } from './block.js';
 import type { IdSieve } from './erased-ids.js';
 import { BUCKET_COUNT, BUCKETS, hashId, lastBucket, lastHash, viewOf } from './hash.js';
+import { MAX_ID_BYTES } from './id.js';
 import { Kernel, SLACK_BYTES } from './kernel.js';
 import { addSummaries, emptyManifest, type Manifest } from './manifest.js';
 
 /** A worker holds two versions of one bucket. This is room for 200 million ids of 40 bytes. */
 export const MAX_BUCKET_BYTES = 32 * 1024 * 1024;
 
-// The kernel's memory: the ids that wait and their labels, then each bucket's tally, each bucket's open block and the filter.
+// The kernel's memory: the ids that wait and their labels, each bucket's tally and open block, room for one id in
+// lower case, and the filter.
 const WAITING_BYTES = 32 * 1024;
 const LABELS = WAITING_BYTES + SLACK_BYTES;
 /** A label takes 16 bytes, and a packed id at least one. */
@@ -27,8 +29,9 @@ const TALLY_WORDS = 4;
 const BLOCKS = TALLIES + 4 * TALLY_WORDS * BUCKET_COUNT;
 /** The extra cache line keeps the blocks, which fill at one rate, from competing for a place in the CPU's cache. */
 const BLOCK_STRIDE = BLOCK_BYTES + SLACK_BYTES + 64;
-const FILTER = BLOCKS + BUCKET_COUNT * BLOCK_STRIDE;
-const NO_SIEVE: IdSieve = { filter: new Uint32Array(1), has: () => false };
+const LOWERED = BLOCKS + BUCKET_COUNT * BLOCK_STRIDE;
+const FILTER = LOWERED + MAX_ID_BYTES + SLACK_BYTES;
+const NO_SIEVE: IdSieve = { filter: new Uint32Array(1), foldsCase: false, has: () => false };
 
 /** Sorts ids into buckets and packs them into blocks, counting a manifest as it goes. */
 export class Packer {
@@ -78,9 +81,11 @@ export class Packer {
   }
 
   #packWaiting(): void {
-    const { labelIds, pack, fullBucket, skip } = this.#kernel.functions;
+    const { labelIds, suspectInLowerCase, pack, fullBucket, skip } = this.#kernel.functions;
     const end = this.#waitingBytes;
     labelIds(end, LABELS, FILTER, this.#sieve.filter.length - 1);
+    if (this.#sieve.foldsCase)
+      suspectInLowerCase(end, LABELS, FILTER, this.#sieve.filter.length - 1, LOWERED);
     for (let at = 0; at < end; ) {
       at = pack(at, end, TALLIES, BLOCKS + SEQUENCE_BYTES, BLOCK_STRIDE, BLOCK_BYTES - SEQUENCE_BYTES);
       if (at === end) break;

@@ -33,15 +33,22 @@ export interface RevisedBucket {
   readonly changesBucket: boolean;
 }
 
-/** `pins` says of each pinned id whether it is pinned in. An erased id goes, whatever else says so. */
-export function reviseBucket(
-  stored: StoredBucket,
-  edits: ReadonlyMap<string, Edit>,
-  pins: ReadonlyMap<string, boolean>,
-  erased?: IdSieve,
-): RevisedBucket {
+/** What one input does to a bucket. Each kind wins over those before it. */
+export interface BucketRevision {
+  readonly edits?: ReadonlyMap<string, Edit> | undefined;
+  /** All ids whose membership it decides whatever the content says, and whether each is a member. */
+  readonly pins?: ReadonlyMap<string, boolean> | undefined;
+  /** Ids that may be stored nowhere. */
+  readonly erased?: IdSieve | undefined;
+}
+
+/** Where two revisions say the same kind of thing of one id, the later counts. */
+export function reviseBucket(stored: StoredBucket, revisions: readonly BucketRevision[]): RevisedBucket {
+  const edits = merged(revisions.flatMap((revision) => revision.edits ?? []));
+  const pins = merged(revisions.flatMap((revision) => revision.pins ?? []));
+  const sieves = revisions.flatMap((revision) => revision.erased ?? []);
   const wasOverridden = new Set(distinctIds(stored.overrides).toTexts());
-  const toErase = erased ? erasedAmong(stored.members, erased) : [];
+  const toErase = sieves.flatMap((sieve) => erasedAmong(stored.members, sieve));
   const concerned = new Set([...wasOverridden, ...edits.keys(), ...pins.keys(), ...toErase]);
   const { added: untouched, removed: absent } = diffIds(packIds(concerned), stored.members);
   const wasAbsent = new Set(absent.toTexts());
@@ -51,7 +58,7 @@ export function reviseBucket(
   for (const id of concerned) {
     const wasMember = !wasAbsent.has(id);
     const wasHeld = wasMember !== wasOverridden.has(id);
-    const mayStay = !erased || !isErased(erased, id);
+    const mayStay = !sieves.some((sieve) => isErased(sieve, id));
     const isHeld = mayStay && afterEdit(wasHeld, edits.get(id));
     const isMember = mayStay && (pins.get(id) ?? isHeld);
     if (isMember) revised.members.push(id);
@@ -98,4 +105,8 @@ export function packIds(ids: Iterable<string>): PackedIds {
 function afterEdit(held: boolean, edit: Edit | undefined): boolean {
   if (edit === undefined) return held;
   return edit === 'flip' ? !held : edit === 'add';
+}
+
+function merged<Value>(maps: readonly ReadonlyMap<string, Value>[]): ReadonlyMap<string, Value> {
+  return maps.length === 1 ? maps[0]! : new Map(maps.flatMap((map) => [...map]));
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { cohortIdSchema } from './names.js';
-import { actionSchema } from './request.js';
+import { reportedActionSchema } from './request.js';
 import type { Result } from './result.js';
 
 /** Channels and consumer groups are named as freely as cohorts. */
@@ -21,7 +21,7 @@ export function requestChannel(prefix: string): string {
 export const promotionSchema = z.object({
   message_id: z.string(),
   cohort: z.string(),
-  action: actionSchema,
+  action: reportedActionSchema,
   size: z.number(),
   added: z.number(),
   removed: z.number(),

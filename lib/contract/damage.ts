@@ -1,5 +1,5 @@
 /** Why a cohort's index cannot be trusted until it is rebuilt. The record stores the code. */
-const CAUSES = {
+export const DAMAGE_CAUSES = {
   'record-lost': 'its record was lost',
   'record-behind': 'the shard with its record has returned to an earlier state',
   'shard-behind': 'a shard has returned to an earlier state',
@@ -13,14 +13,9 @@ const CAUSES = {
   'host-loaded': 'the proxy has loaded a version of it',
 } as const;
 
-export type Damage = keyof typeof CAUSES;
+export type Damage = keyof typeof DAMAGE_CAUSES;
 
-/** The words that follow "because". A code from a later release is shown as it is. */
+/** The words that follow "because". */
 export function describeDamage(damage: string): string {
-  return CAUSES[damage as Damage] ?? damage;
-}
-
-/** Format 1 stored the sentence itself. */
-export function damageCodeOf(stored: string): string {
-  return Object.entries(CAUSES).find(([, sentence]) => sentence === stored)?.[0] ?? stored;
+  return DAMAGE_CAUSES[damage as Damage];
 }

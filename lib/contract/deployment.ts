@@ -1,10 +1,6 @@
 // What the construct, its functions and the command must agree on to find each other.
 
-import * as z from 'zod';
-import { cohortIdSchema, groupTypeSchema } from './names.js';
-import { settingOverridesSchema, variableOf } from './settings.js';
-import { sourceSchema } from './source.js';
-import { staleAfterSchema } from './staleness.js';
+import { variableOf } from './settings.js';
 
 /** The descriptions of a stack's outputs. Their keys depend on where the construct is. */
 export const OUTPUTS = {
@@ -42,16 +38,6 @@ export const VARIABLES = {
   /** Tells this deployment's logs, metrics and events from another's. */
   deployment: 'POWERTOOLS_SERVICE_NAME',
 } as const;
-
-/** What a request may leave out, because the deployment knows it. */
-export const configuredCohortSchema = z.strictObject({
-  cohort: cohortIdSchema,
-  source: sourceSchema,
-  groupType: groupTypeSchema.optional(),
-  staleAfter: staleAfterSchema.optional(),
-  settings: settingOverridesSchema.optional(),
-});
-export type ConfiguredCohort = z.infer<typeof configuredCohortSchema>;
 
 /** The configured cohorts travel in Plan's payload, and must leave room for the rest of its 256 KiB. */
 export const MAX_CONFIGURED_BYTES = 200_000;

@@ -5,7 +5,7 @@ const reportSchema = z.object({
   /** Reclaimed, or in a dry run reclaimable. Bytes are the server's estimate. */
   keys: z.number(),
   bytes: z.number(),
-  /** Cohorts with a move that nobody owns. The caller starts a `finish` request for each. */
+  /** Cohorts with a move that nobody owns. The caller starts a reconcile for each. */
   restart: z.array(z.string()),
   /** Why some cohorts were left alone. */
   problems: z.array(z.string()),

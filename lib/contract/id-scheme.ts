@@ -32,11 +32,13 @@ export type SchemeOptions = z.infer<typeof schemeOptionsSchema>;
 export const idSchemesSchema = z.record(groupTypeSchema, schemeOptionsSchema);
 export type IdSchemes = Readonly<Record<string, SchemeOptions>>;
 
-/** What a process has been told of each group type's scheme. A key is fetched only when it is asked for. */
+/** What a process has been told of each group type's scheme. What it leaves out is as the group type has it. */
 export type ConfiguredSchemes = (groupType: string) => {
   readonly lowercase?: boolean | undefined;
-  /** The key itself, which must never be stored or logged. False says that ids are not hashed. */
-  key(): Promise<string | false | undefined>;
+  /** Only an option or a config says this. To have a key is not to ask for hashing. */
+  readonly hashed?: boolean | undefined;
+  /** The key itself, which must never be stored or logged. It is fetched only when it is asked for. */
+  key(): Promise<string | undefined>;
 };
 
 export function isSameScheme(a: IdScheme, b: IdScheme): boolean {

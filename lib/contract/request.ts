@@ -5,10 +5,7 @@ import { settingOverridesSchema } from './settings.js';
 import { sourceSchema } from './source.js';
 import { staleAfterSchema } from './staleness.js';
 
-/**
- * `edit` applies the pins that wait, and `apply` the pushes as well. `finish` takes up work that nobody owns, and
- * is what GC asks for.
- */
+/** `reconcile` brings a cohort up to date with all that waits: an unfinished move, pins, erasures and pushes. */
 export const actionSchema = z.enum([
   'sync',
   'dry-run',
@@ -16,12 +13,18 @@ export const actionSchema = z.enum([
   'repair',
   'rollback',
   'delete',
-  'finish',
   'release',
-  'edit',
-  'apply',
+  'reconcile',
 ]);
+
 export type Action = z.infer<typeof actionSchema>;
+
+/**
+ * Results and history name a reconcile after its work: `edit` if it keeps the content, `sync` if it loads a pushed
+ * list, and otherwise `apply`.
+ */
+export const reportedActionSchema = z.enum([...actionSchema.exclude(['reconcile']).options, 'edit', 'apply']);
+export type ReportedAction = z.infer<typeof reportedActionSchema>;
 
 /** An execution's input. */
 export const requestSchema = z.strictObject({
@@ -36,6 +39,8 @@ export const requestSchema = z.strictObject({
   automatic: z.boolean().default(false),
   /** With a sync: from now on, the cohort is stale when none has succeeded for this long. False is never. */
   staleAfter: staleAfterSchema.optional(),
+  /** With a reconcile: it applies pins and erasures, and leaves pushes waiting. */
+  keepContent: z.boolean().optional(),
   force: z.boolean().default(false),
   accept: digestSchema.optional(),
   /** From `status`. A rollback is refused if it would no longer undo what that status showed. */

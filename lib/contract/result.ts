@@ -2,10 +2,10 @@ import * as z from 'zod';
 import { quoted } from './errors.js';
 import { formatCount } from './figures.js';
 import { notesSchema } from './notes.js';
-import { actionSchema } from './request.js';
+import { reportedActionSchema } from './request.js';
 
 const changeSchema = z.object({
-  action: actionSchema,
+  action: reportedActionSchema,
   size: z.number(),
   added: z.number(),
   removed: z.number(),

@@ -22,10 +22,10 @@ export interface RefreshPlan {
   readonly staleAfter?: Span | false | undefined;
 }
 
-/** In seconds, or false for never. A sync that carries it as `staleAfter` leaves it in the cohort's record. */
-export function staleAfterOf({ schedule, marker, staleAfter }: RefreshPlan): number | false {
+/** In seconds, or false for never. Undefined when the configuration has nothing to say. */
+export function staleAfterOf({ schedule, marker, staleAfter }: RefreshPlan): number | false | undefined {
   if (staleAfter !== undefined) return staleAfter === false ? false : secondsIn(staleAfter);
-  if (!schedule && !marker) return false;
+  if (!schedule && !marker) return undefined;
   const interval = secondsIn(/^rate\((.*)\)$/.exec(schedule ?? '')?.[1] ?? '');
   if (Number.isNaN(interval)) return secondsIn('26 hours');
   // An alarm cannot wait out a longer pause than it can look back.

@@ -1,7 +1,7 @@
-import type { InboxStatus } from '../pushes/schema.js';
 import type { IdScheme } from './id-scheme.js';
-import type { Action } from './request.js';
+import type { Action, ReportedAction } from './request.js';
 import type { Result } from './result.js';
+import type { SettingOverrides } from './settings.js';
 
 /** From the most worrying to the least. */
 export const COHORT_STATES = [
@@ -35,6 +35,10 @@ export interface CohortStatus {
   readonly lastSyncSeconds?: number | undefined;
   /** Where the live version was read from, and when that was written if the source says. */
   readonly source?: { location: string; written?: string | undefined } | undefined;
+  /** The stored rules that every request follows. `configured` says that a config lists the cohort. */
+  readonly definition?:
+    | { configured: boolean; source?: string | undefined; settings: SettingOverrides }
+    | undefined;
   /** Seconds without a successful sync after which the cohort is stale. Absent is never. */
   readonly staleAfter?: number | undefined;
   readonly stale?: boolean | undefined;
@@ -59,7 +63,7 @@ export interface CohortStatus {
   /** What the running request is waiting for, and until when. */
   readonly waitingFor?: string | undefined;
   /** A move that has changed part of the index. */
-  readonly unfinished?: { action: Action; percent: number } | undefined;
+  readonly unfinished?: { action: ReportedAction; percent: number } | undefined;
   readonly paused?: { reason: string; since: string } | undefined;
   readonly held?: Result | undefined;
   readonly lastError?: { name: string; message: string; at?: string | undefined } | undefined;
@@ -76,4 +80,23 @@ export interface CohortStatus {
 /** What makes `status --check` fail. */
 export function needsAttention({ state, stale }: CohortStatus): boolean {
   return state === 'failed' || state === 'held' || stale === true;
+}
+
+/** Times are ISO 8601. */
+export interface InboxStatus {
+  /** Whole deliveries that have not been applied, their ids, and when the oldest came. */
+  readonly waiting: number;
+  readonly ids: number;
+  readonly oldest?: string | undefined;
+  /** One of them is a whole list, behind which the later ones wait. */
+  readonly hasList?: boolean | undefined;
+  /** Deliveries of which pages are missing. */
+  readonly incomplete: { pages: number; total?: number | undefined; since: string; expired: boolean }[];
+  /** Redis has lost data, perhaps with pushes in it. Only a whole export or list puts that right. */
+  readonly mayHaveLost?: boolean | undefined;
+}
+
+/** In seconds. */
+export function inboxAgeOf({ oldest }: InboxStatus, now = Date.now()): number {
+  return oldest === undefined ? 0 : Math.max(0, now - Date.parse(oldest)) / 1000;
 }

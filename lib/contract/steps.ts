@@ -1,9 +1,11 @@
 import * as z from 'zod';
-import { configuredCohortSchema } from './deployment.js';
+import { configuredCohortSchema } from './configuration.js';
+import type { Action, ReportedAction } from './request.js';
 import { actionSchema, requestSchema } from './request.js';
 import { resultSchema } from './result.js';
 import { resolveSettings, settingOverridesSchema } from './settings.js';
-import { originSchema } from './source.js';
+import type { Source } from './source.js';
+import { originSchema, sourceSchema } from './source.js';
 
 /** The Task states, each of which is a Lambda in functions/. */
 export const STEP_NAMES = ['Plan', 'Ingest', 'Snapshot', 'Commit', 'Diff', 'Promote'] as const;
@@ -21,16 +23,27 @@ export function lambdaOf(task: TaskName): StepName {
 /** Lambda's maximum. Diff and Snapshot continue in a further invocation; the other steps must fit. */
 export const STEP_TIMEOUT_SECONDS = 900;
 
+/** Where the whole new content of a cohort comes from. */
+const contentSchema = z
+  .discriminatedUnion('kind', [
+    z.object({ kind: z.literal('export'), source: sourceSchema }),
+    /** A whole list that waits in an input, at this revision of it. */
+    z.object({ kind: z.literal('list'), input: z.string(), revision: z.number() }),
+    /** The copy that the host of the index has. */
+    z.object({ kind: z.literal('host') }),
+  ])
+  .and(
+    z.object({
+      /** By input: the content replaces the edits up to this revision, and later ones go on top of it. */
+      replaces: z.record(z.string(), z.number()).default({}),
+    }),
+  );
+export type Content = z.output<typeof contentSchema>;
+
 /** A request, with its identity and every setting decided. */
-const jobSchema = requestSchema.extend({
+const jobSchema = requestSchema.omit({ source: true, staleAfter: true }).extend({
   action: actionSchema,
-  adopts: z.boolean().optional(),
-  /** The request's own action, while Plan has it do the work of another. */
-  asked: actionSchema.optional(),
-  /** For a sync: it replaces what was pushed up to this stamp, and the later pushes go on top of it. */
-  replaces: z.number().optional(),
-  /** The stamp of the pushed list that a sync loads in place of a source. */
-  list: z.number().optional(),
+  content: contentSchema.optional(),
   id: z.string(),
   startedAt: z.number(),
   redrives: z.number(),
@@ -38,9 +51,22 @@ const jobSchema = requestSchema.extend({
 });
 export type Job = z.output<typeof jobSchema>;
 
-/** Whether it brings a whole new content, which the brake judges. */
-export function bringsExport({ source, list }: Job): boolean {
-  return source !== undefined || list !== undefined;
+/** Whether the brake judges the job's content. A host's copy is what the index holds already. */
+export function isJudged({ content }: Job): boolean {
+  return content !== undefined && content.kind !== 'host';
+}
+
+export function sourceOf({ content }: Job): Source | undefined {
+  return content?.kind === 'export' ? content.source : undefined;
+}
+
+export function reportedActionOf({
+  action,
+  content,
+  keepContent,
+}: Pick<Job, 'content' | 'keepContent'> & { readonly action: Action | ReportedAction }): ReportedAction {
+  if (action !== 'reconcile') return action;
+  return content ? 'sync' : keepContent ? 'edit' : 'apply';
 }
 
 /** An export that several workers read. Its parts are listed in Redis, as they would not fit in a payload. */
@@ -64,8 +90,6 @@ export const runSchema = z.object({
   waitSeconds: z.number().optional(),
   /** For a person who looks at the execution. */
   waitingFor: z.string().optional(),
-  /** The execution's definition has ReadShare and Merge. That of an older one, when redriven, does not. */
-  canSplit: z.boolean().optional(),
   split: splitSchema.optional(),
   shares: z.array(z.number()).optional(),
   ingested: z.string().optional(),
@@ -85,7 +109,6 @@ export const planInputSchema = z.object({
     StartTime: z.iso.datetime({ offset: true }),
     RedriveCount: z.number().default(0),
   }),
-  canSplit: z.boolean().optional(),
   /** The output of the state before. When Plan is the first, it is the execution's input, and ignored. */
   previous: runSchema.optional().catch(undefined),
   /** The deployment's cohorts, written into its definition. Only the one that is asked for is validated. */

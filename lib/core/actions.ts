@@ -4,6 +4,7 @@ import type { Job } from '../contract/steps.js';
 import {
   anyState,
   canCompare,
+  canReconcile,
   canRelease,
   canRepair,
   canRollBack,
@@ -31,9 +32,7 @@ export const ACTIONS: Readonly<Record<Action, ActionRules>> = {
   delete:    { readOnly: false, superseding: true,  urgent: true,  pausing: 'it was deleted',     precondition: anyState },
   release:   { readOnly: false, superseding: true,  urgent: false, pausing: HANDED_BACK,          precondition: canRelease },
   repair:    { readOnly: false, superseding: false, urgent: false, pausing: undefined,            precondition: canRepair },
-  finish:    { readOnly: false, superseding: false, urgent: false, pausing: undefined,            precondition: anyState },
-  edit:      { readOnly: false, superseding: false, urgent: false, pausing: undefined,            precondition: canRepair },
-  apply:     { readOnly: false, superseding: false, urgent: false, pausing: undefined,            precondition: anyState },
+  reconcile: { readOnly: false, superseding: false, urgent: false, pausing: undefined,            precondition: canReconcile },
   verify:    { readOnly: true,  superseding: false, urgent: false, pausing: undefined,            precondition: canCompare },
   'dry-run': { readOnly: true,  superseding: false, urgent: false, pausing: undefined,            precondition: canCompare },
 };

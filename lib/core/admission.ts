@@ -2,10 +2,7 @@
 
 import type { Result } from '../contract/result.js';
 import type { Job } from '../contract/steps.js';
-import { appliesEdits, needsEdit } from '../engine/reconcile.js';
-import { requireFormat } from '../store/format/format.js';
 import { ACTIONS, assertPrecondition, isReadOnly } from './actions.js';
-import { expectSyncs } from './health.js';
 import { reclaimLapsedLease, releaseLease } from './leases.js';
 import { anyState, type Precondition } from './preconditions.js';
 import type { CohortRecord, Draft, Ticket } from './record.js';
@@ -15,6 +12,14 @@ import { holdMs } from './waits.js';
 
 export type Turn = { kind: 'go' } | { kind: 'wait' } | { kind: 'ended'; result: Result };
 
+/** What the record alone cannot tell. */
+export interface Admission {
+  /** Throws if the request is refused. */
+  readonly assertAdmitted?: Precondition;
+  /** Whether a stored version lacks something that applies to a paused cohort too. */
+  readonly isOutdated?: (record: CohortRecord) => boolean;
+}
+
 /**
  * Takes the lease or joins the waiters, or finds that the request is over.
  * It throws if the request is refused, and then nothing is written.
@@ -23,12 +28,10 @@ export function takeTurn(
   record: Draft,
   job: Job,
   now: number,
-  assertAdmitted: Precondition = anyState,
+  { assertAdmitted = anyState, isOutdated = () => false }: Admission = {},
 ): Turn {
   const until = now + holdMs(job, now);
   leaveWaiters(record, job);
-  // Even from a sync that a pause is about to end.
-  if (job.action === 'sync') expectSyncs(record, job.staleAfter, now);
   if (mayContinue(record, job)) {
     assertAdmitted(record, job);
     record.lease = { ...record.lease!, until, progress: { phase: 'queued', done: 0 } };
@@ -36,7 +39,7 @@ export function takeTurn(
   }
   if (record.lease?.id === job.id) releaseLease(record, now);
 
-  const result = endingOf(record, job);
+  const result = endingOf(record, job, isOutdated);
   if (result) return { kind: 'ended', result };
 
   assertAdmitted(record, job);
@@ -46,8 +49,6 @@ export function takeTurn(
   // The other requests displace nobody, and are judged when their turn comes.
   if (isSuperseding(job)) assertPrecondition(record, job);
 
-  // A command of format 1 could not read a record that names this action.
-  if (appliesEdits(job)) requireFormat(record, { writer: 2 });
   const ticket = ticketOf(job);
   record.waiters = record.waiters.filter((waiter) => !supersedes(ticket, waiter));
   // A holder that only waits would not notice the interruption until it wakes.
@@ -72,7 +73,11 @@ export function leaveWaiters(record: Draft, { id }: Pick<Job, 'id'>): void {
   record.waiters = record.waiters.filter((waiter) => waiter.id !== id);
 }
 
-function endingOf(record: CohortRecord, job: Job): Result | undefined {
+function endingOf(
+  record: CohortRecord,
+  job: Job,
+  isOutdated: (record: CohortRecord) => boolean,
+): Result | undefined {
   const admitted = [record.newest.manual, record.newest.automatic].filter((ticket) => ticket !== undefined);
   const finished = admitted.find(({ id }) => id === job.id)?.result;
   if (finished) return finished;
@@ -80,16 +85,13 @@ function endingOf(record: CohortRecord, job: Job): Result | undefined {
   const newer = [...admitted, ...record.waiters].find((other) => supersedes(other, job, job.redrives > 0));
   if (newer)
     return resultOf(record, job, 'superseded', { reason: `A newer ${newer.action} took its place.` });
-  if (job.automatic && !isReadOnly(job) && record.paused && !ignoresPause(record, job)) {
+  // A pause holds back only changes of content.
+  const ignoresPause =
+    job.action === 'reconcile' && (record.move ? keepsContent(record, record.move) : isOutdated(record));
+  if (job.automatic && !isReadOnly(job) && record.paused && !ignoresPause) {
     return resultOf(record, job, 'superseded', { reason: `The cohort is paused: ${record.paused.reason}.` });
   }
   return undefined;
-}
-
-/** Pins and erasures apply to a paused cohort too. */
-function ignoresPause(record: CohortRecord, job: Job): boolean {
-  if (!appliesEdits(job) && job.action !== 'finish') return false;
-  return record.move ? keepsContent(record, record.move) : needsEdit(record);
 }
 
 /** The request wants another group type, and a running first load may fix the type or a delete free it. */

@@ -1,4 +1,4 @@
-// A version's content, which is its members before any pin. lib/blocks/revise.ts explains the terms.
+// A version's content, which is its members before any override. lib/blocks/revise.ts explains the terms.
 import { decodeManifest } from '../blocks/manifest.js';
 import { type CohortRecord, type StoredVersion, storedVersion, versionOf } from './record.js';
 
@@ -22,6 +22,6 @@ export function contentDigestOf(record: CohortRecord, id: string | undefined): s
 }
 
 /** Every set of buckets that a version has. */
-export function partsOf(record: CohortRecord, id: string | undefined): StoredVersion[] {
+export function bucketSetsOf(record: CohortRecord, id: string | undefined): StoredVersion[] {
   return [storedVersion(record, id), overridesOf(record, id)];
 }

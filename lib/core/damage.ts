@@ -1,7 +1,6 @@
 // Damage is a reason not to trust the index. Only a rebuild, a move from a scan of the index, clears it (rule 8).
 import type { Damage } from '../contract/damage.js';
 import type { Layout } from '../contract/layout.js';
-import { DEFAULT_GROUP_TYPE } from '../contract/names.js';
 import type { Job } from '../contract/steps.js';
 import { awaitForgottenWriters } from './leases.js';
 import { type CohortRecord, type Draft, newRecord } from './record.js';
@@ -25,10 +24,7 @@ export function noteDamage(record: Draft, damage: Damage): void {
   record.damage ??= damage;
   if (!LOSSES.includes(damage)) return;
   record.hasOrphans = true;
-  // Pushes that the record has not seen yet leave no other trace of their loss.
-  if (record.inbox) record.inbox.mayHaveLost = true;
-  // A shard that has gone back may have brought erased ids with it.
-  if (record.erasures) record.erasures.purged = 0;
+  record.losses = (record.losses ?? 0) + 1;
 }
 
 export function noteDamagedVersion(record: Draft, id: string): void {
@@ -46,12 +42,12 @@ export function noteIfRecordReplaced(record: Draft, knownId: string): void {
 
 /**
  * Whether a shard with no markers would harm the cohort. On the way to no members it cannot, unless the index
- * has a host: a shard from before the takeover has the host's members.
+ * has a host: a shard from before the cohort was taken over has the host's members.
  */
-export function needsItsKeys({ move, live, takeover }: CohortRecord): boolean {
+export function needsItsKeys({ move, live, layout }: CohortRecord): boolean {
   if (!move) return live !== undefined;
   const stillWriting = move.partitions.some(({ next, end }) => next < end);
-  return move.to !== undefined || (takeover !== undefined && live !== undefined && stillWriting);
+  return move.to !== undefined || (layout !== undefined && live !== undefined && stillWriting);
 }
 
 export function hasEvicted(record: CohortRecord, evictions: number): boolean {
@@ -63,16 +59,12 @@ export function acceptEvictions(record: Draft, evictions: number): void {
   record.evictions = evictions;
 }
 
-export type FirstRequest = Pick<Job, 'cohort' | 'action' | 'groupType' | 'source' | 'adopts' | 'settings'>;
-
-/** The record for a cohort that has left no trace in Redis. Only a request with a source can make one. */
-export function recordOfNewCohort(job: FirstRequest): Draft | undefined {
-  const groupType = job.action === 'sync' ? job.groupType : undefined;
-  return job.source || job.adopts ? newRecord(job.cohort, groupType ?? DEFAULT_GROUP_TYPE) : undefined;
-}
-
 /** The record for a cohort whose own was lost, perhaps with writer leases out. */
-export function recordOfLostCohort(job: FirstRequest, now: number, place: IndexPlace): Draft {
+export function recordOfLostCohort(
+  job: Pick<Job, 'cohort' | 'settings'>,
+  now: number,
+  place: IndexPlace,
+): Draft {
   const record = newRecord(job.cohort, place.groupType);
   noteUnknownMembers(record, place);
   noteDamage(record, 'record-lost');
@@ -84,5 +76,10 @@ export function recordOfLostCohort(job: FirstRequest, now: number, place: IndexP
 export function noteUnknownMembers(record: Draft, { groupType, layout }: IndexPlace): void {
   record.lost = true;
   record.groupType = groupType;
-  record.takeover = layout && { stamps: [], ...record.takeover, layout };
+  record.layout = layout;
+}
+
+/** For a deep GC that has scanned every key. */
+export function forgetOrphans(record: Draft): void {
+  if (!record.damage) record.hasOrphans = undefined;
 }

@@ -14,7 +14,7 @@ import type { CohortRecord, Draft } from './record.js';
  * lower bound comes from the record before, and the upper bound from the record after.
  */
 export interface ShardReading {
-  /** One for each marker: undefined where it is missing, and 0 where a release of format 1 planted it. */
+  /** One for each marker: undefined where it is missing, and 0 where it has no generation yet. */
   readonly generations: readonly (number | undefined)[];
   /** The generation that all shards were known to have beforehand. */
   readonly floor: number;
@@ -29,8 +29,6 @@ export function judgeShards(record: CohortRecord, reading: ShardReading): Damage
   if (highest(reading) > (record.generation?.issued ?? 0)) return 'record-behind';
   const anyMissing = found.length < reading.generations.length;
   if (anyMissing && reading.expected && needsItsKeys(record)) return 'shard-wiped';
-  // A release of format 1 has loaded the cohort anew since a delete, and planted markers with no generation.
-  if (lacksGeneration(record) && highest(reading) === 0) return undefined;
   return Math.min(...found) < reading.floor ? 'shard-behind' : undefined;
 }
 
@@ -55,24 +53,23 @@ export function checkShards(record: Draft, job: Job, now: number, reading: Shard
 }
 
 /**
- * Call it only in the write that has checked the shards, as the new generation will hide what they showed.
+ * The new generation hides what the shards showed, so it belongs in the write that checks them.
  * It follows the clock, so a record that was lost or went back never issues one for a second time.
  */
 export function issueGeneration(record: Draft, now: number): number {
   const { issued = 0, confirmed = 0 } = record.generation ?? {};
-  record.generation = { ...record.generation, issued: Math.max(issued + 1, now), confirmed };
+  record.generation = { issued: Math.max(issued + 1, now), confirmed };
   return record.generation.issued;
 }
 
 export function confirmGeneration(record: Draft, generation: number): void {
   const known = record.generation!;
   known.confirmed = Math.max(known.confirmed, generation);
-  known.lastModified = record.lastModified;
 }
 
-/** A release of format 1 promoted the live version, and raised no generation for it. */
-export function lacksGeneration({ live, move, generation, lastModified }: CohortRecord): boolean {
-  return live !== undefined && !move && generation?.lastModified !== lastModified;
+/** The cohort has members, and no generation that all shards are known to have. */
+export function lacksGeneration({ live, move, generation }: CohortRecord): boolean {
+  return live !== undefined && !move && !generation?.confirmed;
 }
 
 /** The record has forgotten writers. The newest generation says when the last of them renewed its lease. */

@@ -1,22 +1,20 @@
 // What holds for every record that is written, whichever change made it.
 
-import { abandonRecording } from '../history/rules.js';
 import { ACTIONS } from './actions.js';
 import { type CohortRecord, type Draft, newRecord } from './record.js';
 import { bucketsNamedBy, isDerived } from './sharing.js';
 
-/** Those of a new record, and those that a read-only request adds. Any other, known or not, is worth keeping. */
+/** Those of a new record, and those that a read-only request adds. Any other is worth keeping. */
 const PROVISIONAL_FIELDS = new Set([
   ...Object.keys(newRecord('', '')),
   'lease',
   'scratch',
   'split',
-  'firstScheme',
+  'attachments',
 ]);
 
 /** Dooms every version that has lost its last pointer, so no change can leak one (rules 4 and 9). */
 export function doomUnreferenced(record: Draft): void {
-  abandonRecording(record);
   const referenced = pointersOf(record);
   const all = Object.entries(record.versions);
   const dropped = all.filter(([id]) => !referenced.includes(id));
@@ -60,11 +58,11 @@ export function assertInvariants(record: CohortRecord): void {
 /** Only read-only requests have met this cohort, so its record is there just to hold their lease. */
 export function isProvisional(record: CohortRecord): boolean {
   const { newest, lease, waiters } = record;
-  const hasHistory = Object.entries(record).some(
+  const hasMore = Object.entries(record).some(
     ([name, value]) => value !== undefined && !PROVISIONAL_FIELDS.has(name),
   );
   const requests = [newest.manual, newest.automatic, lease, ...waiters];
-  return !hasHistory && requests.every((ticket) => !ticket || ACTIONS[ticket.action].readOnly);
+  return !hasMore && requests.every((ticket) => !ticket || ACTIONS[ticket.action].readOnly);
 }
 
 /** A provisional record that nobody needs any more. It is removed, so a dry run leaves nothing. */

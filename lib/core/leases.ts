@@ -25,13 +25,7 @@ export function keepLeaseUntil({ lease }: Draft, request: string, until: number)
 /** What was staged goes with the lease, so the next holder never meets another's half-made version. */
 export function releaseLease(record: Draft, now: number): void {
   if (record.move && record.lease) record.move.idleSince = Math.min(now, record.lease.until);
-  record.lease =
-    record.staged =
-    record.scratch =
-    record.derived =
-    record.split =
-    record.firstScheme =
-      undefined;
+  record.lease = record.staged = record.scratch = record.derived = record.split = undefined;
 }
 
 export function reclaimLapsedLease(record: Draft, now: number): void {

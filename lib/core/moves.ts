@@ -5,7 +5,7 @@ import { BUCKET_COUNT, BUCKETS } from '../blocks/hash.js';
 import { sameIds } from '../blocks/manifest.js';
 import { sum } from '../contract/figures.js';
 import type { Job } from '../contract/steps.js';
-import { beginRecording } from '../history/rules.js';
+import { reportedActionOf } from '../contract/steps.js';
 import { noteDamage } from './damage.js';
 import { hasWriters } from './leases.js';
 import { type CohortRecord, type Draft, type Move, type Partition, storedVersion } from './record.js';
@@ -14,7 +14,7 @@ import { hasUnfinishedChange, keepsContent, undoneDigest } from './targets.js';
 
 const IDS_A_PARTITION = 500_000;
 
-export type Ends = Pick<Move, 'from' | 'to' | 'rebuild' | 'pushes'>;
+export type Ends = Pick<Move, 'from' | 'to' | 'rebuild'>;
 
 export function startMove(record: Draft, job: Job, now: number, ends: Ends): Move {
   const ids = idsToCompare(record, ends);
@@ -25,8 +25,8 @@ export function startMove(record: Draft, job: Job, now: number, ends: Ends): Mov
     .slice(0, 16);
 
   record.staged = record.scratch = record.derived = record.split = record.damage = undefined;
-  record.move = { id, action: job.action, request: job.id, ...ends, partitions: split(count), restarts: 0 };
-  beginRecording(record, record.move, job.settings);
+  const action = reportedActionOf(job);
+  record.move = { id, action, request: job.id, ...ends, partitions: split(count), restarts: 0 };
   return record.move;
 }
 
@@ -88,4 +88,9 @@ function split(count: number): Partition[] {
     added: 0,
     removed: 0,
   }));
+}
+
+/** A request that has only finished an earlier one's move keeps the lease, for its own work. */
+export function endsRequest({ request }: Move, job: Job): boolean {
+  return request === job.id;
 }

@@ -1,8 +1,10 @@
 // What a request needs of the record. Each of these throws the error with which the request is refused.
+
 import { describeDamage } from '../contract/damage.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import type { Job } from '../contract/steps.js';
 import type { CohortRecord } from './record.js';
+import { hasStoredIds } from './record.js';
 import { rollbackToken, targetOf } from './targets.js';
 
 export type Precondition = (record: CohortRecord, job: Job) => void;
@@ -11,7 +13,7 @@ export const anyState: Precondition = () => {};
 
 /** For every action (rule 10). */
 export const keepsGroupType: Precondition = (record, { groupType = record.groupType }) => {
-  if (groupType === record.groupType || !(record.live || record.move || record.damage)) return;
+  if (groupType === record.groupType || !hasStoredIds(record)) return;
   throw refusal(
     record,
     `has the group type ${quoted(record.groupType)}, which cannot change to ${quoted(groupType)}. ` +
@@ -36,6 +38,11 @@ export const canRollBack: Precondition = (record, job) => {
 /** A sound move is finished first, and the repair is then to the version that it brought. */
 export const canRepair: Precondition = (record, job) => {
   if (!record.move || record.damage) targetOf(record, job);
+};
+
+/** One that may change the content can do without a live version, or waits for one. */
+export const canReconcile: Precondition = (record, job) => {
+  if (job.keepContent) canRepair(record, job);
 };
 
 export const canCompare: Precondition = (record, job) => {

@@ -19,7 +19,7 @@ const URGENT_PATIENCE_MS = 1000;
 export interface PlaceClaim {
   readonly request: string;
   readonly places: number;
-  /** It goes before all that wait: a person is waiting for a rollback, or for a pin. */
+  /** It goes before all that wait: a person is waiting for a rollback, or for a small edit. */
   readonly urgent: boolean;
   /** With more than this ahead of it, the request sleeps, and need not know who they are. */
   readonly mostWatched: number;
@@ -37,7 +37,7 @@ export interface Line {
 
 export function claimOf(job: Job, watchedMs = 0): PlaceClaim {
   const { maxRefreshes } = job.settings;
-  const urgent = ['rollback', 'edit'].includes(job.action) && !job.automatic;
+  const urgent = (job.action === 'rollback' || job.keepContent === true) && !job.automatic;
   return {
     request: job.id,
     places: maxRefreshes + (urgent && watchedMs >= URGENT_PATIENCE_MS ? 1 : 0),

@@ -1,18 +1,20 @@
 import type { Outcome, Result } from '../contract/result.js';
-import type { Job } from '../contract/steps.js';
-import { type CohortRecord, type Draft, type Version, versionOf } from './record.js';
+import { reportedActionOf } from '../contract/steps.js';
+import { type CohortRecord, type Draft, versionOf } from './record.js';
+import { isEdit } from './targets.js';
+import type { Version } from './version.js';
 
 /** A result that describes the live version, unless `details` says otherwise. */
 export function resultOf(
   record: CohortRecord,
-  { action }: Pick<Job, 'action'>,
+  of: Parameters<typeof reportedActionOf>[0],
   outcome: Outcome,
   details: Partial<Result> = {},
 ): Result {
   const live = versionOf(record, record.live);
   return {
     cohort: record.cohort,
-    action,
+    action: reportedActionOf(of),
     outcome,
     size: live?.size ?? 0,
     added: 0,
@@ -37,9 +39,7 @@ export function readingOf(
 /** Remembers a success, so that a replay of the request finds its work done. */
 export function recordSuccess(record: Draft, request: string, result: Result): void {
   for (const admitted of Object.values(record.newest)) if (admitted?.id === request) admitted.result = result;
-  // A pin or a push says nothing of whether the cohort's export is sound.
-  const isEdit = (action: string | undefined): boolean => action === 'edit' || action === 'apply';
+  // An edit says nothing of whether the cohort's export is sound.
   if (!isEdit(result.action)) record.held = record.lastError = undefined;
-  else if (isEdit(record.lastError?.action) || record.lastError?.action === 'finish')
-    record.lastError = undefined;
+  else if (record.lastError?.action === 'reconcile') record.lastError = undefined;
 }

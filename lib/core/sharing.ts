@@ -3,7 +3,8 @@
 import { decodeLabels } from '../blocks/bucket-lists.js';
 import { BUCKETS } from '../blocks/hash.js';
 import { decodeManifest, filledBuckets } from '../blocks/manifest.js';
-import type { CohortRecord, Version } from './record.js';
+import type { CohortRecord } from './record.js';
+import type { Version } from './version.js';
 
 export function isDerived({ owners }: Readonly<Version>): boolean {
   return owners !== undefined;

@@ -1,17 +1,10 @@
 // Versions that are being made: a staged one from a source, a scratch one from a scan or for a dry run, and a
 // derived one from another version.
 
-import type { Result } from '../contract/result.js';
-import type { Origin } from '../contract/source.js';
-import type { Job } from '../contract/steps.js';
-import { mayLackUnerased } from '../erasure/rules.js';
-import { hasLaterPushes, settlePushes } from '../pushes/rules.js';
-import { contentDigestOf } from './content.js';
-import { noteSynced } from './health.js';
-import { hasWriters, releaseLease } from './leases.js';
-import { type CohortRecord, type Draft, type Version } from './record.js';
+import { hasWriters } from './leases.js';
+import { type CohortRecord, type Draft } from './record.js';
 import { Replan } from './replan.js';
-import { readingOf, recordSuccess, resultOf } from './results.js';
+import type { ExportMark, Holds, Version } from './version.js';
 
 export type NewVersionRole = 'staged' | 'scratch' | 'derived';
 
@@ -46,62 +39,26 @@ export function takeScanPosition(record: Draft, id: string | undefined): Version
   return soFar;
 }
 
-/** Keeps what Ingest read, which is undefined for "not modified". Gives a result if the sync ends here. */
-export function finishIngest(
-  record: Draft,
-  job: Job,
-  now: number,
-  id: string,
-  version: Version | undefined,
-): Result | undefined {
-  record.split = undefined;
-  if (version) saveVersion(record, id, version);
-  if (job.action !== 'sync') return undefined;
-  if (!version) return endUnchanged(record, job, now);
-  if (isOutOfDate(record, job, version.origin))
-    return endUnchanged(record, job, now, { reason: 'The source gave an older version than it has before.' });
-  if (version.origin?.sequence !== undefined) record.upstream = version.origin;
-  const same =
-    !record.damage &&
-    !mayLackUnerased(record) &&
-    contentDigestOf(record, id) === contentDigestOf(record, record.live);
-  return same && !hasLaterPushes(record, job) ? endUnchanged(record, job, now, { version }) : undefined;
+export function saveDerived(record: Draft, id: string, version: Version): void {
+  if (record.derived !== id) throw new Replan();
+  saveVersion(record, id, version);
 }
 
-interface Evidence {
-  /** What was read, if it has the same members as the live version. */
-  readonly version?: Version | undefined;
-  /** Why the source was ignored. */
-  readonly reason?: string;
+/** For a version that turned out to need no change in order to hold these revisions. */
+export function markUpToDate(record: Draft, id: string | undefined, holds: Holds): void {
+  if (id) record.versions[id]!.holds = holds;
+  record.derived = undefined;
 }
 
-/** Ends a sync that has nothing to change. */
-export function endUnchanged(
-  record: Draft,
-  job: Job,
-  now: number,
-  { version, reason }: Evidence = {},
-): Result {
-  if (record.damage) throw new Replan();
-  const live = record.versions[record.live!]!;
-  if (version)
-    Object.assign(live, { origin: version.origin, written: version.written, sieved: version.sieved });
-  if (!reason) settlePushes(record, job.list ?? job.replaces, true);
-  noteSynced(record, job, now);
-
-  const contentSize = live.size! - (live.surplus ?? 0);
-  const result = resultOf(record, job, 'unchanged', { ...readingOf(version, contentSize), reason });
-  recordSuccess(record, job.id, result);
-  releaseLease(record, now);
-  return result;
+export function markExported(record: Draft, id: string, exported: ExportMark): void {
+  record.versions[id]!.exported = exported;
 }
 
-/** Rule 13. */
-function isOutOfDate(
-  { upstream, damage, live }: CohortRecord,
-  job: Job,
-  origin: Origin | undefined,
-): boolean {
-  if (!live || damage || job.force || origin?.sequence === undefined) return false;
-  return origin.source === upstream?.source && origin.sequence < (upstream.sequence ?? 0);
+/** Puts a version that was derived from the previous one in its place. With none, there is no previous version. */
+export function replacePrevious(record: Draft, old: string, id: string | undefined, sizeGain = 0): void {
+  const { previous, versions, derived } = record;
+  if (previous?.version !== old || (id !== undefined && id !== derived)) throw new Replan();
+  record.previous = id === undefined ? undefined : { ...previous, version: id };
+  if (id) versions[id]!.size = versions[old]!.size! + sizeGain;
+  record.derived = undefined;
 }

@@ -1,13 +1,14 @@
 // Which stored version a request with no source brings the index to, and what a rollback takes away.
 
 import { CohortSyncError, quoted } from '../contract/errors.js';
+import type { ReportedAction } from '../contract/request.js';
 import type { Job } from '../contract/steps.js';
 import { contentDigestOf } from './content.js';
 import { type CohortRecord, type Move, versionOf } from './record.js';
 
 /**
  * Undefined is no members. It throws if the version is missing or damaged. Commit may still derive another
- * from it, as it does for an edit and for a rollback to a named version, which both start from the live one.
+ * from it, as it does for a reconcile and for a rollback to a named version, which both start from the live one.
  */
 export function targetOf(
   record: CohortRecord,
@@ -42,10 +43,9 @@ export function hasUnfinishedChange(record: CohortRecord): boolean {
   return move.action === 'rollback' ? move.to === live : move.to !== live;
 }
 
-/** Such a move only applies pins, which no rollback undoes. */
+/** Such a move changes members and not content, so no rollback undoes it. */
 export function keepsContent(record: CohortRecord, { action, to }: Move): boolean {
-  const isEdit = action === 'edit' || action === 'apply';
-  return isEdit && contentDigestOf(record, to) === contentDigestOf(record, record.live);
+  return isEdit(action) && contentDigestOf(record, to) === contentDigestOf(record, record.live);
 }
 
 export function restoredByRollback(record: CohortRecord): string | undefined {
@@ -64,4 +64,15 @@ export function undoneDigest(record: CohortRecord): string | undefined {
 /** Names what a rollback would restore and undo. It stays the same while that rollback runs. */
 export function rollbackToken(record: CohortRecord): string {
   return `${restoredByRollback(record) ?? 'none'}-${undoneDigest(record) ?? 'none'}`;
+}
+
+/** Whether a move or a result revised the live version, rather than bring or restore a whole one. */
+export function isEdit(action: ReportedAction): boolean {
+  return action === 'edit' || action === 'apply';
+}
+
+/** The id of the version that a rollback would take out of the index, while that is stored. */
+export function undoneVersion(record: CohortRecord): string | undefined {
+  const digest = undoneDigest(record);
+  return digest && Object.keys(record.versions).find((id) => contentDigestOf(record, id) === digest);
 }

@@ -5,20 +5,19 @@ import { renewLease } from '../core/leases.js';
 import { claimOf } from '../core/queue.js';
 import type { CohortRecord, Progress } from '../core/record.js';
 import { Replan } from '../core/replan.js';
-import { purge } from '../erasure/purge.js';
-import { sweepInbox } from '../pushes/inbox/sweep.js';
+import type { Lease } from '../feature/work.js';
 import { DamagedVersion } from '../store/buckets.js';
 import { leavePlace, takePlace } from '../store/queue.js';
 import { type Change, MissingRecord, type Update, updateRecord } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
 import { type StepContext, TooSlowToRead } from './context.js';
-import { sweep } from './sweep.js';
+import { tidy } from './sweep.js';
 
 /** Renewals also carry progress, and are how a holder learns that a rollback is waiting. */
 const LONGEST_RENEWAL_GAP_MS = 5000;
 
 /** One invocation's use of the lease that Plan took for its request. It keeps that and the place in the queue renewed. */
-export class CohortLease {
+export class CohortLease implements Lease {
   readonly context: StepContext;
   readonly store: Store;
   readonly job: Job;
@@ -94,9 +93,7 @@ export class CohortLease {
     const { lease } = update.record;
     if (!lease) {
       await leavePlace(store, job.id);
-      await sweep(store, update.record);
-      await sweepInbox(store, update.record);
-      await purge(store, update.record);
+      await tidy(store, update.record);
       return update;
     }
     const line = await takePlace(store, claimOf(job), lease.until - update.now);

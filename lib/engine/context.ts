@@ -1,16 +1,8 @@
 import { CohortSyncError } from '../contract/errors.js';
-import type { MetricName } from '../contract/metrics.js';
 import type { QuotedLine } from '../contract/notes.js';
 import type { Progress } from '../core/record.js';
-import type { Store } from '../store/store.js';
+import type { WorkContext } from '../feature/work.js';
 import type { IndexHost } from './index-host.js';
-
-export type LogFields = Readonly<Record<string, unknown>>;
-
-export interface Log {
-  info(message: string, fields?: LogFields): void;
-  warn(message: string, fields?: LogFields): void;
-}
 
 /** The work of one phase is the sum of its parts: each partition reports its own. */
 export interface ProgressReport extends Progress {
@@ -22,17 +14,11 @@ export interface ProgressReport extends Progress {
 }
 
 /** What one invocation of a step works with. */
-export interface StepContext {
-  readonly store: Store;
+export interface StepContext extends WorkContext {
   readonly indexHost: IndexHost;
-  readonly signal: AbortSignal;
-  readonly log: Log;
-  readonly count: (metric: MetricName, value: number) => void;
   readonly report: (progress: ProgressReport) => void;
   /** Shows a source's line to the person who runs the command. A deployment has none. */
   readonly quote?: ((quoted: QuotedLine) => void) | undefined;
-  /** Work that can continue in a further invocation should hand over now. */
-  readonly timeIsShort: () => boolean;
 }
 
 /** Why an invocation's signal aborts at its deadline. */

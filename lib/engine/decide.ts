@@ -1,36 +1,36 @@
 // What the holder of a cohort's lease does next, given the record alone.
 
-import { describeDamage } from '../contract/damage.js';
 import type { Result } from '../contract/result.js';
-import type { Job } from '../contract/steps.js';
+import type { Content, Job } from '../contract/steps.js';
 import { ACTIONS, assertPrecondition, isReadOnly } from '../core/actions.js';
 import { contentDigestOf } from '../core/content.js';
-import { releaseLease, renewLease } from '../core/leases.js';
+import { renewLease } from '../core/leases.js';
 import { dropMove, returnsToLive, reverseMove, startMove } from '../core/moves.js';
 import type { CohortRecord, Draft, Move } from '../core/record.js';
+import { versionOf } from '../core/record.js';
 import { reject } from '../core/rejections.js';
-import { resultOf } from '../core/results.js';
-import { keepsContent, targetOf, undoneDigest } from '../core/targets.js';
+import { keepsContent, targetOf, undoneDigest, undoneVersion } from '../core/targets.js';
 import { holdMs, type Wait, waitForWriters } from '../core/waits.js';
-import { beginList } from '../pushes/rules.js';
-import { appliesEdits, endIdleEdit, isIdle, isOutdated } from './reconcile.js';
+import { beginRecording } from '../history/rules.js';
+import { isOutdated } from './inputs.js';
+import { endIdle, isIdle, takeList } from './reconcile.js';
 
 export type Decision =
-  | { next: 'Ingest' | 'Snapshot' | 'Commit' }
+  | { next: 'Ingest'; content: Content }
+  | { next: 'Snapshot' | 'Commit' }
   | { next: 'Wait'; wait: Wait }
   | { next: 'Release' }
   | { next: 'Diff'; move: Move }
   | { next: 'Done'; result: Result };
 
-/** For a job as `standIn` gives it. */
 export function decideNextStep(record: Draft, job: Job, now: number): Decision {
   assertPrecondition(record, job);
-  if (job.action === 'dry-run') return { next: 'Ingest' };
+  if (job.action === 'dry-run') return { next: 'Ingest', content: job.content! };
   if (isReadOnly(job)) return waitIfWriting(record, job, now) ?? { next: 'Snapshot' };
+
   record.groupType = job.groupType ?? record.groupType;
-  if (job.action === 'finish') return decideFinish(record, job, now);
-  if (appliesEdits(job) && isIdle(record, job))
-    return { next: 'Done', result: endIdleEdit(record, job, now) };
+  if (job.action === 'reconcile' && isIdle(record, job))
+    return { next: 'Done', result: endIdle(record, job, now) };
 
   if (record.move && (record.damage || undoesRebuild(record, record.move, job))) dropMove(record);
   const { move } = record;
@@ -38,21 +38,23 @@ export function decideNextStep(record: Draft, job: Job, now: number): Decision {
 
   const wait = waitIfWriting(record, job, now);
   if (wait) return wait;
-  if (job.list) beginList(record, job.list);
-  if (job.action === 'sync') return { next: 'Ingest' };
+  const content = job.content ?? takeList(record, job);
+  if (content) return { next: 'Ingest', content };
   if (job.action === 'release') return { next: 'Release' };
 
   keepUndone(record, job, now);
-  if (move) return { next: 'Diff', move: reverseMove(record, job, now, move) };
-  if (record.damage || job.action === 'repair') return { next: 'Snapshot' };
-  if (derivesTarget(record, job)) return { next: 'Commit' };
-  const ends = { from: record.live, to: targetOf(record, job), rebuild: false };
-  return { next: 'Diff', move: startMove(record, job, now, ends) };
+  if (!move && (record.damage || job.action === 'repair')) return { next: 'Snapshot' };
+  if (!move && derivesTarget(record, job)) return { next: 'Commit' };
+  const started = move
+    ? reverseMove(record, job, now, move)
+    : startMove(record, job, now, { from: record.live, to: targetOf(record, job), rebuild: false });
+  beginRecording(record, job.settings);
+  return { next: 'Diff', move: started };
 }
 
 /** Whether the version to move to has yet to be made, from the one that `targetOf` names. */
 export function derivesTarget(record: CohortRecord, job: Job): boolean {
-  if (appliesEdits(job) || job.to !== undefined) return true;
+  if (job.action === 'reconcile' || job.to !== undefined) return true;
   if (job.action !== 'rollback') return false;
   const target = targetOf(record, job);
   return target !== record.live && isOutdated(record, target);
@@ -63,14 +65,6 @@ function waitIfWriting(record: Draft, job: Job, now: number): Decision | undefin
   const wait = waitForWriters(record);
   if (wait) renewLease(record, now + holdMs(job, now), { phase: 'queued', done: 0 });
   return wait && { next: 'Wait', wait };
-}
-
-function decideFinish(record: Draft, job: Job, now: number): Decision {
-  const { move, damage } = record;
-  if (move && !damage) return { next: 'Diff', move };
-  releaseLease(record, now);
-  const reason = damage ? `Only a sync can go on, because ${describeDamage(damage)}.` : 'The move is over.';
-  return { next: 'Done', result: resultOf(record, job, 'superseded', { reason }) };
 }
 
 /** Asking again for a rollback or a delete that was cut short finishes it, and does not undo it. */
@@ -97,6 +91,10 @@ function undoesRebuild(record: CohortRecord, move: Move, job: Job): boolean {
 function keepUndone(record: Draft, { action, to }: Job, now: number): void {
   const { pausing } = ACTIONS[action];
   if (pausing) record.paused = { reason: pausing, at: now };
-  if (action === 'rollback') reject(record, undoneDigest(record));
-  if (to !== undefined) reject(record, contentDigestOf(record, record.live));
+  if (action !== 'rollback') return;
+  const digests = [undoneDigest(record), to === undefined ? undefined : contentDigestOf(record, record.live)];
+  const marks = digests.flatMap((digest) => (digest ? [{ digest }] : []));
+  // Edits may have gone on top of the export, and it would then not have the version's digest.
+  const exported = versionOf(record, undoneVersion(record))?.exported;
+  reject(record, exported ? [...marks, exported] : marks);
 }

@@ -18,8 +18,11 @@ export interface IndexHost {
   readCopy(lease: CohortLease, record: CohortRecord, sink: IdSink): Promise<Reading>;
   /** Runs before Commit starts a move to this version. */
   beforeMove(lease: CohortLease, version: string): Promise<void>;
-  /** Tells the host of an applied move, before the record flips. False means damage, which it has noted. */
-  publish(lease: CohortLease, version: string | undefined): Promise<boolean>;
+  /** Tells the host of an applied move, before the record flips. Undefined means damage, which it has noted. */
+  publish(
+    lease: CohortLease,
+    version: string | undefined,
+  ): Promise<{ lastModified?: number | undefined } | undefined>;
   /** Hands the cohort back to the host. */
   release(lease: CohortLease): Promise<Result>;
   /** The last part of a deep GC: reclaims what the host has leaked. Returns false if time ran short first. */
@@ -29,13 +32,13 @@ export interface IndexHost {
 /** The index under our own prefix, which nobody else writes to. */
 export const NATIVE_INDEX: IndexHost = {
   admission: async (_store, job) => {
-    if (job.adopts || job.action === 'release') throw layoutNeeded();
-    return (record) => assertSameLayout(record.cohort, record.takeover?.layout, undefined);
+    if (job.content?.kind === 'host' || job.action === 'release') throw layoutNeeded();
+    return (record) => assertSameLayout(record.cohort, record.layout, undefined);
   },
   prepare: async () => undefined,
   readCopy: () => Promise.reject(layoutNeeded()),
   beforeMove: async () => {},
-  publish: async () => true,
+  publish: async () => ({}),
   release: () => Promise.reject(layoutNeeded()),
   collectLeftovers: async () => true,
 };

@@ -2,14 +2,15 @@
 
 import type { IdSieve } from '../blocks/erased-ids.js';
 import { decodeManifest, type Manifest } from '../blocks/manifest.js';
-import { partsOf } from '../core/content.js';
+import { bucketSetsOf } from '../core/content.js';
 import { type CohortRecord, newId, type StoredVersion } from '../core/record.js';
 import { beginVersion, type NewVersionRole } from '../core/staging.js';
 import type { IdSink } from '../sources/reading.js';
 import { bucketKeys, DamagedVersion, isWhole, removeTtls, unlinkKeys } from '../store/buckets.js';
+import { tightestShard } from '../store/memory.js';
 import { confirmReplicated, type Store } from '../store/store.js';
 import { VersionWriter } from '../store/version-writer.js';
-import { assertMemory, tightestShard } from './checks/memory.js';
+import { assertMemory } from './checks/memory.js';
 import type { CohortLease } from './cohort-lease.js';
 import { sweep } from './sweep.js';
 
@@ -84,7 +85,7 @@ export async function makePermanent(
   made: readonly (string | undefined)[],
 ): Promise<void> {
   const stored = (ids: readonly (string | undefined)[]): StoredVersion[] =>
-    ids.filter((id) => id !== undefined).flatMap((id) => partsOf(record, id));
+    ids.filter((id) => id !== undefined).flatMap((id) => bucketSetsOf(record, id));
   const fresh = stored(made);
   // A shard that went back may have brought back the TTLs of the older versions too.
   const older = record.damage ? stored([record.live, record.previous?.version]) : [];

@@ -2,6 +2,7 @@ import { type Promotion, promotionChannel } from '../contract/channels.js';
 import { toError } from '../contract/errors.js';
 import type { Result } from '../contract/result.js';
 import { type CohortRecord, describe } from '../core/record.js';
+import { isEdit } from '../core/targets.js';
 import { command } from '../redis/commands.js';
 import type { StepContext } from './context.js';
 
@@ -13,8 +14,8 @@ export async function publishPromotion(
   { cohort, action, size, added, removed }: Result,
 ): Promise<void> {
   const { digest, lastModified } = describe(record) ?? {};
-  // Readers of format 1 drop an event whose action they do not know.
-  const known = action === 'edit' || action === 'apply' ? 'sync' : action;
+  // To a subscriber, an edit is one more refresh.
+  const known = isEdit(action) ? 'sync' : action;
   const event: Promotion = {
     message_id: move,
     cohort,

@@ -8,6 +8,8 @@ export interface TypeOnList {
   /** The revisions at which ids of this group type were last erased, and unerased. */
   readonly erasedAt: number;
   readonly unerasedAt: number;
+  /** The revision at which an id was last erased in every letter case. Its spellings may lie in any bucket. */
+  readonly caselessAt?: number | undefined;
   /** The id scheme that its entries were made in. Absent when it has none left. */
   readonly scheme?: IdScheme | undefined;
 }
@@ -43,10 +45,6 @@ export function withWitness(head: ListHead, witnessed: number): ListHead {
   return witnessed > head.revision ? { ...head, lost: Math.max(witnessed, head.lost ?? 0) } : head;
 }
 
-export function bucketsChangedSince({ changed }: ListHead, revision = 0): number[] {
-  return BUCKETS.filter((bucket) => changed[bucket]! > revision);
-}
-
 export function nextRevision(head: ListHead, now: number, buckets: readonly number[]): ListHead {
   const revision = Math.max(head.revision + 1, (head.lost ?? 0) + 1, now);
   return {
@@ -56,20 +54,40 @@ export function nextRevision(head: ListHead, now: number, buckets: readonly numb
   };
 }
 
-/** These three are for a head that has just been given its revision. */
-export function noteErased(head: ListHead, groupType: string, scheme: IdScheme): ListHead {
-  return withType(head, groupType, { erasedAt: head.revision, scheme });
+function withType(head: ListHead, groupType: string, change: Partial<TypeOnList>): ListHead {
+  const state = { erasedAt: 0, unerasedAt: 0, ...typeOn(head, groupType), ...change };
+  return { ...head, types: [...head.types.filter(([name]) => name !== groupType), [groupType, state]] };
 }
 
-export function noteUnerased(head: ListHead, groupType: string, hasMore: boolean): ListHead {
-  return withType(head, groupType, { unerasedAt: head.revision, ...(!hasMore && { scheme: undefined }) });
+/** Those that may hold an id of this group type which has been erased since a revision. */
+export function bucketsErasedSince(head: ListHead, groupType: string, revision: number): readonly number[] {
+  const { erasedAt = 0, caselessAt = 0 } = typeOn(head, groupType) ?? {};
+  if (erasedAt <= revision) return [];
+  return caselessAt > revision ? BUCKETS : BUCKETS.filter((bucket) => head.changed[bucket]! > revision);
+}
+
+export function noteErased(
+  head: ListHead,
+  revision: number,
+  { groupType, scheme, isCaseless }: { groupType: string; scheme: IdScheme; isCaseless: boolean },
+): ListHead {
+  return withType(head, groupType, {
+    erasedAt: revision,
+    scheme,
+    ...(isCaseless && { caselessAt: revision }),
+  });
+}
+
+export function noteUnerased(
+  head: ListHead,
+  revision: number,
+  groupType: string,
+  hasMore: boolean,
+): ListHead {
+  const emptied = { scheme: undefined, caselessAt: undefined };
+  return withType(head, groupType, { unerasedAt: revision, ...(!hasMore && emptied) });
 }
 
 export function noteRestored(head: ListHead): ListHead {
   return { ...head, lost: undefined };
-}
-
-function withType(head: ListHead, groupType: string, change: Partial<TypeOnList>): ListHead {
-  const state = { erasedAt: 0, unerasedAt: 0, ...typeOn(head, groupType), ...change };
-  return { ...head, types: [...head.types.filter(([name]) => name !== groupType), [groupType, state]] };
 }

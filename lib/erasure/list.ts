@@ -1,11 +1,15 @@
 // The list of erased ids: one hash, with a field for each bucket.
+
 import { ErasedIds, type IdSieve, reviseEntries } from '../blocks/erased-ids.js';
 import { BUCKETS } from '../blocks/hash.js';
+import { inBatches } from '../contract/batches.js';
 import { CohortSyncError } from '../contract/errors.js';
 import { formatCount } from '../contract/figures.js';
 import { command } from '../redis/commands.js';
+import { Keys, markerTags } from '../store/keys.js';
 import { scripts } from '../store/scripts.js';
 import { confirmReplicated, type Store } from '../store/store.js';
+import { swapFields } from '../store/swap.js';
 import { type ListHead, NO_LIST, nextRevision, typeOn, withWitness } from './list-head.js';
 import { LIST_LOST, MAX_ERASED } from './schema.js';
 
@@ -32,9 +36,9 @@ let cached: (ErasureList & { readonly key: string }) | undefined;
 /** The witnesses are read first, as they are written last. */
 export async function readListHead(store: Store): Promise<ListHead> {
   const { redis, keys } = store;
-  const replies = await redis.send(redis.onePerShard(keys.witnesses).map((key) => command('get', key)));
+  const replies = await redis.send(redis.onePerShard(witnessKeys(keys)).map((key) => command('get', key)));
   const witnessed = replies.map((reply) => Number(reply?.toString() ?? 0));
-  const stored = (await redis.call(command('hget', keys.erased, 'head'))) as Buffer | null;
+  const stored = (await redis.call(command('hget', listKey(keys), 'head'))) as Buffer | null;
   const head: ListHead = stored ? JSON.parse(stored.toString()) : NO_LIST;
   // A shard that has lost its witnesses, or is new, could not show a later loss.
   if (Math.min(...witnessed) < head.revision) await raiseWitnesses(store, head);
@@ -44,8 +48,11 @@ export async function readListHead(store: Store): Promise<ListHead> {
 /** It throws if Redis has lost any of the list. */
 export async function readErasures(store: Store, groupType: string): Promise<Erasures> {
   const head = requireWhole(await readListHead(store));
-  const isListed = typeOn(head, groupType)?.scheme !== undefined;
-  return { head, sieve: isListed ? (await readList(store, head)).ids.sieveFor(groupType) : undefined };
+  const { scheme, caselessAt } = typeOn(head, groupType) ?? {};
+  return {
+    head,
+    sieve: scheme && (await readList(store, head)).ids.sieveFor(groupType, caselessAt !== undefined),
+  };
 }
 
 /**
@@ -75,7 +82,7 @@ export async function readList({ redis, keys, location }: Store, head: ListHead)
     location.endpoint.host,
     location.endpoint.port,
     location.endpoint.db,
-    keys.erased,
+    listKey(keys),
   ]);
   const known = cached?.key === key ? cached : undefined;
   const isKnown = (bucket: number): boolean => head.changed[bucket] === (known?.head.changed[bucket] ?? 0);
@@ -83,9 +90,9 @@ export async function readList({ redis, keys, location }: Store, head: ListHead)
   if (known && BUCKETS.every(isKnown)) return { head, ids: known.ids };
 
   const buckets = BUCKETS.map((bucket) => (isKnown(bucket) && known?.ids.buckets[bucket]) || Buffer.alloc(0));
-  for (const some of inGroups(wanted, BUCKETS_AT_ONCE * READS_AT_ONCE)) {
-    const reads = inGroups(some, BUCKETS_AT_ONCE).map((few) =>
-      command('hmget', keys.erased, ...few.map(fieldOf)),
+  for (const some of inBatches(wanted, BUCKETS_AT_ONCE * READS_AT_ONCE)) {
+    const reads = inBatches(some, BUCKETS_AT_ONCE).map((few) =>
+      command('hmget', listKey(keys), ...few.map(fieldOf)),
     );
     for (const [at, entries] of ((await redis.send(reads)) as (Buffer | null)[][]).flat().entries()) {
       if (!entries) throw new CohortSyncError('DataDamaged', LIST_LOST);
@@ -145,26 +152,18 @@ function swapList(
   { head, ids }: ErasureList,
   buckets: number[],
 ): Promise<boolean> {
-  const fields = buckets.flatMap((bucket) => [fieldOf(bucket), ids.buckets[bucket]!]);
-  const args = [
-    read.revision || '',
-    '',
-    0,
-    'revision',
-    head.revision,
-    'head',
-    JSON.stringify(head),
-    ...fields,
-  ];
-  const swap = scripts.command('swap-record', store.keys.erased, ...args);
-  return store.redis.callReplicated(swap, (reply) => String(reply) === 'swapped');
+  const fields = buckets.map((bucket) => [fieldOf(bucket), ids.buckets[bucket]!]);
+  return swapFields(store, listKey(store.keys), {
+    expected: { revision: read.revision || undefined },
+    changed: { revision: head.revision, head: JSON.stringify(head), ...Object.fromEntries(fields) },
+  });
 }
 
 async function raiseWitnesses(store: Store, { revision }: ListHead): Promise<void> {
   // A witness must not outlast a failover that the revision itself does not.
   await confirmReplicated(store);
   await store.redis.send(
-    store.keys.witnesses.map((key) => scripts.command('raise-generation', key, revision, 1)),
+    witnessKeys(store.keys).map((key) => scripts.command('raise-generation', key, revision, 1)),
   );
   await confirmReplicated(store);
 }
@@ -173,15 +172,18 @@ function fieldOf(bucket: number): string {
   return `bucket:${bucket}`;
 }
 
-function inGroups<T>(items: readonly T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) =>
-    items.slice(at * size, (at + 1) * size),
-  );
-}
-
 function listIsFull(): CohortSyncError {
   return new CohortSyncError(
     'WrongState',
     `The list of erased ids would pass its limit of ${formatCount(MAX_ERASED)}. Unerase ids that no source has any more.`,
   );
+}
+
+function listKey({ prefix }: Keys): string {
+  return `${prefix}:erased`;
+}
+
+/** Each repeats the revision of the list. */
+function witnessKeys(keys: Keys): string[] {
+  return markerTags().map((tag) => `${listKey(keys)}:{${tag}}`);
 }

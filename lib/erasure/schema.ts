@@ -24,6 +24,21 @@ export interface ErasureReceipt {
   /** For `erase`: the cohorts that were searched, and the entries that the index had for these ids. */
   readonly cohorts?: number | undefined;
   readonly memberships?: number | undefined;
+  /** For `erase`: the ids that were in no cohort. */
+  readonly unmatched?: number | undefined;
+  /**
+   * For `erase`: email addresses and UUIDs of a group type that is hashed and not lowercased. Each was erased as
+   * given, in lower case and in upper case. The hashes of its other spellings cannot be found.
+   */
+  readonly hiddenSpellings?: number | undefined;
+}
+
+const spellingsPlaceSchema = z.object({ cohort: z.string(), bucket: z.number() });
+
+export interface SpellingsPage {
+  readonly ids: string[];
+  /** Absent on the last page. */
+  readonly next?: z.infer<typeof spellingsPlaceSchema> | undefined;
 }
 
 /** The admin function's input and its output. While `more` is true, the output is the next call's input. */
@@ -65,7 +80,13 @@ const peopleSchema = z.object({
 
 /** The admin function's calls for erasure, and its replies. */
 export const ERASURE_CALLS = [
+  z.object({ operation: z.literal('requireCohortOfType'), groupType: groupTypeSchema }),
   peopleSchema.extend({ operation: z.literal('erase') }),
+  z.object({
+    operation: z.literal('findSpellings'),
+    groupType: groupTypeSchema,
+    from: spellingsPlaceSchema.optional(),
+  }),
   peopleSchema.extend({ operation: z.literal('unerase') }),
   peopleSchema.extend({ operation: z.literal('removeStrays') }),
   z.object({ operation: z.literal('purge'), pass: purgePassSchema }),
@@ -76,7 +97,18 @@ export const ERASURE_CALLS = [
 export type ErasureCall = z.output<(typeof ERASURE_CALLS)[number]>;
 
 export interface ErasureReplies {
-  readonly erase: { readonly changed: number; readonly memberships: number; readonly hasOrphans: boolean };
+  readonly requireCohortOfType: null;
+  readonly erase: {
+    readonly changed: number;
+    readonly memberships: number;
+    /** The given ids that are in no cohort as given, in lower case or in upper case. */
+    readonly unmatched: string[];
+    /** Some may be stored in further spellings, which `findSpellings` finds. */
+    readonly hasOtherSpellings: boolean;
+    readonly hiddenSpellings: number;
+    readonly hasOrphans: boolean;
+  };
+  readonly findSpellings: SpellingsPage;
   readonly unerase: number;
   readonly removeStrays: null;
   readonly purge: PurgePass;

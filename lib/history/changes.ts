@@ -1,9 +1,11 @@
 // Who joined and who left between two versions of a cohort.
+
 import { distinctIds } from '../blocks/diff.js';
 import { BUCKETS } from '../blocks/hash.js';
 import { filledBuckets } from '../blocks/manifest.js';
-import type { PublishedRecord } from '../core/record.js';
+import type { CohortRecord } from '../core/record.js';
 import type { ReadStore } from '../store/store.js';
+import { historyPart } from './entries.js';
 import { liveVersionOf, readLasting, readLiveRecord } from './members.js';
 import type { ChangeBatch, ChangeSpan, Since } from './schema.js';
 import { noSuchVersion, Stretch, stretchSince } from './stretch.js';
@@ -30,7 +32,7 @@ export async function findChanges(
   const record = await readLiveRecord(store, cohort);
   const version = until ?? record.lastModified!;
   // A first load stores no change set, and all its members have joined.
-  const wasFirstLoad = since === undefined && record.history?.firstLoad === version;
+  const wasFirstLoad = since === undefined && historyPart.of(record)?.firstLoad === version;
   if (since === 0 || wasFirstLoad) return everyMember(store, record, version);
 
   const whole = await stretchSince(store, record, since);
@@ -71,7 +73,7 @@ export async function* readChanges(
   }
 }
 
-async function everyMember(store: ReadStore, record: PublishedRecord, version: number): Promise<NetChanges> {
+async function everyMember(store: ReadStore, record: CohortRecord, version: number): Promise<NetChanges> {
   const live = liveVersionOf(record);
   const undoing = version === record.lastModified ? undefined : await stretchSince(store, record, version);
   const filled = undoing ? BUCKETS : filledBuckets(live.manifest);

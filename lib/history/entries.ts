@@ -1,15 +1,16 @@
 // Promotions are numbered. Each has an *entry*, and most have a *change set*: the ids that joined and left.
 // Both are fields of the record's hash, beside the record, so they are written along with the promotion.
-import * as z from 'zod';
-import { actionSchema } from '../contract/request.js';
 
-export const periodSchema = z.object({ from: z.number(), to: z.number() });
+import * as z from 'zod';
+import { reportedActionSchema } from '../contract/request.js';
+import { partOfRecord } from '../core/part.js';
+import { exportMarkSchema, periodSchema } from '../core/version.js';
 
 const entrySchema = z.object({
   /** The `lastModified` that it published. */
   version: z.number(),
   time: z.number(),
-  action: actionSchema,
+  action: reportedActionSchema,
   size: z.number(),
   added: z.number(),
   removed: z.number(),
@@ -17,6 +18,8 @@ const entrySchema = z.object({
   source: z.string().optional(),
   /** When the pushes came that it applied. */
   pushed: periodSchema.optional(),
+  /** The export that a sync loaded. */
+  exported: exportMarkSchema.optional(),
 });
 export type Entry = z.infer<typeof entrySchema>;
 
@@ -49,12 +52,14 @@ export const historySchema = z.object({
   newest: z.object({ entry: entrySchema, changeSet: changeSetSchema.optional() }).optional(),
   /** The version with which the cohort began, if history has seen that. */
   firstLoad: z.number().optional(),
-  /** The change set that the current move is writing. */
+  /** The change set that a move is writing. It is doomed once that move is no longer the record's. */
   recording: z.object({ id: z.string(), move: z.string(), maxBytes: z.number() }).optional(),
   /** Doomed change sets of moves that were never promoted, or not recorded in full. */
   abandoned: z.array(z.string()),
 });
 export type History = z.infer<typeof historySchema>;
+
+export const historyPart = partOfRecord('history', historySchema);
 
 export function entryField(number: number): string {
   return `entry:${number}`;
@@ -62,22 +67,4 @@ export function entryField(number: number): string {
 
 export function changeSetField(number: number): string {
   return `changes:${number}`;
-}
-
-/** The fields that a write of the record sets, and with no value, removes. */
-export function historyFields(
-  before: Pick<History, 'next' | 'first' | 'unlinked'> = { next: 0, first: 0, unlinked: 0 },
-  after: History | undefined,
-): Record<string, string | undefined> {
-  if (!after) return {};
-  const fields: Record<string, string | undefined> = {};
-  if (after.next > before.next && after.newest) {
-    const { entry, changeSet } = after.newest;
-    fields[entryField(after.next - 1)] = JSON.stringify(entry);
-    fields[changeSetField(after.next - 1)] = changeSet && JSON.stringify(changeSet);
-  }
-  for (let number = before.first; number < after.first; number++) fields[entryField(number)] = undefined;
-  for (let number = before.unlinked; number < after.unlinked; number++)
-    fields[changeSetField(number)] = undefined;
-  return fields;
 }

@@ -1,6 +1,7 @@
-import { unknownCohort } from '../engine/upkeep/unknown-cohort.js';
 import { readPublished } from '../store/published.js';
 import type { ReadStore } from '../store/store.js';
+import { unknownCohort } from '../store/unknown-cohort.js';
+import { historyPart } from './entries.js';
 import type { HistoryEntry } from './schema.js';
 import { isChangeSetStored, readEntries } from './store.js';
 import { walkBack } from './stretch.js';
@@ -9,7 +10,7 @@ import { walkBack } from './stretch.js';
 export async function readHistory(store: ReadStore, cohort: string): Promise<HistoryEntry[]> {
   const record = await readPublished(store, cohort);
   if (!record) throw await unknownCohort(store, cohort);
-  const { first = 0, next = 0 } = record.history ?? {};
+  const { first = 0, next = 0 } = historyPart.of(record) ?? {};
   const entries = await readEntries(store, cohort, first, next);
 
   const inReach = new Set([record.lastModified]);

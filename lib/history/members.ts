@@ -3,7 +3,7 @@ import { filledBuckets } from '../blocks/manifest.js';
 import { flipIds, packIds } from '../blocks/revise.js';
 import { CohortSyncError, isError, quoted } from '../contract/errors.js';
 import { DEFAULT_SETTINGS } from '../contract/settings.js';
-import { type PublishedRecord, type StoredVersion, storedVersion } from '../core/record.js';
+import { type CohortRecord, type StoredVersion, storedVersion } from '../core/record.js';
 import { DamagedVersion } from '../store/buckets.js';
 import { readPublished } from '../store/published.js';
 import { readBuckets } from '../store/read-buckets.js';
@@ -19,14 +19,14 @@ export interface PublishedVersion extends StoredVersion {
 }
 
 /** It throws for a cohort that is unknown or has no live version. */
-export async function readLiveRecord(store: ReadStore, cohort: string): Promise<PublishedRecord> {
+export async function readLiveRecord(store: ReadStore, cohort: string): Promise<CohortRecord> {
   const record = await readPublished(store, cohort);
   if (!record) throw new MissingRecord(cohort);
   if (record.live) return record;
   throw new CohortSyncError('WrongState', `Cohort ${quoted(cohort)} has no live version. Sync it first.`);
 }
 
-export function liveVersionOf(record: PublishedRecord): PublishedVersion {
+export function liveVersionOf(record: CohortRecord): PublishedVersion {
   return { ...storedVersion(record, record.live), lastModified: record.lastModified };
 }
 

@@ -4,12 +4,14 @@ import { BUCKET_COUNT } from '../blocks/hash.js';
 import { isError } from '../contract/errors.js';
 import { sum } from '../contract/figures.js';
 import { overridesOf } from '../core/content.js';
-import { type CohortRecord, type Partition, storedVersion } from '../core/record.js';
-import type { CohortLease } from '../engine/cohort-lease.js';
+import { type CohortRecord, storedVersion } from '../core/record.js';
 import { type Erasures, readErasures } from '../erasure/list.js';
 import { mayHoldErased } from '../erasure/rules.js';
+import type { Lease } from '../feature/work.js';
 import { type Command, command } from '../redis/commands.js';
 import { compareBuckets, type Versions } from '../store/compare.js';
+import { historyPart } from './entries.js';
+import { changesKey } from './keys.js';
 import { NOTHING_RECORDED, type Recorded } from './rules.js';
 
 /** Roughly what Redis spends on a small set, beside its name and its elements. */
@@ -25,7 +27,7 @@ const BYTES_AT_ONCE = 256 * 1024;
 export class Recorder {
   /** Replaced, never changed, so a position that holds it stays as it was. */
   recorded: Recorded;
-  readonly #lease: CohortLease;
+  readonly #lease: Lease;
   readonly #keyOf: (bucket: number) => string;
   readonly #maxBytes: number;
   /** A move that does not start from the live version shows nothing of how the members change. */
@@ -37,24 +39,24 @@ export class Recorder {
   readonly #writes: Command[] = [];
   #unsentBytes = 0;
 
-  constructor(lease: CohortLease, record: CohortRecord, partition: number, buckets: readonly number[]) {
+  constructor(lease: Lease, record: CohortRecord, partition: number, buckets: readonly number[]) {
     const { store, job } = lease;
     const { live, cohort } = record;
     const move = record.move!;
-    const { recording } = record.history ?? {};
-    const { end, recorded = NOTHING_RECORDED }: Partition = move.partitions[partition]!;
+    const { recording } = historyPart.of(record) ?? {};
+    const { end, recorded } = move.partitions[partition]!;
     const share = (end - (move.partitions[partition - 1]?.end ?? 0)) / BUCKET_COUNT;
     const compare = (versions: Versions): AsyncGenerator<BucketDiff> =>
       compareBuckets(store, versions, buckets, job.settings.scanCount);
 
-    this.recorded = recorded;
+    this.recorded = { ...NOTHING_RECORDED, ...recorded };
     this.#lease = lease;
     let erasures: Promise<Erasures> | undefined;
     this.#erasures = mayHoldErased(record, live)
       ? () => (erasures ??= readErasures(store, record.groupType))
       : undefined;
     this.#stopped = recording?.move !== move.id;
-    this.#keyOf = (bucket) => store.keys.changes(cohort, recording!.id, bucket);
+    this.#keyOf = (bucket) => changesKey(store.keys, cohort, recording!.id, bucket);
     this.#maxBytes = (recording?.maxBytes ?? 0) * Math.min(share * SLACK, 1);
     this.#overrides = compare({ from: overridesOf(record, live), to: overridesOf(record, move.to) });
     this.#membersApart =
@@ -63,7 +65,7 @@ export class Recorder {
         : compare({ from: storedVersion(record, live), to: storedVersion(record, move.to) });
   }
 
-  /** Call it for each bucket in turn, once the move is done with that. */
+  /** Takes each bucket in turn, once the move is done with that. */
   async add(bucket: number, moved: BucketDiff): Promise<void> {
     if (this.#stopped) return;
     try {

@@ -1,11 +1,17 @@
-// How a cohort's history grows with each promotion, and is cut back. history-schema.ts defines the terms.
+// How a cohort's history grows with each promotion, and is cut back. entries.ts defines the terms.
+
 import { encodeNumbers } from '../blocks/bucket-lists.js';
 import { BUCKET_COUNT } from '../blocks/hash.js';
 import { totalOf } from '../blocks/manifest.js';
 import { sum } from '../contract/figures.js';
 import type { Settings } from '../contract/settings.js';
-import { type CohortRecord, type Draft, type Move, type Partition, storedVersion } from '../core/record.js';
+import { describeLocation, locationOf } from '../contract/source.js';
+import { hasWriters } from '../core/leases.js';
+import { attach } from '../core/part.js';
+import type { Promoted } from '../core/promotion.js';
+import { type CohortRecord, type Draft, type Move, storedVersion, versionOf } from '../core/record.js';
 import type { ChangeSet, Entry, History } from './entries.js';
+import { changeSetField, entryField, historyPart } from './entries.js';
 
 /** Enough for 90 days of hourly promotions. */
 export const MAX_ENTRIES = 2500;
@@ -15,79 +21,81 @@ const LEAST_DEFAULT_MAX_BYTES = 16 * 1024 * 1024;
 /** Roughly what Redis and the record spend on a change set beside its keys. */
 const BYTES_A_CHANGE_SET = 300;
 
-export type Recorded = NonNullable<Partition['recorded']>;
+/** What one partition has written of a move's change set. That is whole only if `buckets` add up to all of them. */
+export type Recorded = Record<'buckets' | 'blocks' | 'bytes' | 'joined' | 'left', number>;
+
 export const NOTHING_RECORDED: Recorded = { buckets: 0, blocks: 0, bytes: 0, joined: 0, left: 0 };
 
-/** A first load and a delete record nothing. */
-export function beginRecording(record: Draft, move: Move, settings: Settings): void {
-  abandonRecording(record);
+/** For the write that starts a move. A first load and a delete record nothing. */
+export function beginRecording(record: Draft, settings: Settings): void {
+  const move = record.move!;
   if (!record.live || !move.to || keepMsOf(settings) === 0) return;
   const history = historyOf(record);
+  history.abandoned = abandonedChangeSets(record);
   const maxBytes = maxBytesOf(record, move.to, settings);
   history.recording = { id: `${history.next}-${move.id}`, move: move.id, maxBytes };
 }
 
-/** Dooms the change set of a move that is no longer the record's. */
-export function abandonRecording({ history, move }: Draft): void {
-  if (!history?.recording || history.recording.move === move?.id) return;
-  history.abandoned.push(history.recording.id);
-  history.recording = undefined;
-}
-
-/** What the workers have written of the move's change set, if that is all of it. */
-export function recordedInFull({ history, move }: CohortRecord): Recorded | undefined {
-  if (!move || history?.recording?.move !== move.id) return undefined;
+/** What the workers have written of a move's change set, if that is all of it. */
+export function recordedInFull(record: CohortRecord, move: Move): Recorded | undefined {
+  if (historyPart.of(record)?.recording?.move !== move.id) return undefined;
   const total = (field: keyof Recorded): number =>
-    sum(move.partitions.map(({ recorded = NOTHING_RECORDED }) => recorded[field]));
+    sum(move.partitions.map(({ recorded }) => recorded?.[field] ?? 0));
   if (total('buckets') !== BUCKET_COUNT) return undefined;
   const [blocks, bytes, joined, left] = [total('blocks'), total('bytes'), total('joined'), total('left')];
   return { buckets: BUCKET_COUNT, blocks, bytes, joined, left };
 }
 
-export interface Promoted {
-  readonly entry: Entry;
-  /** The version that was live before, if any. */
-  readonly from: { readonly version: number; readonly digest: string } | undefined;
-  /** Present if the change set is whole. */
-  readonly changes: { readonly buckets: readonly number[]; readonly bytes: number } | undefined;
-  readonly isFirstLoad: boolean;
+interface PromotionNotes {
+  /** Those in which the move's change set has a key. Absent, it has no whole change set. */
+  readonly changeBuckets: readonly number[] | undefined;
+  /** What changed the members, if the content stayed as it was. */
+  readonly cause: string | undefined;
 }
 
-/** Call it once the version is live. */
+/** For the write that makes a version live. */
 export function addToHistory(
   record: Draft,
-  { entry, from, changes, isFirstLoad }: Promoted,
+  promotion: Promoted,
+  { changeBuckets, cause }: PromotionNotes,
   settings: Settings,
 ): void {
+  const { move, before, time } = promotion;
+  if (move.to === undefined) return clearHistory(record);
   const history = historyOf(record);
-  const last = history.newest?.entry;
-  // A release of format 1 promotes without a word to history.
-  const followsLast = last !== undefined && last.version === from?.version;
-  if (!followsLast) cutReach(history);
-
-  const changeSet: ChangeSet | undefined = from &&
-    changes && {
+  const recorded = changeBuckets && recordedInFull(record, move);
+  const entry = entryOf(record, promotion, recorded, cause);
+  const changeSet: ChangeSet | undefined = before &&
+    recorded && {
       id: history.recording!.id,
       version: entry.version,
-      time: entry.time,
-      from: { ...from, time: followsLast ? last.time : from.version },
-      buckets: encodeNumbers(changes.buckets),
-      bytes: changes.bytes + BYTES_A_CHANGE_SET,
-      keepUntil: entry.time + keepMsOf(settings),
+      time,
+      from: {
+        version: before.published,
+        time: history.newest?.entry.time ?? before.published,
+        digest: before.digest,
+      },
+      buckets: encodeNumbers(changeBuckets),
+      bytes: recorded.bytes + BYTES_A_CHANGE_SET,
+      keepUntil: time + keepMsOf(settings),
     };
+
+  attach(record, entryField(history.next), JSON.stringify(entry));
+  attach(record, changeSetField(history.next), changeSet && JSON.stringify(changeSet));
   history.next += 1;
   history.newest = { entry, changeSet };
   history.maxBytes = maxBytesOf(record, record.live, settings);
-  if (isFirstLoad) history.firstLoad = entry.version;
+  if (!before && !move.rebuild) history.firstLoad = entry.version;
   if (!changeSet) return cutReach(history);
   history.bytes += changeSet.bytes;
   history.recording = undefined;
 }
 
-export function clearHistory({ history }: Draft): void {
+export function clearHistory(record: Draft): void {
+  const history = historyPart.edit(record);
   if (!history) return;
   cutReach(history);
-  history.first = history.next;
+  while (history.first < history.next) attach(record, entryField(history.first++), undefined);
   history.newest = history.firstLoad = undefined;
 }
 
@@ -98,7 +106,8 @@ export interface OldestHistory {
 }
 
 /** Drops those of `oldest` that have aged out or are past a cap. Returns whether there were any. */
-export function trimHistory({ history }: Draft, now: number, oldest: OldestHistory): boolean {
+export function trimHistory(record: Draft, now: number, oldest: OldestHistory): boolean {
+  const history = historyPart.edit(record);
   if (!history) return false;
   const before = history.first + history.reach;
   const isEntryDue = (number: number, time: number): boolean =>
@@ -112,16 +121,9 @@ export function trimHistory({ history }: Draft, now: number, oldest: OldestHisto
   }
   for (let entry = oldest.entries.get(history.first); entry; entry = oldest.entries.get(history.first)) {
     if (history.first === history.reach || !isEntryDue(history.first, entry.time)) break;
-    history.first += 1;
+    attach(record, entryField(history.first++), undefined);
   }
   return history.first + history.reach > before;
-}
-
-/** For doomed change sets whose keys are gone: those below the number, and those abandoned ones. */
-export function forgetChangeSets({ history }: Draft, below: number, abandoned: readonly string[]): void {
-  if (!history) return;
-  history.unlinked = Math.max(history.unlinked, Math.min(below, history.reach));
-  history.abandoned = history.abandoned.filter((id) => !abandoned.includes(id));
 }
 
 function cutReach(history: History): void {
@@ -130,8 +132,8 @@ function cutReach(history: History): void {
 }
 
 function historyOf(record: Draft): History {
-  record.history ??= { next: 0, first: 0, reach: 0, unlinked: 0, bytes: 0, maxBytes: 0, abandoned: [] };
-  return record.history;
+  const none = { next: 0, first: 0, reach: 0, unlinked: 0, bytes: 0, maxBytes: 0, abandoned: [] };
+  return historyPart.edit(record) ?? historyPart.set(record, none);
 }
 
 function keepMsOf({ keepChanges = DEFAULT_KEEP_CHANGES_SECONDS }: Settings): number {
@@ -141,4 +143,53 @@ function keepMsOf({ keepChanges = DEFAULT_KEEP_CHANGES_SECONDS }: Settings): num
 function maxBytesOf(record: CohortRecord, version: string | undefined, { maxChangeBytes }: Settings): number {
   const half = Math.floor(totalOf(storedVersion(record, version).manifest, 'bytes') / 2);
   return maxChangeBytes ?? Math.max(half, LEAST_DEFAULT_MAX_BYTES);
+}
+
+/** The change sets of moves that were never promoted, or not recorded in full. */
+export function abandonedChangeSets(record: CohortRecord): string[] {
+  const { recording, abandoned = [] } = historyPart.of(record) ?? {};
+  return recording && recording.move !== record.move?.id ? [...abandoned, recording.id] : abandoned;
+}
+
+/** A worker that still holds a writer lease could write to one again, so those wait. */
+export function hasDoomedChanges(record: CohortRecord): boolean {
+  const history = historyPart.of(record);
+  if (!history || hasWriters(record)) return false;
+  return history.unlinked < history.reach || abandonedChangeSets(record).length > 0;
+}
+
+/** For the change sets that an earlier copy of the record had doomed, once their keys are gone. */
+export function forgetDoomedChanges(record: Draft, swept: CohortRecord): void {
+  const history = historyPart.edit(record);
+  if (!history || !hasDoomedChanges(swept)) return;
+  const below = Math.min(historyPart.of(swept)!.reach, history.reach);
+  while (history.unlinked < below) attach(record, changeSetField(history.unlinked++), undefined);
+  const gone = abandonedChangeSets(swept);
+  history.abandoned = history.abandoned.filter((id) => !gone.includes(id));
+  if (gone.includes(history.recording?.id ?? '')) history.recording = undefined;
+}
+
+function entryOf(
+  record: CohortRecord,
+  { move, before, time, size, added, removed, keptContent }: Promoted,
+  recorded: Recorded | undefined,
+  cause: string | undefined,
+): Entry {
+  const { digest, origin, source, edited, exported } = versionOf(record, move.to)!;
+  // What a rebuild or a reversed move wrote to the index is not how the members changed.
+  const unwritten = recorded ?? (move.to === before?.id ? NOTHING_RECORDED : undefined);
+  const { joined, left } = (move.from !== before?.id && unwritten) || { joined: added, left: removed };
+  const isSync = move.action === 'sync';
+  return {
+    version: record.lastModified!,
+    time,
+    action: move.action,
+    size,
+    added: joined,
+    removed: left,
+    digest: digest!,
+    source: cause ?? source ?? (origin && describeLocation(locationOf(origin))),
+    pushed: isSync || (move.action === 'apply' && !keptContent) ? edited : undefined,
+    exported: isSync ? exported : undefined,
+  };
 }

@@ -3,14 +3,14 @@
 import * as z from 'zod';
 import { CohortSyncError } from '../contract/errors.js';
 import type { IdScheme } from '../contract/id-scheme.js';
-import type { Action } from '../contract/request.js';
+import type { ReportedAction } from '../contract/request.js';
 
 /** One promotion. */
 export interface HistoryEntry {
   readonly version: number;
   /** ISO 8601. */
   readonly time: string;
-  readonly action: Action;
+  readonly action: ReportedAction;
   readonly size: number;
   readonly added: number;
   readonly removed: number;

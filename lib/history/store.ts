@@ -1,16 +1,12 @@
 // Reading a cohort's history with plain commands, which a read-only user may send.
+
 import { decodeNumbers } from '../blocks/bucket-lists.js';
-import { orderChangeBlocks } from '../blocks/changes.js';
-import { DEFAULT_SETTINGS } from '../contract/settings.js';
 import { command } from '../redis/commands.js';
-import { scanSet } from '../store/scan.js';
 import type { ReadStore } from '../store/store.js';
 import { type ChangeSet, changeSetField, type Entry, entryField } from './entries.js';
+import { changesKey } from './keys.js';
 
 export const FIELDS_A_PAGE = 100;
-/** A slot migration in mid-scan voids the cursor, so one short scan does not prove a loss. */
-const SCAN_ATTEMPTS = 3;
-
 /** Those that are there, of the promotions numbered from `start` up to `end`. */
 export function readEntries(
   store: ReadStore,
@@ -38,24 +34,13 @@ export function changeSetKeys(
 ): string[] {
   return decodeNumbers(buckets)
     .filter((bucket) => only?.has(bucket) ?? true)
-    .map((bucket) => keys.changes(cohort, id, bucket));
+    .map((bucket) => changesKey(keys, cohort, id, bucket));
 }
 
 export async function isChangeSetStored(store: ReadStore, cohort: string, set: ChangeSet): Promise<boolean> {
   const keys = changeSetKeys(store, cohort, set);
   const found = await Promise.all(keys.map((key) => store.redis.call(command('exists', key))));
   return found.every((reply) => Number(reply) === 1);
-}
-
-/** The blocks of one of a change set's keys. Undefined if any is lost. */
-export async function readChangeBlocks(store: ReadStore, key: string): Promise<Buffer[] | undefined> {
-  for (let attempt = 0; attempt < SCAN_ATTEMPTS; attempt++) {
-    const scanned: Buffer[] = [];
-    for await (const page of scanSet(store, key, DEFAULT_SETTINGS.scanCount)) scanned.push(...page);
-    const blocks = orderChangeBlocks(scanned);
-    if (blocks) return blocks;
-  }
-  return undefined;
 }
 
 async function readNumbered<T>(

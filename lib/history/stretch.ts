@@ -4,11 +4,14 @@ import { decodeNumbers } from '../blocks/bucket-lists.js';
 import { type ChangeKind, forEachChange } from '../blocks/changes.js';
 import { quoted } from '../contract/errors.js';
 import { sum } from '../contract/figures.js';
-import type { PublishedRecord } from '../core/record.js';
+import type { CohortRecord } from '../core/record.js';
+import { readChangeBlocks } from '../store/change-blocks.js';
 import type { ReadStore } from '../store/store.js';
 import type { ChangeSet } from './entries.js';
+import { historyPart } from './entries.js';
+import { changesKey } from './keys.js';
 import { HistoryTooShort, type MemberChange, type Since } from './schema.js';
-import { FIELDS_A_PAGE, isChangeSetStored, readChangeBlocks, readChangeSets, readEntries } from './store.js';
+import { FIELDS_A_PAGE, isChangeSetStored, readChangeSets } from './store.js';
 
 const KEYS_AT_ONCE = 32;
 const BYTES_AT_ONCE = 64 * 1024;
@@ -27,7 +30,7 @@ export class Stretch {
   readonly #store: ReadStore;
   readonly #byBucket = new Map<number, ChangeSet[]>();
 
-  constructor(store: ReadStore, { cohort, lastModified }: PublishedRecord, sets: readonly ChangeSet[]) {
+  constructor(store: ReadStore, { cohort, lastModified }: CohortRecord, sets: readonly ChangeSet[]) {
     this.cohort = cohort;
     this.sets = sets;
     this.since = sets.at(-1)?.from.version ?? lastModified!;
@@ -76,7 +79,7 @@ export class Stretch {
     for (let at = 0; at < sets.length; at += KEYS_AT_ONCE) {
       const some = sets.slice(at, at + KEYS_AT_ONCE);
       const read = await Promise.all(
-        some.map(({ id }) => readChangeBlocks(store, store.keys.changes(this.cohort, id, bucket))),
+        some.map(({ id }) => readChangeBlocks(store, changesKey(store.keys, this.cohort, id, bucket))),
       );
       for (const [index, set] of some.entries()) {
         if (!read[index]) throw changesLost(this.cohort, set);
@@ -87,8 +90,8 @@ export class Stretch {
 }
 
 /** The change sets in reach, newest first. Whether their keys are still there is not checked. */
-export async function* walkBack(store: ReadStore, record: PublishedRecord): AsyncGenerator<ChangeSet> {
-  const { reach = 0, next = 0 } = record.history ?? {};
+export async function* walkBack(store: ReadStore, record: CohortRecord): AsyncGenerator<ChangeSet> {
+  const { reach = 0, next = 0 } = historyPart.of(record) ?? {};
   let version = record.lastModified;
   // Most cursors are a promotion or two behind.
   for (let end = next, count = 4; end > reach; end -= count, count = FIELDS_A_PAGE) {
@@ -106,7 +109,7 @@ export async function* walkBack(store: ReadStore, record: PublishedRecord): Asyn
 /** From a version or a time, and by default from the version before the live one. It is whole, or this throws. */
 export async function stretchSince(
   store: ReadStore,
-  record: PublishedRecord,
+  record: CohortRecord,
   since: Since | undefined,
 ): Promise<Stretch> {
   const { cohort } = record;
@@ -118,7 +121,7 @@ export async function stretchSince(
 
   let at = {
     version: record.lastModified!,
-    time: typeof since === 'string' ? await liveSince(store, record) : 0,
+    time: liveSince(record),
   };
   if (isReached(at)) return new Stretch(store, record, sets);
   for await (const set of walkBack(store, record)) {
@@ -139,13 +142,8 @@ export function noSuchVersion(cohort: string, version: number, oldest: number): 
   return new HistoryTooShort(`Cohort ${quoted(cohort)} has no version ${version} in its history.`, oldest);
 }
 
-async function liveSince(
-  store: ReadStore,
-  { cohort, history, lastModified }: PublishedRecord,
-): Promise<number> {
-  const next = history?.next ?? 0;
-  const newest = (await readEntries(store, cohort, Math.max(next - 1, 0), next)).get(next - 1);
-  return newest && newest.version === lastModified ? newest.time : lastModified!;
+function liveSince(record: CohortRecord): number {
+  return historyPart.of(record)?.newest?.entry.time ?? record.lastModified!;
 }
 
 function changesLost(cohort: string, { version }: ChangeSet): HistoryTooShort {

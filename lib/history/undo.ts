@@ -1,32 +1,41 @@
 // How a rollback to a named version changes the content of the live one.
 
 import type { Edit } from '../blocks/revise.js';
+import { contentDigestOf } from '../core/content.js';
 import type { CohortRecord } from '../core/record.js';
-import type { CohortLease } from '../engine/cohort-lease.js';
-import type { ContentEdit } from '../engine/derive.js';
+import type { ExportMark } from '../core/version.js';
+import type { Revision } from '../feature/input.js';
+import type { Store } from '../store/store.js';
+import { historyPart } from './entries.js';
 import { readEntries } from './store.js';
 import { stretchSince } from './stretch.js';
 
+export interface Undoing extends Revision {
+  /** Each export whose load it undoes. */
+  readonly exports: ExportMark[];
+}
+
 /** The content has changed wherever exactly one of the members and the overrides has. */
-export async function undoSince(
-  { store }: CohortLease,
-  record: CohortRecord,
-  version: number,
-): Promise<ContentEdit> {
+export async function undoSince(store: Store, record: CohortRecord, version: number): Promise<Undoing> {
   const stretch = await stretchSince(store, record, version);
-  const { next = 0 } = record.history ?? {};
-  const undone = await readEntries(store, record.cohort, next - stretch.sets.length, next);
-  const pushes = [...undone.values()].flatMap(({ pushed }) => pushed ?? []);
+  const { next = 0 } = historyPart.of(record) ?? {};
+  const undone = [...(await readEntries(store, record.cohort, next - stretch.sets.length, next)).values()];
+  const pushes = undone.flatMap(({ pushed }) => pushed ?? []);
   const discards = pushes[0] && { from: pushes[0].from, to: pushes.at(-1)!.to };
+  // What a promotion made the content is known to the change set after it.
+  const contentAt = (at: number): string =>
+    stretch.sets.find(({ from }) => from.version === at)?.from.digest ??
+    contentDigestOf(record, record.live)!;
   return {
     buckets: stretch.buckets,
     of: async (bucket) => {
       const { members, overrides } = await stretch.netChange(bucket);
       const flipped = [...members.keys(), ...overrides].filter((id) => members.has(id) !== overrides.has(id));
-      return new Map<string, Edit>(flipped.map((id) => [id, 'flip']));
+      return { edits: new Map<string, Edit>(flipped.map((id) => [id, 'flip'])) };
     },
-    labels: { source: `version ${version}`, discards },
-    digest: stretch.sets.at(-1)?.from.digest,
-    sharesNothing: (record.minReader ?? 1) === 1,
+    labels: { source: `version ${version}`, discards, contentDigest: stretch.sets.at(-1)?.from.digest },
+    exports: undone
+      .filter(({ action }) => action === 'sync' || action === 'rollback')
+      .map((entry) => entry.exported ?? { digest: contentAt(entry.version) }),
   };
 }

@@ -29,7 +29,9 @@ export function overriding(
   const keys = new LRUCache<string, string>({ max: 1, ttl: KEY_KEPT_MS, fetchMethod: revealKey });
   return (type) => ({
     lowercase: lowercase ?? base?.(type).lowercase,
-    key: async () => (hashKey === undefined ? base?.(type).key() : hashKey && keys.forceFetch(hashKey)),
+    hashed: hashKey === undefined ? base?.(type).hashed : hashKey !== false,
+    key: async () =>
+      hashKey === undefined ? base?.(type).key() : hashKey ? keys.forceFetch(hashKey) : undefined,
   });
 }
 

@@ -1,62 +1,88 @@
+// Pins as an input: each keeps one id in a cohort, or out of it, whatever the content says.
+
 import { createHash } from 'node:crypto';
-import { type BucketLabels, encodeLabels } from '../blocks/bucket-lists.js';
-import { type IdSieve, isErased } from '../blocks/erased-ids.js';
-import { bucketOf } from '../blocks/hash.js';
+import { decodeLabels, encodeLabels } from '../blocks/bucket-lists.js';
+import type { IdSieve } from '../blocks/erased-ids.js';
+import { isErased } from '../blocks/erased-ids.js';
+import { BUCKETS, bucketOf } from '../blocks/hash.js';
 import { quoted } from '../contract/errors.js';
-import type { CohortRecord, Version } from '../core/record.js';
-import type { CohortLease } from '../engine/cohort-lease.js';
-import { notePins, type PinsReading } from './rules.js';
-import { readPinState, readPins } from './store.js';
+import type { CohortStatus } from '../contract/status.js';
+import type { CohortRecord } from '../core/record.js';
+import { heldBy } from '../core/record.js';
+import { readErasures } from '../erasure/list.js';
+import type { Input, Revision } from '../feature/input.js';
+import type { Lease } from '../feature/work.js';
+import type { Change } from '../store/record-store.js';
+import { updateRecord } from '../store/record-store.js';
+import type { Store } from '../store/store.js';
+import { lacksPins, notePins, PINS, pinsPart } from './rules.js';
+import { purgePins, readPinState, readPins, removePins } from './store.js';
 
-export interface CurrentPins {
-  /** Of each pinned id in a bucket, whether it is pinned in. */
-  readonly of: (bucket: number) => ReadonlyMap<string, boolean>;
-  /** A bucket whose sum is that of a version's stamp needs no change. */
-  readonly sums: BucketLabels;
-  readonly stamp: Version['pins'];
+export const pinsInput: Input = {
+  name: PINS,
+  label: 'pins',
+  observe,
+  isLackedBy: lacksPins,
+  revise,
+  remove: removePins,
+  forget: (record) => pinsPart.set(record, undefined),
+  purge,
+  readStatus: async () => (status, record) => ({ ...status, pins: pinsStatusOf(record) }),
+};
+
+async function observe(store: Store, seen: CohortRecord): Promise<Change<string | undefined> | undefined> {
+  const reading = await readPinState(store, seen);
+  if (reading.revision === reading.floor && reading.count === (pinsPart.of(seen)?.count ?? 0))
+    return undefined;
+  return (record, now) => {
+    // A delete may have removed the pins since they were read.
+    const lost = record.lastModified === seen.lastModified && notePins(record, now, reading);
+    return lost
+      ? `Redis has lost pins of cohort ${quoted(record.cohort)}. Check them, and pin again.`
+      : undefined;
+  };
 }
 
-/** Tells the record how the pins stand. It may not know, as they outlast it. */
-export async function observePins(
-  lease: CohortLease,
-  record: CohortRecord,
-): Promise<{ record: CohortRecord; reading: PinsReading }> {
-  const reading = await readPinState(lease.store, record);
-  if (reading.revision === reading.floor) return { record, reading };
-  const { record: after, value: lost } = await lease.update((current, now) =>
-    notePins(current, now, reading),
-  );
-  if (lost) {
-    lease.context.log.warn(
-      `Redis has lost pins of cohort ${quoted(record.cohort)}. Check them, and pin again.`,
-    );
-    lease.context.count('Damage', 1);
-  }
-  return { record: after, reading };
+/** The revision is from before the scan, so a pin that comes meanwhile leaves the version outdated. */
+async function revise({ store }: Lease, record: CohortRecord, base: string | undefined): Promise<Revision> {
+  const { revision = 0, count = 0 } = pinsPart.of(record) ?? {};
+  const byBucket = count > 0 ? await readByBucket(store, record) : new Map<number, Map<string, boolean>>();
+  const sums = new Map([...byBucket].map(([bucket, pins]) => [bucket, sumOf(pins)]));
+  const before = heldBy(record, base, PINS);
+  const applied = decodeLabels(before.sums);
+  return {
+    held: revision > 0 || before.revision > 0 ? { revision, sums: encodeLabels(sums) } : undefined,
+    buckets: BUCKETS.filter((bucket) => applied.get(bucket) !== sums.get(bucket)),
+    of: (bucket) => ({ pins: byBucket.get(bucket) }),
+  };
 }
 
-/** The revision is read first, so a pin that comes during the scan leaves the version outdated. */
-export async function readCurrentPins(
-  lease: CohortLease,
-  record: CohortRecord,
-  sieve: IdSieve | undefined,
-): Promise<CurrentPins> {
-  const { revision, count } = (await observePins(lease, record)).reading;
+/** Of each pinned id, whether it is pinned in. The pins of erased ids do not count. */
+async function readByBucket(store: Store, record: CohortRecord): Promise<Map<number, Map<string, boolean>>> {
+  const { sieve } = await readErasures(store, record.groupType);
   const byBucket = new Map<number, Map<string, boolean>>();
-  for (const { id, pin } of count > 0 ? (await readPins(lease.store, record.cohort)).pins : []) {
+  for (const { id, pin } of (await readPins(store, record.cohort)).pins) {
     if (sieve && isErased(sieve, id)) continue;
     const bucket = bucketOf(id);
     byBucket.set(bucket, (byBucket.get(bucket) ?? new Map<string, boolean>()).set(id, pin === 'in'));
   }
-  const sums = new Map([...byBucket].map(([bucket, pins]) => [bucket, sumOf(pins)]));
-  return {
-    of: (bucket) => byBucket.get(bucket) ?? new Map(),
-    sums,
-    stamp: revision > 0 ? { revision, sums: encodeLabels(sums) } : undefined,
-  };
+  return byBucket;
 }
 
 function sumOf(pins: ReadonlyMap<string, boolean>): string {
   const lines = [...pins].map(([id, isIn]) => `${isIn ? '+' : '-'}${id}`).sort();
   return createHash('sha256').update(lines.join('\n')).digest('hex').slice(0, 16);
+}
+
+async function purge(store: Store, record: CohortRecord, erased: IdSieve): Promise<void> {
+  await purgePins(store, record.cohort, erased);
+  const recount = await observe(store, record);
+  if (recount) await updateRecord(store, record.cohort, recount);
+}
+
+function pinsStatusOf(record: CohortRecord): CohortStatus['pins'] {
+  const { count = 0, lostAt } = pinsPart.of(record) ?? {};
+  const waiting = lacksPins(record, record.live);
+  if (count === 0 && !waiting && !lostAt) return undefined;
+  return { count, waiting, lostAt: lostAt ? new Date(lostAt).toISOString() : undefined };
 }

@@ -1,6 +1,6 @@
-import { unknownCohort } from '../engine/upkeep/unknown-cohort.js';
 import { readPublished } from '../store/published.js';
 import type { Store } from '../store/store.js';
+import { unknownCohort } from '../store/unknown-cohort.js';
 import type { PinPage } from './schema.js';
 import { readPins } from './store.js';
 

@@ -12,7 +12,7 @@ const DRAIN_MS = 20_000;
 export interface ApplierOptions {
   readonly location: StoreLocation;
   readonly leaseMs: () => number;
-  /** Runs an automatic `apply` to its end. */
+  /** Runs an automatic reconcile to its end. */
   readonly apply: (cohort: string, signal: AbortSignal) => Promise<void>;
   readonly onError: (error: Error) => void;
 }

@@ -1,24 +1,19 @@
 // How a request takes in what waits in the inbox.
+
 import { forEachChange } from '../blocks/changes.js';
 import { BUCKET_COUNT, BUCKETS } from '../blocks/hash.js';
 import { quoted } from '../contract/errors.js';
 import { counted, sum } from '../contract/figures.js';
 import type { CohortRecord } from '../core/record.js';
 import { Replan } from '../core/replan.js';
-import type { CohortLease } from '../engine/cohort-lease.js';
-import type { ContentEdit } from '../engine/derive.js';
+import type { Period } from '../core/version.js';
+import type { Revision } from '../feature/input.js';
+import type { Lease } from '../feature/work.js';
 import type { IdSink, Reading } from '../sources/reading.js';
 import { STAMPS_A_MS } from './inbox/delivery.js';
-import {
-  type InboxEntry,
-  isForgettable,
-  readInbox,
-  readPages,
-  releaseClaim,
-  walkInbox,
-} from './inbox/inbox.js';
+import { type InboxEntry, isForgettable, readInbox, readPages, walkInbox } from './inbox/inbox.js';
 import { PushedEdits } from './pushed-edits.js';
-import { noteInbox, noteLostPushes } from './rules.js';
+import { inboxPart, noteLostPushes, PUSHES, pushesFor } from './rules.js';
 
 /** With more than this, the pages are read several times, each time for some of the buckets. */
 const BYTES_A_PASS = 48_000_000;
@@ -28,29 +23,17 @@ const BYTES_AROUND_ID = 5;
 const LIST = 'a pushed list';
 
 /** When pushes came, from their stamps. */
-export function periodOf(first: number, last: number): { from: number; to: number } {
+function periodOf(first: number, last: number): Period {
   return { from: Math.floor(first / STAMPS_A_MS), to: Math.floor(last / STAMPS_A_MS) };
 }
 
-/** Tells the record how the inbox stands. It may not know, as pushes are stored without a word to it. */
-export async function observeInbox(lease: CohortLease, record: CohortRecord): Promise<CohortRecord> {
-  const { store, job } = lease;
-  if (record.inbox && job.action === 'apply') await store.redis.call(releaseClaim(store, job.cohort));
-  const head = await readInbox(store, job.cohort);
-  const floor = record.inbox?.revision ?? 0;
-  if (head.revision === floor && head.applied <= (record.inbox?.applied ?? 0)) return record;
-  return (await lease.update((current) => noteInbox(current, head, floor))).record;
-}
-
-/** What the deliveries after one stamp and up to another do to the content. Undefined if there are none. */
-export async function pushedEdit(
-  lease: CohortLease,
-  record: CohortRecord,
-  { after, upTo }: { after: number; upTo: number },
-): Promise<ContentEdit | undefined> {
+/** What the deliveries that are due do to the content. */
+export async function revisionOfPushes(lease: Lease, record: CohortRecord): Promise<Revision> {
+  const { after, upTo } = pushesFor(record, lease.job);
+  const held = upTo > 0 ? { revision: upTo } : undefined;
   const entries = upTo > after ? await findEntries(lease, after, upTo) : [];
   const due = entries.filter(({ stamp }) => stamp > after);
-  if (due.length === 0) return undefined;
+  if (due.length === 0) return { held, buckets: [], of: () => ({}) };
 
   const bytes = sum(entries.map((entry) => entry.bytes + entry.ids * BYTES_AROUND_ID));
   const width = Math.ceil(BUCKET_COUNT / Math.ceil(bytes / BYTES_A_PASS));
@@ -62,7 +45,7 @@ export async function pushedEdit(
       if (blocks) edits.add({ time, isPast: stamp <= after }, blocks);
       // One that has been applied is missed too, as it might have overruled a late one.
       else if (
-        stamp > record.inbox!.applied ||
+        stamp > inboxPart.of(record)!.applied ||
         !isForgettable(await readInbox(lease.store, record.cohort), entry)
       )
         await reportLoss(lease);
@@ -71,28 +54,30 @@ export async function pushedEdit(
   };
 
   let current: Awaited<ReturnType<typeof read>> | undefined = await read(0);
-  const { job } = lease;
+  const { content } = lease.job;
+  const list = content?.kind === 'list' ? content.revision : undefined;
   const pushes = counted(due.length, 'push', 'pushes');
   return {
+    held,
     buckets: width < BUCKET_COUNT ? BUCKETS : current.edits.buckets,
     of: async (bucket) => {
       // The last pass is let go of first.
       if (current?.pass !== passOf(bucket)) current = undefined;
       current ??= await read(passOf(bucket));
-      return current.edits.of(bucket);
+      return { edits: current.edits.of(bucket) };
     },
     labels: {
-      source: job.list ? `${LIST} and ${pushes}` : pushes,
-      pushed: periodOf(job.list ? after : due[0]!.stamp, Math.max(job.list ?? 0, due.at(-1)!.stamp)),
+      source: list ? `${LIST} and ${pushes}` : pushes,
+      edited: periodOf(list ? after : due[0]!.stamp, Math.max(list ?? 0, due.at(-1)!.stamp)),
     },
   };
 }
 
-/** Gives the sink the ids of the pushed list that the job names. */
-export async function readList(lease: CohortLease, sink: IdSink): Promise<Reading> {
+/** Gives the sink the ids of the pushed list with this stamp. */
+export async function readList(lease: Lease, stamp: number, sink: IdSink): Promise<Reading> {
   const { store, job } = lease;
   for await (const entry of walkInbox(store, job.cohort)) {
-    if (entry.stamp !== job.list) continue;
+    if (entry.stamp !== stamp) continue;
     let [rows, isWhole] = [0, true];
     for await (const [, blocks] of readPages(store, job.cohort, [entry])) {
       isWhole &&= blocks !== undefined;
@@ -102,14 +87,15 @@ export async function readList(lease: CohortLease, sink: IdSink): Promise<Readin
       });
       await sink.drain();
     }
-    if (isWhole) return { kind: 'read', rows, emptyRows: 0, origin: { source: LIST } };
+    const edited = periodOf(job.content!.replaces[PUSHES]!, stamp);
+    if (isWhole) return { kind: 'read', rows, emptyRows: 0, origin: { source: LIST }, edited };
   }
-  await reportLoss(lease, job.list);
+  await reportLoss(lease, stamp);
   throw new Replan();
 }
 
 /** Oldest first. Earlier deliveries are among them if their senders made them later, as they then overrule. */
-async function findEntries({ store, job }: CohortLease, after: number, upTo: number): Promise<InboxEntry[]> {
+async function findEntries({ store, job }: Lease, after: number, upTo: number): Promise<InboxEntry[]> {
   const entries: InboxEntry[] = [];
   let earliest = Number.POSITIVE_INFINITY;
   for await (const entry of walkInbox(store, job.cohort)) {
@@ -122,8 +108,8 @@ async function findEntries({ store, job }: CohortLease, after: number, upTo: num
   return entries.reverse();
 }
 
-async function reportLoss(lease: CohortLease, upTo?: number): Promise<void> {
-  const { value: isNews } = await lease.update((record) => noteLostPushes(record, upTo));
+async function reportLoss(lease: Lease, upTo?: number): Promise<void> {
+  const { value: isNews } = await lease.update((record, now) => noteLostPushes(record, now, upTo));
   if (!isNews) return;
   lease.context.log.warn(
     `Redis has lost pushes for cohort ${quoted(lease.job.cohort)}. Sync a whole export.`,

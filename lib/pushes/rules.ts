@@ -1,32 +1,54 @@
 // What the record knows of a cohort's inbox. Each delivery gets a *stamp* when it is listed there, which follows
-// the clock and always rises. The record says up to which stamp the live version accounts for them.
-import { describeDamage } from '../contract/damage.js';
-import type { Job } from '../contract/steps.js';
-import { type CohortRecord, type Draft, versionOf } from '../core/record.js';
-import { requireFormat } from '../store/format/format.js';
+// the clock and always rises. The inbox's revision is its newest stamp, and 0 stands for none.
 
-/** The inbox as it was seen. Stamps are 0 for none. */
-export interface InboxReading {
-  /** The newest stamp. */
-  readonly revision: number;
-  /** What a record has said to be applied. */
-  readonly applied: number;
+import * as z from 'zod';
+import { describeDamage } from '../contract/damage.js';
+import { isError } from '../contract/errors.js';
+import type { Job } from '../contract/steps.js';
+import { partOfRecord } from '../core/part.js';
+import type { CohortRecord, Draft } from '../core/record.js';
+import { holdIds, versionOf } from '../core/record.js';
+import type { Release, Waiting } from '../feature/input.js';
+import { coveredBy } from '../feature/input.js';
+
+export const PUSHES = 'pushes';
+
+const inboxStateSchema = z.object({
+  revision: z.number(),
+  /** The live version accounts for the deliveries up to this stamp. */
+  applied: z.number(),
   /** Of the newest whole list: its stamp, and when its first page came. */
-  readonly list: number;
-  readonly listOpenedAt: number;
+  list: z.number(),
+  listOpenedAt: z.number(),
+  /** The last list that went to the brake, and the last one that was past `maxSize`. */
+  judged: z.number().optional(),
+  tooLarge: z.number().optional(),
+  /** The inbox was found to have lost something. */
+  mayHaveLost: z.boolean().optional(),
+  /** The record's count of losses when a whole content last made up for them. */
+  losses: z.number(),
+});
+type InboxState = z.infer<typeof inboxStateSchema>;
+
+export const inboxPart = partOfRecord(PUSHES, inboxStateSchema);
+
+/** The inbox as it was seen. Its `applied` is what some record has said. */
+export interface InboxReading
+  extends Readonly<Pick<InboxState, 'revision' | 'applied' | 'list' | 'listOpenedAt'>> {
+  /** It has deliveries, or pages of one that is still arriving. */
+  readonly holdsIds: boolean;
 }
 
-/** Comes before the first push is stored, so that no command of format 1 can overlook one. */
-export function openInbox(record: Draft): NonNullable<Draft['inbox']> {
-  requireFormat(record, { writer: 2 });
-  record.inbox ??= { applied: 0, revision: 0, list: 0, listOpenedAt: 0 };
-  return record.inbox;
+/** Comes before the first push is stored. */
+export function openInbox(record: Draft, now: number): InboxState {
+  holdIds(record, now);
+  return inboxPart.edit(record) ?? inboxPart.set(record, emptyState(record, 0));
 }
 
 /** `floor` is the revision that the record knew before the inbox was read. */
-export function noteInbox(record: Draft, reading: InboxReading, floor: number): void {
-  if (!record.inbox && reading.revision === 0) return;
-  const inbox = openInbox(record);
+export function noteInbox(record: Draft, now: number, reading: InboxReading, floor: number): void {
+  const inbox = reading.holdsIds ? openInbox(record, now) : inboxPart.edit(record);
+  if (!inbox) return;
   const wentBack = reading.revision < floor && inbox.revision === floor;
   if (wentBack || reading.applied > inbox.applied) inbox.mayHaveLost = true;
   inbox.applied = Math.max(inbox.applied, reading.applied);
@@ -35,84 +57,102 @@ export function noteInbox(record: Draft, reading: InboxReading, floor: number): 
   Object.assign(inbox, { revision, list, listOpenedAt });
 }
 
+/** Pushes that the record has not seen yet leave no trace of their loss, so any loss in Redis may have taken some. */
+export function mayHaveLostPushes(record: CohortRecord): boolean {
+  const inbox = inboxPart.of(record);
+  return inbox !== undefined && (inbox.mayHaveLost === true || inbox.losses < (record.losses ?? 0));
+}
+
 /** For pages that Redis has lost. Nothing up to `stamp` is tried again. Returns whether the loss is news. */
-export function noteLostPushes(record: Draft, stamp = 0): boolean {
-  const inbox = openInbox(record);
-  const isNews = !inbox.mayHaveLost;
+export function noteLostPushes(record: Draft, now: number, stamp = 0): boolean {
+  const isNews = !mayHaveLostPushes(record);
+  const inbox = openInbox(record, now);
   inbox.mayHaveLost = true;
   inbox.applied = Math.max(inbox.applied, stamp);
   return isNews;
 }
 
-export function hasWaitingList({ inbox }: CohortRecord): boolean {
-  return inbox !== undefined && inbox.list > inbox.applied;
-}
+export function waitingPushes(record: CohortRecord, { accept, force }: Release = {}): Waiting | undefined {
+  const { paused, held, live, lost, damage = 'record-lost' } = record;
+  const inbox = inboxPart.of(record);
+  if (!inbox || inbox.revision <= inbox.applied) return undefined;
+  const blocked = (reason: string): Waiting => ({ kind: 'blocked', reason });
+  const hasList = inbox.list > inbox.applied;
+  const list: Waiting = {
+    kind: 'list',
+    content: {
+      kind: 'list',
+      input: PUSHES,
+      revision: inbox.list,
+      replaces: { [PUSHES]: inbox.listOpenedAt },
+    },
+  };
 
-export function hasWaitingPushes({ inbox }: CohortRecord): boolean {
-  return inbox !== undefined && inbox.revision > inbox.applied;
-}
-
-type Release = Partial<Pick<Job, 'accept' | 'force'>>;
-
-/** Why the pushes that wait cannot be applied now, if they cannot. */
-export function obstacleToPushes(record: CohortRecord, { accept, force }: Release = {}): string | undefined {
-  const { paused, held, inbox, live, lost, damage = 'record-lost' } = record;
-  const hasList = hasWaitingList(record);
-  if (hasList && (accept || force)) return undefined;
+  if (hasList && (accept || force)) return list;
   if (paused)
-    return `The cohort is paused, as ${paused.reason}. Pushes wait in its inbox until it is resumed.`;
-  if (hasList && inbox!.tooLarge === inbox!.list) return 'Pushes wait behind a list that is too large.';
+    return blocked(
+      `The cohort is paused, as ${paused.reason}. Pushes wait in its inbox until it is resumed.`,
+    );
+  if (isListTooLarge(record)) return blocked('Pushes wait behind a list that is too large.');
   if (hasList)
-    return held && inbox!.judged === inbox!.list ? 'Pushes wait behind a list that is held.' : undefined;
+    return held && inbox.judged === inbox.list ? blocked('Pushes wait behind a list that is held.') : list;
   if (versionOf(record, live)?.damaged || (!live && lost))
-    return `Pushes wait for a whole export or list, because ${describeDamage(damage)}.`;
-  return undefined;
+    return blocked(`Pushes wait for a whole export or list, because ${describeDamage(damage)}.`);
+  return { kind: 'edits' };
 }
 
-export function canTakePushes(record: CohortRecord, release?: Release): boolean {
-  return hasWaitingPushes(record) && obstacleToPushes(record, release) === undefined;
+export function isListTooLarge(record: CohortRecord): boolean {
+  const inbox = inboxPart.of(record);
+  return inbox !== undefined && inbox.list > inbox.applied && inbox.tooLarge === inbox.list;
 }
 
-/** So that a hold from now on is known to be this list's. */
-export function beginList(record: Draft, stamp: number): void {
-  openInbox(record).judged = stamp;
+/** From now on, a hold is known to be the waiting list's. */
+export function beginList(record: Draft): void {
+  const inbox = inboxPart.edit(record)!;
+  inbox.judged = inbox.list;
   record.held = undefined;
 }
 
-/** Trying it again would fail again, or succeed only for a request that does not know the cohort's limit. */
-export function noteListTooLarge(record: Draft): void {
-  const { inbox } = record;
-  if (hasWaitingList(record) && inbox!.judged === inbox!.list) inbox!.tooLarge = inbox!.list;
+/** A list that is too large would only fail again. */
+export function noteListFailure(record: Draft, error: Error): void {
+  const inbox = inboxPart.edit(record);
+  if (inbox && inbox.judged === inbox.list && isError(error, 'SourceTooLarge')) inbox.tooLarge = inbox.list;
 }
 
 /** The deliveries that a request applies to its content: those after one stamp, up to another. */
-export function pushesFor(record: CohortRecord, job: Job): { after: number; upTo: number } {
-  const { applied = 0, revision = 0, list = 0 } = record.inbox ?? {};
-  const settled = Math.max(applied, job.list ?? job.replaces ?? 0);
-  const mayGoOn = job.action !== 'edit' && !record.paused && list <= settled;
-  return { after: job.replaces ?? applied, upTo: mayGoOn ? Math.max(settled, revision) : settled };
+export function pushesFor(record: CohortRecord, { content }: Job): { after: number; upTo: number } {
+  const { applied = 0, revision = 0, list = 0 } = inboxPart.of(record) ?? {};
+  const settled = Math.max(applied, content ? coveredBy(content, PUSHES) : 0);
+  const mayGoOn = !record.paused && list <= settled;
+  return {
+    after: content?.replaces[PUSHES] ?? applied,
+    upTo: mayGoOn ? Math.max(settled, revision) : settled,
+  };
 }
 
-/** Whether anything has been pushed since a sync began, which would go on top of its export. */
-export function hasLaterPushes({ inbox }: CohortRecord, { replaces = 0 }: Job): boolean {
-  return inbox !== undefined && inbox.revision > replaces;
+export function hasPushesAfter(record: CohortRecord, stamp: number): boolean {
+  return (inboxPart.of(record)?.revision ?? 0) > stamp;
 }
 
-/** The live version accounts for the deliveries up to this stamp. A whole export also makes up for lost ones. */
-export function settlePushes({ inbox }: Draft, upTo = 0, isWhole = false): void {
+export function settlePushes(record: Draft, upTo: number, isWhole: boolean): void {
+  const inbox = inboxPart.edit(record);
   if (!inbox) return;
   inbox.applied = Math.max(inbox.applied, upTo);
-  if (isWhole) inbox.mayHaveLost = undefined;
+  if (isWhole) Object.assign(inbox, { mayHaveLost: undefined, losses: record.losses ?? 0 });
 }
 
 /** For a cohort whose inbox has been removed along with its members. */
 export function clearInbox(record: Draft): void {
-  record.inbox &&= { applied: record.inbox.applied, revision: 0, list: 0, listOpenedAt: 0 };
+  const inbox = inboxPart.of(record);
+  if (inbox) inboxPart.set(record, emptyState(record, inbox.applied));
 }
 
-/** For `Result.warning`. */
-export function describeDiscarded({ from, to }: { from: number; to: number }): string {
-  const [first, last] = [from, to].map((time) => new Date(time).toISOString());
-  const when = first === last ? `at ${first}` : `from ${first} to ${last}`;
-  return `This rollback discarded the pushes that came ${when}. Their sender will not repeat them.`;
+/** Whether pushes could be applied, and no request is about to. It would first finish any move. */
+export function needsRequest(record: CohortRecord): boolean {
+  const waiting = waitingPushes(record);
+  return waiting !== undefined && waiting.kind !== 'blocked' && !record.lease && record.waiters.length === 0;
+}
+
+function emptyState({ losses = 0 }: CohortRecord, applied: number): InboxState {
+  return { applied, revision: 0, list: 0, listOpenedAt: 0, losses };
 }

@@ -61,25 +61,6 @@ export interface PushReceipt {
   readonly erased?: number | undefined;
 }
 
-/** Times are ISO 8601. */
-export interface InboxStatus {
-  /** Whole deliveries that have not been applied, their ids, and when the oldest came. */
-  readonly waiting: number;
-  readonly ids: number;
-  readonly oldest?: string | undefined;
-  /** One of them is a whole list, behind which the later ones wait. */
-  readonly hasList?: boolean | undefined;
-  /** Deliveries of which pages are missing. */
-  readonly incomplete: { pages: number; total?: number | undefined; since: string; expired: boolean }[];
-  /** Redis has lost data, perhaps with pushes in it. Only a whole export or list puts that right. */
-  readonly mayHaveLost?: boolean | undefined;
-}
-
-/** In seconds. */
-export function inboxAgeOf({ oldest }: InboxStatus, now = Date.now()): number {
-  return oldest === undefined ? 0 : Math.max(0, now - Date.parse(oldest)) / 1000;
-}
-
 /** Which cohort a webhook's pushes go to, and where it has its ids. */
 export const webhookOptionsSchema = z.strictObject({
   cohorts: z

@@ -1,30 +1,38 @@
 import { decodeNumbers } from '../blocks/bucket-lists.js';
+import type { InboxStatus } from '../contract/status.js';
 import type { CohortRecord } from '../core/record.js';
-import type { StepContext } from '../engine/context.js';
-import { inBatches, listInboxes } from '../store/registry.js';
+import type { StatusAmendment } from '../feature/feature.js';
+import type { WorkContext } from '../feature/work.js';
+import { inCohortBatches } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import { giveUpIfDue, STAMPS_A_MS } from './inbox/delivery.js';
-import { readInbox, readInboxes } from './inbox/inbox.js';
+import { listInboxes, readInbox, readInboxes } from './inbox/inbox.js';
 import { readDeliveries } from './inbox/notes.js';
-import { noteInbox } from './rules.js';
-import type { InboxStatus } from './schema.js';
+import { inboxPart, isListTooLarge, mayHaveLostPushes, noteInbox } from './rules.js';
 
-/** For those of the cohorts that take pushes. It also tells these copies of their records what it finds. */
+/** It also tells these copies of the records what it finds. */
 export async function readInboxStatuses(
   store: Store,
   records: readonly CohortRecord[],
-): Promise<Map<string, InboxStatus>> {
+): Promise<StatusAmendment> {
   const read = async (record: CohortRecord): Promise<[string, InboxStatus]> => [
     record.cohort,
     await readInboxStatus(store, record),
   ];
-  return new Map(await Promise.all(records.filter(({ inbox }) => inbox).map(read)));
+  const inboxes = new Map(await Promise.all(records.filter((record) => inboxPart.of(record)).map(read)));
+  return (status, record) => {
+    const inbox = inboxes.get(record.cohort);
+    if (!inbox) return status;
+    if (status.state === 'loading') return { ...status, inbox };
+    const state = inbox.mayHaveLost ? 'failed' : status.state;
+    return { ...status, inbox, state, advice: adviceFor(record, status.advice) };
+  };
 }
 
 /** For the alarm: how long the oldest push of any cohort has waited. */
-export async function reportInboxAge({ store, count }: StepContext): Promise<void> {
+export async function reportInboxAge({ store, count }: WorkContext): Promise<void> {
   let seconds = 0;
-  for (const cohorts of inBatches(await listInboxes(store))) {
+  for (const cohorts of inCohortBatches(await listInboxes(store))) {
     for (const { now, oldest } of await readInboxes(store, cohorts))
       seconds = Math.max(seconds, (now - (oldest?.stamp ?? now)) / STAMPS_A_MS / 1000);
   }
@@ -35,7 +43,7 @@ async function readInboxStatus(store: Store, record: CohortRecord): Promise<Inbo
   const { cohort } = record;
   const [head, deliveries] = await Promise.all([readInbox(store, cohort), readDeliveries(store, cohort)]);
   // A request may have promoted a version since the record was read, which is no loss.
-  noteInbox(record, { ...head, applied: 0 }, record.inbox!.revision);
+  noteInbox(record, head.now / STAMPS_A_MS, { ...head, applied: 0 }, inboxPart.of(record)!.revision);
   const { oldest } = head;
   const incomplete = [...deliveries.values()]
     .map((delivery) => giveUpIfDue(delivery, head))
@@ -52,10 +60,24 @@ async function readInboxStatus(store: Store, record: CohortRecord): Promise<Inbo
       since: isoOf(openedAt),
       expired: state === 'expired',
     })),
-    mayHaveLost: record.inbox!.mayHaveLost,
+    mayHaveLost: mayHaveLostPushes(record) || undefined,
   };
 }
 
 function isoOf(stamp: number): string {
   return new Date(stamp / STAMPS_A_MS).toISOString();
+}
+
+function adviceFor(record: CohortRecord, usual: string | undefined): string | undefined {
+  const { damage, move, held } = record;
+  if (damage) return `${usual} A pushed cohort may need a whole export or list for that.`;
+  if (mayHaveLostPushes(record))
+    return 'Redis has lost data, perhaps with pushes in it. Sync a whole export of this cohort.';
+  if (move) return usual;
+  const otherwise = 'A sync or a newer list replaces it.';
+  if (isListTooLarge(record))
+    return `If the pushed list is right, raise the limit and run apply with --force. ${otherwise}`;
+  return held?.pushed
+    ? `If the pushed list is right, run apply with --accept ${held.digest}. ${otherwise}`
+    : usual;
 }

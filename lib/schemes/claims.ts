@@ -6,7 +6,7 @@ import { readListHead } from '../erasure/list.js';
 import { assertListScheme } from '../erasure/list-head.js';
 import { readIndexPlace } from '../store/markers.js';
 import { readRecords } from '../store/record-store.js';
-import { inBatches, listCohorts, listInboxes } from '../store/registry.js';
+import { inCohortBatches, listCohorts } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import {
   markSettled,
@@ -21,7 +21,7 @@ import {
 import { assertMayReplace, type SchemeUser, schemeAmong, schemeUserOf } from './rules.js';
 
 /** What Redis shows of a group type's scheme, and of the cohorts that depend on it. */
-export interface Survey {
+export interface SchemeState {
   readonly store: Store;
   readonly groupType: string;
   readonly copies: readonly (SchemeCopy | undefined)[];
@@ -31,7 +31,7 @@ export interface Survey {
   users(): Promise<SchemeUser[]>;
 }
 
-export async function surveyType(store: Store, groupType: string): Promise<Survey> {
+export async function readSchemeState(store: Store, groupType: string): Promise<SchemeState> {
   const copies = await Promise.all(readEachCopy(store, groupType));
   let found: Promise<SchemeUser[]> | undefined;
   const users = (): Promise<SchemeUser[]> => (found ??= readUsers(store, groupType));
@@ -40,11 +40,11 @@ export async function surveyType(store: Store, groupType: string): Promise<Surve
 }
 
 /** The one place that decides whether a group type may be given another scheme, or its first. */
-export async function assertMayHave(survey: Survey, wanted: IdScheme, cohort?: string): Promise<void> {
-  const { store, groupType, current } = survey;
+export async function assertMayHave(state: SchemeState, wanted: IdScheme, cohort?: string): Promise<void> {
+  const { store, groupType, current } = state;
   assertListScheme(await readListHead(store), groupType, wanted);
   if (isSameScheme(current ?? NO_SCHEME, wanted)) return;
-  const users = (await survey.users()).filter((user) => !(user.cohort === cohort && user.isCandidate));
+  const users = (await state.users()).filter((user) => !(user.cohort === cohort && user.isCandidate));
   if (current) assertMayReplace(groupType, { current, wanted }, users);
 }
 
@@ -67,11 +67,11 @@ export async function claimScheme(
 ): Promise<IdScheme> {
   for (;;) {
     signal?.throwIfAborted();
-    const survey = await surveyType(store, groupType);
-    const scheme = wanted ?? survey.current ?? NO_SCHEME;
-    await assertMayHave(survey, scheme, cohort);
-    const ours = { groupType, cohort, stored: successor(survey, scheme) };
-    if (!(await swapScheme(store, ours, survey.copies[0]))) continue;
+    const state = await readSchemeState(store, groupType);
+    const scheme = wanted ?? state.current ?? NO_SCHEME;
+    await assertMayHave(state, scheme, cohort);
+    const ours = { groupType, cohort, stored: successor(state, scheme) };
+    if (!(await swapScheme(store, ours, state.copies[0]))) continue;
     if (ours.stored.settled) return scheme;
     await sleep(SCHEME_TRUSTED_MS, undefined, { signal });
     // An erasure that began in the old scheme either shows by now, or finds the new one when it ends.
@@ -81,7 +81,7 @@ export async function claimScheme(
   }
 }
 
-function successor({ copies, current = NO_SCHEME }: Survey, scheme: IdScheme): StoredScheme {
+function successor({ copies, current = NO_SCHEME }: SchemeState, scheme: IdScheme): StoredScheme {
   const newest = newestOf(copies);
   if (newest && isSameScheme(newest.scheme, scheme)) return newest;
   return {
@@ -93,15 +93,12 @@ function successor({ copies, current = NO_SCHEME }: Survey, scheme: IdScheme): S
 
 async function readUsers(store: Store, groupType: string): Promise<SchemeUser[]> {
   const known = new Set([...(await listCohorts(store)), ...(await readClaimants(store, groupType))]);
-  const inboxes = new Set(await listInboxes(store));
   const users: (SchemeUser | undefined)[] = [];
-  for (const cohorts of inBatches([...known])) {
+  for (const cohorts of inCohortBatches([...known])) {
     for (const [at, reading] of (await readRecords(store, cohorts)).entries()) {
       const record = reading instanceof Error ? undefined : reading.record;
       users.push(
-        record
-          ? schemeUserOf(record, groupType, inboxes.has(record.cohort))
-          : await userByMarkers(store, groupType, cohorts[at]!),
+        record ? schemeUserOf(record, groupType) : await userByMarkers(store, groupType, cohorts[at]!),
       );
     }
   }

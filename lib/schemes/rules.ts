@@ -9,7 +9,6 @@ import {
   wrongKey,
 } from '../contract/id-scheme.js';
 import type { CohortRecord, Draft } from '../core/record.js';
-import { requireFormat } from '../store/format/format.js';
 
 /** A cohort that has stored ids of a group type, or is about to. */
 export interface SchemeUser {
@@ -27,38 +26,30 @@ export function schemeOfVersions({ live, move, idScheme }: CohortRecord): IdSche
 
 /** The scheme in which the running request reads its source. */
 export function schemeOfReading(record: CohortRecord): IdScheme {
-  const { lease, firstScheme } = record;
-  const chosen = firstScheme && firstScheme.request === lease?.id ? firstScheme.scheme : NO_SCHEME;
-  return schemeOfVersions(record) ?? chosen;
+  return schemeOfVersions(record) ?? record.lease?.idScheme ?? NO_SCHEME;
 }
 
 /** For a cohort with no version. The choice lasts as long as the lease, and binds nobody else yet. */
 export function chooseFirstScheme(record: Draft, chosen: IdScheme): void {
-  const scheme = unlessPlain(chosen);
-  record.firstScheme = scheme && { request: record.lease!.id, scheme };
+  record.lease!.idScheme = unlessPlain(chosen);
 }
 
-/** For the write that starts a cohort's first move. A command of format 1 would load its ids as they come. */
+/** For the write that starts a cohort's first move. */
 export function adoptScheme(record: Draft, scheme: IdScheme): void {
   record.idScheme = unlessPlain(scheme);
-  if (record.idScheme) requireFormat(record, { writer: 2 });
 }
 
-export function schemeUserOf(
-  record: CohortRecord,
-  groupType: string,
-  hasInbox: boolean,
-): SchemeUser | undefined {
+export function schemeUserOf(record: CohortRecord, groupType: string): SchemeUser | undefined {
   const { cohort } = record;
-  if (record.groupType !== groupType || record.takeover) return undefined;
+  if (record.groupType !== groupType || record.layout) return undefined;
   if (record.live || record.move || record.damage) return { cohort, scheme: schemeOfVersions(record) };
-  if (record.pins || hasInbox) return { cohort, scheme: undefined };
+  if (record.holdsIdsSince !== undefined) return { cohort, scheme: undefined };
   return record.staged || record.split
     ? { cohort, scheme: schemeOfReading(record), isCandidate: true }
     : undefined;
 }
 
-/** What the cohorts say, for a group type with no stored scheme: it was lost, or format 1 loaded them. */
+/** What the cohorts say, for a group type whose stored scheme is missing. */
 export function schemeAmong(users: readonly SchemeUser[]): IdScheme | undefined {
   const schemes = users.flatMap(({ scheme, isCandidate }) => (scheme && !isCandidate ? [scheme] : []));
   return schemes.find(unlessPlain) ?? schemes[0];
@@ -74,19 +65,15 @@ export function assertMayReplace(
   if (!user) return;
   if (current.keyCheck && wanted.keyCheck && current.keyCheck !== wanted.keyCheck)
     throw wrongKey(groupType, current.keyCheck, wanted.keyCheck);
-  const advice =
-    wanted.keyCheck && !current.keyCheck
-      ? 'Pass --no-hash-key, which also sets COHORT_SYNC_HASH_KEY aside'
-      : 'Check --lowercase and --hash-key';
   throw new CohortSyncError(
     'WrongState',
     `Ids of the group type ${quoted(groupType)} are ${describeScheme(current)}, and this load would have ` +
-      `them ${describeScheme(wanted)}. A group type has one id scheme. ${advice}, use another --group-type, ` +
+      `them ${describeScheme(wanted)}. A group type has one id scheme. Check --lowercase and --hash-key, use another --group-type, ` +
       `or first delete all cohorts of this one, such as ${quoted(user.cohort)}.`,
   );
 }
 
-/** For a cohort that has versions. A command of format 1 knows no schemes, so it can load one into any group type. */
+/** For a cohort that has versions. After a loss, its group type may have been given another scheme than theirs. */
 export function assertKeepsScheme(
   record: CohortRecord,
   schemes: Record<'current' | 'wanted', IdScheme>,
@@ -97,16 +84,16 @@ export function assertKeepsScheme(
     throw new CohortSyncError(
       'WrongState',
       `The ids of cohort ${quoted(cohort)} are ${describeScheme(scheme)}, but those of its group type are ` +
-        `${describeScheme(current)}, so look-ups miss its members. An older release may have loaded it. ` +
-        'Delete the cohort, sync it again with this release, and resume it.',
+        `${describeScheme(current)}, so look-ups miss its members. ` +
+        'Delete the cohort, sync it again, and resume it.',
     );
   }
   if (!isSameScheme(current, wanted)) assertMayReplace(groupType, schemes, [{ cohort, scheme }]);
 }
 
 /** Until a first load has fixed the scheme that it reads in, a pin would be stored in another. */
-export function assertMayPin(record: CohortRecord, ofType: IdScheme): void {
-  if (!record.firstScheme || isSameScheme(schemeOfReading(record), ofType)) return;
+export function assertReadsIn(record: CohortRecord, ofType: IdScheme): void {
+  if (!record.lease?.idScheme || isSameScheme(schemeOfReading(record), ofType)) return;
   throw new CohortSyncError(
     'WrongState',
     `The first load of cohort ${quoted(record.cohort)} is setting the id scheme of its group type. Pin once it has ended.`,

@@ -1,8 +1,18 @@
 // From people's ids to the ids that are stored.
+
 import { MAX_ID_BYTES } from '../blocks/id.js';
 import { IdConverter, keyCheckOf } from '../blocks/id-converter.js';
 import { CohortSyncError } from '../contract/errors.js';
-import { hashesProblem, type IdScheme, isSameScheme, NO_SCHEME, unlessPlain } from '../contract/id-scheme.js';
+import type { ConfiguredSchemes } from '../contract/id-scheme.js';
+import {
+  hashesProblem,
+  type IdScheme,
+  isSameScheme,
+  missingKey,
+  NO_SCHEME,
+  unlessPlain,
+} from '../contract/id-scheme.js';
+import type { CohortRecord } from '../core/record.js';
 import { readDescriptions } from '../store/published.js';
 import type { ReadStore, Store } from '../store/store.js';
 import { claimScheme } from './claims.js';
@@ -16,8 +26,8 @@ export interface GivenIds {
 }
 
 /**
- * The ids under which these people are stored in a group type, less any that are only white space. Call it once,
- * on ids that come from outside and are about to be written. A type with no scheme yet first gets the one that the
+ * The ids under which these people are stored in a group type, less any that are only white space. It is for
+ * ids that come from outside and are about to be written. A type with no scheme yet first gets the one that the
  * store's options ask for. It throws `WrongHashKey` unless the store has the key that the type needs.
  */
 export async function storedIds(
@@ -25,17 +35,30 @@ export async function storedIds(
   groupType: string,
   { ids, hashedIn }: GivenIds,
 ): Promise<string[]> {
+  const { convert } = await storingOf(store, groupType, hashedIn);
+  return ids.flatMap((id) => convert(id) ?? []);
+}
+
+/** As `storedIds`, for one id at a time. */
+export async function storingOf(
+  store: Store,
+  groupType: string,
+  hashedIn: IdScheme | undefined,
+): Promise<{ scheme: IdScheme; convert: (id: string) => string | undefined }> {
   const scheme = await fixedScheme(store, groupType);
   const converter = await converterFor(store, groupType, scheme);
-  if (hashedIn) {
-    const problem = hashesProblem(groupType, scheme, hashedIn);
-    if (problem) throw new CohortSyncError('SourceInvalid', `The list of ids: ${problem}`);
-    return [...ids];
-  }
-  const normalised = ids.map((id) => converter.normalise(id)).filter((id) => id !== '');
-  if (normalised.some((id) => Buffer.byteLength(id) > MAX_ID_BYTES))
-    throw new CohortSyncError('InvalidRequest', `In lower case, an id is longer than ${MAX_ID_BYTES} bytes.`);
-  return normalised.map((id) => converter.hash(id));
+  const problem = hashedIn && hashesProblem(groupType, scheme, hashedIn);
+  if (problem) throw new CohortSyncError('SourceInvalid', `The list of ids: ${problem}`);
+  const convert = (id: string): string | undefined => {
+    const normalised = converter.normalise(id);
+    if (Buffer.byteLength(normalised) > MAX_ID_BYTES)
+      throw new CohortSyncError(
+        'InvalidRequest',
+        `In lower case, an id is longer than ${MAX_ID_BYTES} bytes.`,
+      );
+    return normalised === '' ? undefined : converter.hash(normalised);
+  };
+  return { scheme, convert: hashedIn ? (id) => id : convert };
 }
 
 /** For a push, which is a load: the group type gets the scheme that the store's options ask for, or it throws. */
@@ -67,16 +90,17 @@ export async function wantedScheme(
   current: IdScheme = NO_SCHEME,
 ): Promise<IdScheme> {
   const options = schemeOptions?.(groupType);
-  const key = await options?.key();
+  const key = options?.hashed ? await options.key() : undefined;
+  if (options?.hashed && !key) throw missingKey(groupType);
   const wanted = {
     lowercase: options?.lowercase ?? current.lowercase,
-    keyCheck: key === undefined ? current.keyCheck : key ? keyCheckOf(key) : undefined,
+    keyCheck: options?.hashed === undefined ? current.keyCheck : key && keyCheckOf(key),
   };
   if (!keys.hostedIndex || !unlessPlain(wanted)) return wanted;
   throw new CohortSyncError(
     'InvalidRequest',
     "Amplitude's evaluation-proxy looks ids up as they come, so its layout cannot have them lowercased or hashed. " +
-      'Leave out --lowercase and --hash-key. If COHORT_SYNC_HASH_KEY is set, pass --no-hash-key.',
+      'Leave out --lowercase and --hash-key.',
   );
 }
 
@@ -109,4 +133,16 @@ export async function schemeOfLiveCohorts(
   return schemeAmong(
     ofType.map(({ cohortId, idScheme = NO_SCHEME }) => ({ cohort: cohortId, scheme: idScheme })),
   );
+}
+
+/** A store that asks for the scheme in the cohort's definition, wherever its own options say nothing. */
+export function withDefinedScheme(store: Store, { definition, groupType }: CohortRecord): Store {
+  const defined = definition?.idScheme;
+  if (!defined) return store;
+  const schemeOptions: ConfiguredSchemes = (type) => {
+    const own = store.schemeOptions?.(type) ?? { key: async () => undefined };
+    if (type !== groupType) return own;
+    return { ...own, lowercase: own.lowercase ?? defined.lowercase, hashed: own.hashed ?? defined.hashed };
+  };
+  return { ...store, schemeOptions };
 }

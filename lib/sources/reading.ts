@@ -29,8 +29,8 @@ export interface ReadContext {
   readonly converter?: IdConverter | undefined;
   /** Is told of each file whose heading says that its ids are hashes. */
   readonly onHashes?: ((scheme: IdScheme) => void) | undefined;
-  /** Whether a large export may be handed back in shares, unread. */
-  readonly canSplit?: boolean | undefined;
+  /** The caller has workers, so a large export is handed back in shares, unread. A list of ids to pin is not. */
+  readonly takesShares?: boolean | undefined;
   /** Bytes of the source consumed so far, and how many there are if that is known. */
   onProgress(done: number, total?: number): void;
   /** Is given the text of the lines that the notes name. */
@@ -64,5 +64,7 @@ export type Reading = Dated &
         readonly emptyRows: number;
         readonly notes?: Notes | undefined;
         readonly origin?: Origin | undefined;
+        /** For a list that came in pages: when the first and the last did. */
+        readonly edited?: { from: number; to: number } | undefined;
       }
   );

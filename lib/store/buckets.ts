@@ -6,7 +6,7 @@ import { flipIds } from '../blocks/revise.js';
 import { collectBlocks } from '../blocks/scanned-blocks.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import { sum } from '../contract/figures.js';
-import { partsOf } from '../core/content.js';
+import { bucketSetsOf } from '../core/content.js';
 import type { CohortRecord, StoredVersion } from '../core/record.js';
 import { type Command, command } from '../redis/commands.js';
 import type { BucketName } from './keys.js';
@@ -63,7 +63,7 @@ export async function isWhole({ redis, keys }: Store, version: StoredVersion): P
 
 /** As `isWhole`, for a version's members and its overrides. */
 export async function isVersionWhole(store: Store, record: CohortRecord, id: string): Promise<boolean> {
-  for (const part of partsOf(record, id)) if (!(await isWhole(store, part))) return false;
+  for (const part of bucketSetsOf(record, id)) if (!(await isWhole(store, part))) return false;
   return true;
 }
 

@@ -1,12 +1,10 @@
 import type { BucketLabels } from '../blocks/bucket-lists.js';
 import { BUCKET_COUNT } from '../blocks/hash.js';
 import type { Layout } from '../contract/layout.js';
-import { PUSH_LIMITS } from '../pushes/schema.js';
+import type { CohortRecord } from '../core/record.js';
 import { SLOT_COUNT, tagForSlot } from '../redis/slots.js';
 
 const MARKER_COUNT = 64;
-const SCHEME_COPIES = 3;
-
 export interface BucketName {
   readonly cohort: string;
   readonly version: string;
@@ -27,8 +25,8 @@ export interface ParsedKey {
 export interface HostedIndex {
   readonly layout: Layout;
   memberPrefix(groupType: string): string;
-  /** Its copy of a version, for downloads. */
-  blob(cohort: string, lastModified: number): string;
+  /** The keys of the copies of versions that it has let go of, and that have yet to expire. */
+  retiredCopies(record: CohortRecord): string[];
 }
 
 /** The two keys of a marker, which are in one slot. */
@@ -37,16 +35,7 @@ export interface MarkerKeys {
   readonly generation: string;
 }
 
-export interface SurveyKeys {
-  readonly turn: string;
-  readonly missing: string;
-  /** One in each marker's slot. */
-  readonly stamps: readonly string[];
-  extract(cohort: string): string;
-  page(cohort: string, at: number): string;
-}
-
-/** The name of every key. Cohort ids are percent-encoded, so that none can add a colon or a hash tag. */
+/** The names of the core's keys. Each feature names its own. Cohort ids are percent-encoded, so that none can add a colon or a hash tag. */
 export class Keys {
   readonly prefix: string;
   /** Absent when the index is our own. */
@@ -79,6 +68,12 @@ export class Keys {
     return `${this.prefix}:cohort:${encodeURIComponent(cohort)}`;
   }
 
+  /** The cohort whose record this is. Undefined for anything that `record` would not have produced. */
+  parseRecord(key: string): string | undefined {
+    const start = this.record('');
+    return key.startsWith(start) ? decodeCohort(key.slice(start.length)) : undefined;
+  }
+
   get bucketPrefix(): string {
     return `${this.prefix}:bucket:`;
   }
@@ -94,55 +89,6 @@ export class Keys {
     return parsed && { ...parsed, bucket: parsed.bucket % BUCKET_COUNT };
   }
 
-  get changesPrefix(): string {
-    // No cohort's name has a bare @, so one scan finds both kinds of bucket, and format 1 takes these for neither.
-    return `${this.bucketPrefix}@changes:`;
-  }
-
-  changes(cohort: string, changeSet: string, bucket: number): string {
-    return `${this.changesPrefix}${encodeURIComponent(cohort)}:${changeSet}:${bucket}`;
-  }
-
-  parseChanges(key: string): ParsedKey | undefined {
-    return parseKey(key, this.changesPrefix, /^\d+-[0-9a-f]{16}$/, BUCKET_COUNT);
-  }
-
-  /** The cohorts that take pushes. */
-  get inboxes(): string {
-    return `${this.prefix}:inboxes`;
-  }
-
-  inbox(cohort: string): string {
-    return `${this.prefix}:inbox:${encodeURIComponent(cohort)}`;
-  }
-
-  /** One page of a push. `name` is the delivery's id and its nonce. */
-  page(cohort: string, name: string, page: number): string {
-    return `${this.bucketPrefix}@pushed:${encodeURIComponent(cohort)}:${name}:${page}`;
-  }
-
-  parsePage(key: string): ParsedKey | undefined {
-    return parseKey(
-      key,
-      `${this.bucketPrefix}@pushed:`,
-      /^[0-9a-f]{32}-[0-9a-f]{16}$/,
-      PUSH_LIMITS.pages + 1,
-    );
-  }
-
-  pins(cohort: string): string {
-    return `${this.prefix}:pins:${encodeURIComponent(cohort)}`;
-  }
-
-  get erased(): string {
-    return `${this.prefix}:erased`;
-  }
-
-  /** Each repeats the revision of that list. */
-  get witnesses(): string[] {
-    return markerTags().map((tag) => `${this.prefix}:erased:{${tag}}`);
-  }
-
   markers(cohort: string): MarkerKeys[] {
     const name = encodeURIComponent(cohort);
     return markerTags().map((tag) => {
@@ -151,45 +97,36 @@ export class Keys {
     });
   }
 
-  survey(groupType: string): SurveyKeys {
-    const start = `${this.prefix}:survey:${encodeURIComponent(groupType)}`;
-    const extract = (cohort: string): string => `${start}:extract:${encodeURIComponent(cohort)}`;
-    return {
-      turn: `${start}:turn`,
-      missing: `${start}:missing`,
-      stamps: markerTags().map((tag) => `${start}:stamp:{${tag}}`),
-      extract,
-      page: (cohort, at) => `${extract(cohort)}:${at}`,
-    };
-  }
-
-  /** In the middle of each third of the slots. */
-  schemeCopies(groupType: string): string[] {
-    return Array.from({ length: SCHEME_COPIES }, (_, index) => {
-      const tag = tagForSlot(Math.floor(((index + 0.5) * SLOT_COUNT) / SCHEME_COPIES));
-      return `${this.prefix}:scheme:{${tag}}:${groupType}`;
-    });
-  }
-
   touch(slot: number): string {
     return `${this.prefix}:touch:{${tagForSlot(slot)}}`;
   }
 }
 
-function parseKey(key: string, prefix: string, idPattern: RegExp, buckets: number): ParsedKey | undefined {
+/** Of a key that is `<prefix><cohort>:<id>:<number>`. */
+export function parseKey(
+  key: string,
+  prefix: string,
+  idPattern: RegExp,
+  buckets: number,
+): ParsedKey | undefined {
   const [, name = '', id = '', number] =
     /^([^:]+):([^:]+):(0|[1-9]\d{0,4})$/.exec(key.slice(prefix.length)) ?? [];
   if (!key.startsWith(prefix) || !idPattern.test(id) || Number(number) >= buckets) return undefined;
+  const cohort = decodeCohort(name);
+  return cohort === undefined ? undefined : { cohort, id, bucket: Number(number) };
+}
+
+function decodeCohort(name: string): string | undefined {
   try {
     const cohort = decodeURIComponent(name);
-    return encodeURIComponent(cohort) === name ? { cohort, id, bucket: Number(number) } : undefined;
+    return encodeURIComponent(cohort) === name ? cohort : undefined;
   } catch {
     return undefined;
   }
 }
 
 /** Of evenly spaced slots, so that any shard with a run of 256 slots has one. */
-function markerTags(): string[] {
+export function markerTags(): string[] {
   return Array.from({ length: MARKER_COUNT }, (_, index) =>
     tagForSlot(((index + 0.5) * SLOT_COUNT) / MARKER_COUNT),
   );

@@ -39,14 +39,23 @@ export function startOf(topology: Topology): ScanPosition {
 }
 
 /** The keys whose names start with `prefix`, primary by primary. A key may come twice. */
-export async function* scanKeys(
-  { redis }: Store,
+export function scanKeys(
+  store: Store,
   prefix: string,
   from: ScanPosition,
   type?: string,
 ): AsyncGenerator<KeyPage> {
+  return scanMatching(store, startingWith(prefix), from, type);
+}
+
+export async function* scanMatching(
+  { redis }: Store,
+  pattern: string,
+  from: ScanPosition,
+  type?: string,
+): AsyncGenerator<KeyPage> {
   const primaries = await redis.primaries();
-  const filter = ['MATCH', startingWith(prefix), 'COUNT', KEYS_A_PAGE, ...(type ? ['TYPE', type] : [])];
+  const filter = ['MATCH', pattern, 'COUNT', KEYS_A_PAGE, ...(type ? ['TYPE', type] : [])];
 
   let next: ScanPosition | undefined = from;
   while (next) {

@@ -31,8 +31,8 @@ export async function readGenerationsOfEach(
     const replies = await store.redis.send(slots.map(([first, ...rest]) => command('mget', first!, ...rest)));
     return cohorts.map((_, at) => replies.map((values) => generationAt(values as (Buffer | null)[], at)));
   } catch (error) {
-    // A slot that is migrating serves only one key at a time, and a user made for an earlier release lacks MGET.
-    if (store.redis.closed || !isError(error, 'RedisUnavailable', 'RedisRefused')) throw error;
+    // A slot that is migrating serves only one key at a time.
+    if (store.redis.closed || !isError(error, 'RedisUnavailable')) throw error;
     return Promise.all(cohorts.map((cohort) => readGenerations(store, cohort)));
   }
 }

@@ -6,10 +6,10 @@ import { IdCommand } from '../redis/pipeline.js';
 import { registration } from './registry.js';
 import type { ReadStore, Store } from './store.js';
 
-type IndexOwner = Pick<CohortRecord, 'cohort' | 'groupType' | 'takeover'>;
+type IndexOwner = Pick<CohortRecord, 'cohort' | 'groupType' | 'layout'>;
 
-export function assertOwnIndex({ keys }: ReadStore, { cohort, takeover }: IndexOwner): void {
-  assertSameLayout(cohort, takeover?.layout, keys.hostedIndex?.layout);
+export function assertOwnIndex({ keys }: ReadStore, { cohort, layout }: IndexOwner): void {
+  assertSameLayout(cohort, layout, keys.hostedIndex?.layout);
 }
 
 export interface IndexChange {

@@ -1,3 +1,4 @@
+import { sum } from '../contract/figures.js';
 import type { Store } from './store.js';
 
 export interface ShardMemory {
@@ -30,4 +31,13 @@ export async function readMemory({ redis }: Store): Promise<ShardMemory[]> {
       };
     }),
   );
+}
+
+export async function countEvictions(store: Store): Promise<number> {
+  return sum((await readMemory(store)).map(({ indexEvictions }) => indexEvictions));
+}
+
+/** The shard that fills first, as keys spread by slot. */
+export async function tightestShard(store: Store): Promise<ShardMemory> {
+  return (await readMemory(store)).reduce((a, b) => (a.free / a.share <= b.free / b.share ? a : b));
 }

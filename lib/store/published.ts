@@ -1,14 +1,14 @@
 // What is published of a cohort, read with plain commands: a read-only user may not run scripts.
 
-import type { Description, PublishedRecord } from '../core/record.js';
+import type { CohortRecord, Description } from '../core/record.js';
 import { command } from '../redis/commands.js';
-import { decodePublished, type RecordFields } from './format/format.js';
-import { inBatches, listCohorts } from './registry.js';
+import { decodeRecord, type RecordFields } from './format/format.js';
+import { inCohortBatches, listCohorts } from './registry.js';
 import type { ReadStore } from './store.js';
 
-export async function readPublished(store: ReadStore, cohort: string): Promise<PublishedRecord | undefined> {
-  const fields = await readFields(store, cohort, 'minReader', 'state', 'extension');
-  return fields.format === undefined ? undefined : decodePublished(cohort, fields);
+export async function readPublished(store: ReadStore, cohort: string): Promise<CohortRecord | undefined> {
+  const fields = await readFields(store, cohort, 'state', 'extension');
+  return fields.format === undefined ? undefined : decodeRecord(cohort, fields);
 }
 
 export async function readFields(
@@ -24,7 +24,7 @@ export async function readFields(
 /** Of the cohorts that have a live version. */
 export async function readDescriptions(store: ReadStore): Promise<Description[]> {
   const descriptions: Description[] = [];
-  for (const cohorts of inBatches(await listCohorts(store))) {
+  for (const cohorts of inCohortBatches(await listCohorts(store))) {
     const found = await Promise.all(cohorts.map((cohort) => readFields(store, cohort, 'description')));
     for (const { description } of found) if (description) descriptions.push(JSON.parse(description));
   }

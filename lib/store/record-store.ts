@@ -1,18 +1,21 @@
 // Reading a cohort's record, and changing it by compare-and-swap.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CohortSyncError, isError, quoted } from '../contract/errors.js';
 import { assertInvariants, doomUnreferenced, isProvisional, isSpent } from '../core/invariants.js';
 import { dropExpired } from '../core/leases.js';
+import type { Draft } from '../core/record.js';
 import { type CohortRecord, newId } from '../core/record.js';
 import type { Command } from '../redis/commands.js';
-import { decodeRecord, encodeRecord, type RecordFields } from './format/format.js';
+import { decodeRecord, encodeRecord, RECORD_FIELDS, type RecordFields } from './format/format.js';
 import { registration, unregister } from './registry.js';
 import { scripts } from './scripts.js';
 import type { Store } from './store.js';
+import { swapFields } from './swap.js';
 import { STAGED_TTL_SECONDS } from './version-writer.js';
 
 const MAX_CONFLICTS = 200;
-const FIELDS = ['revision', 'format', 'minReader', 'minWriter', 'state', 'extension'] as const;
+const FIELDS = ['revision', ...RECORD_FIELDS] as const;
 
 type StoredFields = RecordFields & { readonly revision?: string | undefined };
 
@@ -23,7 +26,7 @@ export interface RecordReading {
   readonly fields: StoredFields;
 }
 
-/** Calls a function of lib/protocol on a fresh copy of the record. */
+/** A named, pure function that changes a fresh copy of the record. */
 export type Change<T> = (record: CohortRecord, now: number) => T;
 
 /** Gives the record to start from when a cohort has none. */
@@ -124,19 +127,25 @@ async function readOrCreate(store: Store, cohort: string, create?: Create): Prom
   return after.record ? after : { ...after, record: created };
 }
 
-function swap({ redis, keys }: Store, record: CohortRecord, read: StoredFields): Promise<boolean> {
-  const fields = Object.entries({ ...encodeRecord(record, read), revision: newId() });
-  const removed = fields.filter(([, value]) => value === undefined).map(([name]) => name);
-  const written = fields.flatMap(([name, value]) => (value === undefined ? [] : [name, value]));
-  const args = [read.revision ?? '', lifetimeMs(record) ?? '', removed.length, ...removed, ...written];
-  return redis.callReplicated(
-    scripts.command('swap-record', keys.record(record.cohort), ...args),
-    (reply) => String(reply) === 'swapped',
-  );
+function swap(store: Store, record: Draft, { revision }: StoredFields): Promise<boolean> {
+  const changed = { ...encodeRecord(record), revision: newId() };
+  record.attachments = undefined;
+  return swapFields(store, store.keys.record(record.cohort), {
+    expected: { revision },
+    changed,
+    keepMs: lifetimeMs(record),
+  });
 }
 
 /** Should a dry run of an unknown cohort be killed, its record expires along with its buckets. */
-function lifetimeMs(record: CohortRecord): number | undefined {
-  if (!isProvisional(record)) return undefined;
+function lifetimeMs(record: CohortRecord): number {
+  if (!isProvisional(record)) return Number.POSITIVE_INFINITY;
   return isSpent(record) ? 0 : STAGED_TTL_SECONDS * 1000;
+}
+
+/** Whether a change would alter a record, which a try on a copy shows without a write. */
+export function wouldChange(record: CohortRecord, now: number, change: Change<unknown>): boolean {
+  const copy = structuredClone(record);
+  change(copy, now);
+  return JSON.stringify(copy) !== JSON.stringify(record);
 }

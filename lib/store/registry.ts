@@ -1,3 +1,4 @@
+import { inBatches } from '../contract/batches.js';
 import { type Command, command } from '../redis/commands.js';
 import { scanSet } from './scan.js';
 import { scripts } from './scripts.js';
@@ -23,12 +24,7 @@ export function listCohorts(store: ReadStore): Promise<string[]> {
   return cohortsIn(store, store.keys.registry);
 }
 
-/** The cohorts that take pushes. */
-export function listInboxes(store: ReadStore): Promise<string[]> {
-  return cohortsIn(store, store.keys.inboxes);
-}
-
-async function cohortsIn(store: ReadStore, key: string): Promise<string[]> {
+export async function cohortsIn(store: ReadStore, key: string): Promise<string[]> {
   const cohorts = new Set<string>();
   for await (const page of scanSet(store, key, 500)) {
     for (const cohort of page) cohorts.add(String(cohort));
@@ -37,8 +33,6 @@ async function cohortsIn(store: ReadStore, key: string): Promise<string[]> {
 }
 
 /** Splits a list of cohorts into as many as one round trip should ask about. */
-export function inBatches<T>(cohorts: readonly T[]): T[][] {
-  return Array.from({ length: Math.ceil(cohorts.length / COHORTS_AT_ONCE) }, (_, batch) =>
-    cohorts.slice(batch * COHORTS_AT_ONCE, (batch + 1) * COHORTS_AT_ONCE),
-  );
+export function inCohortBatches<T>(cohorts: readonly T[]): T[][] {
+  return inBatches(cohorts, COHORTS_AT_ONCE);
 }

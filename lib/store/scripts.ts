@@ -2,14 +2,11 @@ import { Scripts } from '../redis/scripts.js';
 
 export const scripts = new Scripts<
   | 'read-hash'
-  | 'swap-field'
   | 'read-record'
-  | 'swap-record'
+  | 'swap-fields'
   | 'raise-generation'
   | 'register'
   | 'touch'
-  | 'trim-inbox'
-  | 'write-scheme'
   | 'take-place'
   | 'count-queue'
 >(import.meta.url);

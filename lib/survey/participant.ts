@@ -1,7 +1,7 @@
 // A rebuild's part in a survey: it uses the extract that one has left for it, or else makes the next.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CohortRecord } from '../core/record.js';
-import type { CohortLease } from '../engine/cohort-lease.js';
+import type { Lease } from '../feature/work.js';
 import { readGenerations } from '../store/markers.js';
 import { joinsSurvey, showsWipedShard, stillHolds } from './rules.js';
 import { type Extract, SurveyStore } from './store.js';
@@ -10,15 +10,15 @@ import { type Extract, SurveyStore } from './store.js';
 const TURN_MS = 5000;
 const LOOK_GAP_MS = 100;
 
-/** One Snapshot invocation's part. Call `leave` when it ends. */
+/** One Snapshot invocation's part. It joins, then may copy its extract, and always leaves. */
 export class Participant {
-  readonly #lease: CohortLease;
+  readonly #lease: Lease;
   #survey: SurveyStore | undefined;
   #extract: Extract | undefined;
   #holds = false;
   #renewal: NodeJS.Timeout | undefined;
 
-  constructor(lease: CohortLease) {
+  constructor(lease: Lease) {
     this.#lease = lease;
   }
 
@@ -27,7 +27,7 @@ export class Participant {
     return this.#renewal !== undefined;
   }
 
-  /** Waits for a survey that is under way. Call it before the markers are planted anew. */
+  /** Waits for a survey that is under way, and judges its extract by the markers as the loss left them. */
   async join(record: CohortRecord): Promise<void> {
     const { store, job, context, signal } = this.#lease;
     if (!joinsSurvey(record, job) || !showsWipedShard(await readGenerations(store, job.cohort))) return;
@@ -43,17 +43,17 @@ export class Participant {
     this.#extract = await survey.readExtract(job.cohort);
     if (!this.#extract) return;
     const generations = await readGenerations(store, job.cohort);
-    this.#holds = stillHolds(this.#extract.witness, await this.#lease.renew(), job, generations);
+    this.#holds = stillHolds(this.#extract.standing, await this.#lease.renew(), job, generations);
   }
 
   /**
-   * Hands over the ids of the cohort's extract, and returns whether they are all that the index has. Call it after
-   * the markers are planted: the survey's stamps vouch for the time until then, and the markers for the rest.
+   * Hands over the ids of the cohort's extract, and returns whether they are all that the index has. The survey's
+   * tokens vouch for the time until the markers were planted anew, and the markers for the rest.
    */
   async copyExtract(record: CohortRecord, keep: (ids: Buffer[]) => Promise<void>): Promise<boolean> {
     const [survey, extract] = [this.#survey, this.#extract];
     if (!survey || !extract || !this.#holds) return false;
-    if (extract.evictions !== record.evictions || !(await survey.hasStamps(extract.survey))) return false;
+    if (extract.evictions !== record.evictions || !(await survey.hasTokens(extract.survey))) return false;
 
     await this.#endTurn();
     for (let at = 0; at < extract.pages; at++) {

@@ -3,7 +3,7 @@
 //
 // It is if nothing has written that cohort's entries since the survey began, and no shard has lost anything.
 // No move starts while a marker is missing, and a rebuild plants the markers first. So a cohort that was at rest,
-// and still lacks the same markers, has not been written. Losses show in the survey's own stamps.
+// and still lacks the same markers, has not been written. Losses show in the survey's own tokens.
 import * as z from 'zod';
 import type { Job } from '../contract/steps.js';
 import { isReadOnly } from '../core/actions.js';
@@ -14,12 +14,12 @@ import type { CohortRecord } from '../core/record.js';
 type Generations = ShardReading['generations'];
 
 /** How a cohort stood just before the survey's scan. */
-export const witnessSchema = z.object({
+export const standingSchema = z.object({
   state: z.string(),
   /** Where the record may have forgotten writers: for how long none can have renewed its lease. */
   quietMs: z.number().optional(),
 });
-export type Witness = z.infer<typeof witnessSchema>;
+export type SurveyedStanding = z.infer<typeof standingSchema>;
 
 /** What a survey reads of a cohort: the record, and then the generations. */
 export interface Sighting {
@@ -32,7 +32,7 @@ export interface Sighting {
 
 /** Whether this request's snapshot makes a survey or uses one. A repair is asked for to see the index as it is now. */
 export function joinsSurvey(record: CohortRecord, job: Job): boolean {
-  return record.damage !== undefined && !record.takeover && !isReadOnly(job) && job.action !== 'repair';
+  return record.damage !== undefined && !record.layout && !isReadOnly(job) && job.action !== 'repair';
 }
 
 /** With no marker at all, a cohort could be loaded and deleted meanwhile, and look the same. */
@@ -41,7 +41,12 @@ export function showsWipedShard(generations: Generations): boolean {
 }
 
 /** Undefined if the cohort needs no extract, or its entries may be changing. */
-export function witnessOf({ record, now, generations, missingSince }: Sighting): Witness | undefined {
+export function standingOf({
+  record,
+  now,
+  generations,
+  missingSince,
+}: Sighting): SurveyedStanding | undefined {
   if (!showsWipedShard(generations)) return undefined;
   const state = stateOf(record, generations);
   const newest = Math.max(...generations.map((generation) => generation ?? 0));
@@ -53,7 +58,7 @@ export function witnessOf({ record, now, generations, missingSince }: Sighting):
 
 /** For the holder of the cohort's lease, with the generations from before it plants the markers anew. */
 export function stillHolds(
-  { state, quietMs = Number.POSITIVE_INFINITY }: Witness,
+  { state, quietMs = Number.POSITIVE_INFINITY }: SurveyedStanding,
   record: CohortRecord,
   job: Job,
   generations: Generations,
@@ -61,10 +66,9 @@ export function stillHolds(
   return isAtRest(record) && state === stateOf(record, generations) && quietMs >= job.settings.lease * 1000;
 }
 
-/** A command of format 1 that was past Plan when the shard went can still start a move, and raises no generation. */
 function isAtRest(record: CohortRecord): boolean {
-  const { move, abandoned, takeover, lease } = record;
-  return !move && !abandoned && !takeover && !hasWriters(record) && lease?.action !== 'repair';
+  const { move, abandoned, layout, lease } = record;
+  return !move && !abandoned && !layout && !hasWriters(record) && lease?.action !== 'repair';
 }
 
 function stateOf(record: CohortRecord | undefined, generations: Generations): string {

@@ -1,9 +1,12 @@
 // The keys of a survey, which all expire. lib/survey/rules.ts says what a survey is.
+
 import * as z from 'zod';
+import type { Feature } from '../feature/feature.js';
 import { type Command, command } from '../redis/commands.js';
-import type { SurveyKeys } from '../store/keys.js';
 import type { Store } from '../store/store.js';
-import { witnessSchema } from './rules.js';
+import type { SurveyKeys } from './keys.js';
+import { surveyKeys } from './keys.js';
+import { standingSchema } from './rules.js';
 
 /** Long enough for every hourly refresh to come by. */
 const TTL_SECONDS = 2 * 60 * 60;
@@ -11,7 +14,7 @@ const PAGES_AT_ONCE = 16;
 
 const extractSchema = z.object({
   survey: z.string(),
-  witness: witnessSchema,
+  standing: standingSchema,
   /** The servers' count when the survey began. */
   evictions: z.number(),
   pages: z.number(),
@@ -32,7 +35,7 @@ export class SurveyStore {
 
   constructor({ redis, keys }: Store, groupType: string) {
     this.#redis = redis;
-    this.#keys = keys.survey(groupType);
+    this.#keys = surveyKeys(keys, groupType);
   }
 
   /** Takes or renews the turn to survey. It only saves work: two surveys at once spoil each other's extracts. */
@@ -51,14 +54,14 @@ export class SurveyStore {
       await this.#redis.call(command('unlink', turn));
   }
 
-  async stampShards(survey: string): Promise<void> {
-    await this.#redis.send(this.#keys.stamps.map((key) => expiring(key, survey)));
+  async plantTokens(survey: string): Promise<void> {
+    await this.#redis.send(this.#keys.tokens.map((key) => expiring(key, survey)));
   }
 
   /** False once a shard has been wiped, or has gone back to before this survey. */
-  async hasStamps(survey: string): Promise<boolean> {
-    const stamps = await this.#redis.send(this.#keys.stamps.map((key) => command('get', key)));
-    return stamps.every((stamp) => String(stamp) === survey);
+  async hasTokens(survey: string): Promise<boolean> {
+    const tokens = await this.#redis.send(this.#keys.tokens.map((key) => command('get', key)));
+    return tokens.every((token) => String(token) === survey);
   }
 
   async writePages(pages: readonly (readonly [cohort: string, at: number, page: Page])[]): Promise<void> {
@@ -104,7 +107,7 @@ export class SurveyStore {
   /** Empty after a further loss, as a record may have been made and lost again. */
   async readMissing(): Promise<Map<string, number>> {
     const missing = await this.#read(this.#keys.missing, missingSchema);
-    return new Map(missing && (await this.hasStamps(missing.survey)) ? missing.since : []);
+    return new Map(missing && (await this.hasTokens(missing.survey)) ? missing.since : []);
   }
 
   async #read<T>(key: string, schema: z.ZodType<T>): Promise<T | undefined> {
@@ -116,3 +119,8 @@ export class SurveyStore {
 function expiring(key: string, value: string): Command {
   return command('set', key, value, 'EX', TTL_SECONDS);
 }
+
+/** An extract that is dropped costs its cohort only a scan. */
+export const surveyFeature: Feature = {
+  purge: (store, { groupType, cohort }) => new SurveyStore(store, groupType).removeAnyExtract(cohort),
+};

@@ -1,13 +1,12 @@
 // Making a survey: what one cohort's scan of the index keeps for the other cohorts.
 import { type CohortRecord, newId } from '../core/record.js';
-import { countEvictions } from '../engine/checks/loss.js';
-import { tightestShard } from '../engine/checks/memory.js';
 import { readGenerationsOfEach } from '../store/markers.js';
 import { MemberIndex } from '../store/member-index.js';
+import { countEvictions, tightestShard } from '../store/memory.js';
 import { readRecords } from '../store/record-store.js';
-import { inBatches, listCohorts } from '../store/registry.js';
+import { inCohortBatches, listCohorts } from '../store/registry.js';
 import type { Store } from '../store/store.js';
-import { type Witness, witnessOf } from './rules.js';
+import { type SurveyedStanding, standingOf } from './rules.js';
 import { SurveyStore } from './store.js';
 
 /** One page for each cohort is in memory at a time. */
@@ -20,7 +19,7 @@ const MOST_MEMORY_USED = 0.25;
 
 interface OpenExtract {
   readonly cohort: string;
-  readonly witness: Witness;
+  readonly standing: SurveyedStanding;
   pages: number;
   ids: string[];
   bytes: number;
@@ -38,7 +37,7 @@ export class Surveyor {
   #missingSince = new Map<string, number>();
   #evictions = 0;
   #bytesLeft = 0;
-  #stamped = false;
+  #hasPlanted = false;
 
   private constructor(store: Store, own: CohortRecord) {
     this.#store = store;
@@ -47,7 +46,7 @@ export class Surveyor {
     this.#own = own;
   }
 
-  /** Call it just before the first page of the scan. */
+  /** Notes how the other cohorts stand. Only what is scanned after that counts. */
   static async begin(store: Store, own: CohortRecord): Promise<Surveyor> {
     const surveyor = new Surveyor(store, own);
     await surveyor.#chooseCohorts();
@@ -68,15 +67,15 @@ export class Surveyor {
     return members;
   }
 
-  /** Offers the extracts. Call it only after a whole scan, during which no slot moved. */
+  /** Offers the extracts of a whole scan, during which no slot moved. */
   async finish(): Promise<void> {
     await this.#writePages(1);
-    if (this.#stamped && !(await this.#survey.hasStamps(this.#id))) return;
-    for (const batch of inBatches([...this.#open.values()])) {
+    if (this.#hasPlanted && !(await this.#survey.hasTokens(this.#id))) return;
+    for (const batch of inCohortBatches([...this.#open.values()])) {
       await this.#survey.writeExtracts(
-        batch.map(({ cohort, witness, pages }) => [
+        batch.map(({ cohort, standing, pages }) => [
           cohort,
-          { survey: this.#id, witness, evictions: this.#evictions, pages },
+          { survey: this.#id, standing, evictions: this.#evictions, pages },
         ]),
       );
     }
@@ -91,11 +90,11 @@ export class Surveyor {
     this.#named.delete(this.#own.cohort);
     if (this.#named.size === 0) return;
 
-    await this.#stamp();
+    await this.#plantTokens();
     this.#evictions = await countEvictions(store);
     const { free, share } = await tightestShard(store);
     this.#bytesLeft = (free / share) * MOST_MEMORY_USED;
-    for (const cohorts of inBatches([...this.#named])) {
+    for (const cohorts of inCohortBatches([...this.#named])) {
       const readings = await readRecords(store, cohorts);
       const generations = await readGenerationsOfEach(store, cohorts);
       for (const [at, cohort] of cohorts.entries()) {
@@ -103,15 +102,15 @@ export class Surveyor {
         if (reading instanceof Error) continue;
         if (reading.record && reading.record.groupType !== this.#own.groupType) continue;
         const missingSince = this.#missingSince.get(cohort);
-        const witness = witnessOf({ ...reading, generations: generations[at]!, missingSince });
-        if (witness) this.#open.set(cohort, { cohort, witness, pages: 0, ids: [], bytes: 0 });
+        const standing = standingOf({ ...reading, generations: generations[at]!, missingSince });
+        if (standing) this.#open.set(cohort, { cohort, standing, pages: 0, ids: [], bytes: 0 });
       }
     }
   }
 
-  async #stamp(): Promise<void> {
-    if (!this.#stamped) await this.#survey.stampShards(this.#id);
-    this.#stamped = true;
+  async #plantTokens(): Promise<void> {
+    if (!this.#hasPlanted) await this.#survey.plantTokens(this.#id);
+    this.#hasPlanted = true;
   }
 
   #keep(cohort: string, id: string): void {
@@ -144,9 +143,9 @@ export class Surveyor {
   /** Their writers may still be at work (rule 8). A survey that begins one lease from now can include them. */
   async #noteMissingRecords(): Promise<void> {
     if (this.#named.size === 0) return;
-    await this.#stamp();
+    await this.#plantTokens();
     const since = new Map<string, number>();
-    for (const cohorts of inBatches([...this.#named])) {
+    for (const cohorts of inCohortBatches([...this.#named])) {
       for (const [at, reading] of (await readRecords(this.#store, cohorts)).entries()) {
         const cohort = cohorts[at]!;
         if (!(reading instanceof Error || reading.record))

@@ -3,9 +3,9 @@ import { ACTIONS } from '../../lib/core/actions.js';
 import { mayContinue, takeTurn } from '../../lib/core/admission.js';
 import { assertInvariants, doomUnreferenced } from '../../lib/core/invariants.js';
 import { grantWriter } from '../../lib/core/leases.js';
-import { promoteMove } from '../../lib/core/promotion.js';
 import { rollbackToken } from '../../lib/core/targets.js';
 import { decideNextStep } from '../../lib/engine/decide.js';
+import { promoteMove } from '../../lib/engine/promotion.js';
 import { after, begun, died, jobFor, NOW, STATES, synced, syncing } from './states.js';
 
 const COLUMNS = [

@@ -5,10 +5,10 @@ import { noteDamage, noteDamagedVersion, recordOfLostCohort } from '../../lib/co
 import { doomUnreferenced } from '../../lib/core/invariants.js';
 import { releaseLease } from '../../lib/core/leases.js';
 import { commitMove, dropMove } from '../../lib/core/moves.js';
-import { promoteMove } from '../../lib/core/promotion.js';
 import { newRecord } from '../../lib/core/record.js';
 import { beginVersion, saveVersion } from '../../lib/core/staging.js';
 import { decideNextStep } from '../../lib/engine/decide.js';
+import { promoteMove } from '../../lib/engine/promotion.js';
 import { pause } from '../../lib/engine/upkeep/rules.js';
 
 export const NOW = 1_000_000;

@@ -1,7 +1,7 @@
 // The races of change sets, pins and shared buckets.
 import { describe, expect, test } from 'vitest';
 import type { Run } from '../../lib/contract/steps.js';
-import { changePins } from '../../lib/pins/store.js';
+import { changePins } from '../../lib/pins/change.js';
 import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { changesOf, difference, versionsOf } from '../history/support.js';

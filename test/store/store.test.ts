@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { canRepair } from '../../lib/core/preconditions.js';
-import { firstRecord } from '../../lib/engine/checks/loss.js';
 import { command } from '../../lib/redis/commands.js';
 import { parseRedisUrl } from '../../lib/redis/endpoint.js';
 import { slotOf } from '../../lib/redis/slots.js';
 import { Keys } from '../../lib/store/keys.js';
+import { firstRecord } from '../../lib/store/losses.js';
 import { updateRecord } from '../../lib/store/record-store.js';
 import { type Server, startServer } from '../../scripts/servers/index.js';
 import { ids, Site, sorted } from '../support/site.js';

@@ -15,7 +15,7 @@ import type { ProxyCohort } from '../proxy-cohort.js';
 export async function admission(proxy: ProxyCohort, job: Job): Promise<(record: CohortRecord) => void> {
   const objection = await objectionToStart(proxy, job);
   return (record) => {
-    if (record.takeover || record.live || record.move || record.damage) assertOwnIndex(proxy.store, record);
+    if (record.layout || record.live || record.move || record.damage) assertOwnIndex(proxy.store, record);
     else if (objection) throw objection;
   };
 }
@@ -31,9 +31,9 @@ async function objectionToStart(proxy: ProxyCohort, job: Job): Promise<Error | u
   const lock = await proxy.lockState();
   if (lock === 'foreign') return heldElsewhere(proxy);
   if (job.action === 'release') return undefined;
-  if (job.adopts) {
+  if (job.content?.kind === 'host') {
     // A load in progress is about to change what there is to adopt.
-    if (record?.takeover || lock === 'loading') return undefined;
+    if (record?.layout || lock === 'loading') return undefined;
     return describedVersion(proxy).then(
       () => undefined,
       (error: Error) => error,

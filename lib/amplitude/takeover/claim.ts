@@ -10,17 +10,19 @@ import { describedVersion, readMembersSet } from '../members-set.js';
 import type { ProxyCohort, ProxyDescription } from '../proxy-cohort.js';
 import { heldElsewhere } from './admit.js';
 import { beginTakeover, noteHostVersion } from './rules.js';
+import { takeoverOf } from './state.js';
 
 /** Why the proxy may have changed the index behind the record's back. */
 export async function interference(
   proxy: ProxyCohort,
-  { takeover }: CohortRecord,
+  record: CohortRecord,
   { heading }: ProxyDescription,
 ): Promise<Damage | undefined> {
-  if (!takeover) return 'taking-over';
+  if (!record.layout) return 'taking-over';
+  const takeover = takeoverOf(record);
   if ((await proxy.lockState()) !== 'ours') return 'host-lock-lost';
   if (!heading) return takeover.exposed ? 'host-removed' : undefined;
-  return takeover.stamps.includes(heading.lastModified) ? undefined : 'host-loaded';
+  return takeover.copies.includes(heading.lastModified) ? undefined : 'host-loaded';
 }
 
 /** Makes the cohort ours, if it is not. False means that a load is in progress, and must be waited for. */
@@ -37,7 +39,7 @@ export async function claim(lease: CohortLease, proxy: ProxyCohort): Promise<boo
 
   const { heading } = await proxy.description();
   // Stops a removal that may still be under way.
-  if (!heading) await proxy.unlinkMembers(record.groupType, record.takeover!.stamps);
+  if (!heading) await proxy.unlinkMembers(record.groupType, takeoverOf(record).copies);
   await lease.update((current) => noteHostVersion(current, heading));
   return true;
 }

@@ -10,7 +10,8 @@ import { ensureBlob, keepBlob } from '../blob.js';
 import type { Heading } from '../body.js';
 import type { ProxyCohort, ProxyDescription } from '../proxy-cohort.js';
 import { interference } from './claim.js';
-import { dropReservedStamp, forgetStamps, listLiveStamp, reserveStamp, setExposed } from './rules.js';
+import { dropReservedCopy, listLiveCopy, reserveCopy, retireCopies, setExposed } from './rules.js';
+import { takeoverOf } from './state.js';
 
 /**
  * Builds the blob of a version that a move is about to go to. The blob holds its own `lastModified`,
@@ -19,10 +20,10 @@ import { dropReservedStamp, forgetStamps, listLiveStamp, reserveStamp, setExpose
 export async function prepareBlob(lease: CohortLease, proxy: ProxyCohort, id: string): Promise<Heading> {
   const record = await lease.renew();
   const version = storedVersion(record, id);
-  let { pending } = record.takeover!;
+  let { pending } = takeoverOf(record);
   if (pending?.version !== id) {
     const size = version.size ?? (await countMembers(lease, proxy, version));
-    ({ value: pending } = await lease.update((current, now) => reserveStamp(current, now, id, size)));
+    ({ value: pending } = await lease.update((current, now) => reserveCopy(current, now, id, size)));
     await retireUnused(lease, proxy);
   }
 
@@ -34,19 +35,19 @@ export async function prepareBlob(lease: CohortLease, proxy: ProxyCohort, id: st
 
 /**
  * Describes the end of an applied move to the proxy. That comes before the record flips, so a crash
- * between the two leaves a move for someone to finish. False means damage, which it has noted.
+ * between the two leaves a move for someone to finish. Undefined means damage, which it has noted.
  */
 export async function publish(
   lease: CohortLease,
   proxy: ProxyCohort,
   to: string | undefined,
-): Promise<boolean> {
+): Promise<{ lastModified: number | undefined } | undefined> {
   const heading = to === undefined ? undefined : await prepareBlob(lease, proxy, to);
   const seen = await secure(lease, proxy);
-  if (!seen) return false;
-  if (!heading) await lease.update(dropReservedStamp);
+  if (!seen) return undefined;
+  if (!heading) await lease.update(dropReservedCopy);
   await announce(lease, proxy, seen, heading);
-  return true;
+  return { lastModified: heading?.lastModified };
 }
 
 /** For a cohort at rest: puts back what the proxy has deleted, and clears away what a release left. */
@@ -60,7 +61,7 @@ export async function announceLive(
   proxy: ProxyCohort,
   seen: ProxyDescription,
 ): Promise<void> {
-  const { record } = await lease.update(listLiveStamp);
+  const { record } = await lease.update(listLiveCopy);
   const heading = describe(record);
   if (heading) await ensureBlob(proxy, storedVersion(record, record.live), heading, lease.signal);
   await announce(lease, proxy, seen, heading);
@@ -73,9 +74,9 @@ export async function announceLive(
 async function secure(lease: CohortLease, proxy: ProxyCohort): Promise<ProxyDescription | undefined> {
   const record = await lease.renew();
   const seen = await unlessInterfered(lease, proxy, record);
-  if (!seen || !record.takeover!.exposed) return seen;
+  if (!seen || !takeoverOf(record).exposed) return seen;
 
-  await proxy.unlinkMembers(record.groupType, record.takeover!.stamps);
+  await proxy.unlinkMembers(record.groupType, takeoverOf(record).copies);
   if (record.live) await unlinkKeys(proxy.store, [proxy.keys.draftMembers(proxy.id, record.live)]);
   await confirmReplicated(proxy.store);
   if (!(await unlessInterfered(lease, proxy, record))) return undefined;
@@ -113,15 +114,16 @@ async function announce(
 /** Lets go of every version that is neither described nor about to be. */
 async function retireUnused(lease: CohortLease, proxy: ProxyCohort): Promise<void> {
   const { heading } = await proxy.description();
-  const { groupType, takeover } = await lease.renew();
-  const inUse = [heading?.lastModified, takeover!.pending?.lastModified];
-  const unused = takeover!.stamps.filter((stamp) => !inUse.includes(stamp));
+  const record = await lease.renew();
+  const { copies, pending } = takeoverOf(record);
+  const inUse = [heading?.lastModified, pending?.lastModified];
+  const unused = copies.filter((copy) => !inUse.includes(copy));
   if (unused.length === 0) return;
 
-  await proxy.unlinkMembers(groupType, unused);
+  await proxy.unlinkMembers(record.groupType, unused);
   await proxy.retireBlobs(unused);
   await confirmReplicated(proxy.store);
-  await lease.update((current) => forgetStamps(current, unused));
+  await lease.update((current) => retireCopies(current, unused));
 }
 
 async function countMembers(

@@ -9,6 +9,7 @@ import { writeMembersSet } from '../members-set.js';
 import type { ProxyCohort } from '../proxy-cohort.js';
 import { announceLive } from './publish.js';
 import { endRelease, handBack, setExposed } from './rules.js';
+import { takeoverOf } from './state.js';
 
 /** Hands a cohort with no move back to the proxy. Run again, it goes on from wherever it was killed. */
 export async function release(lease: CohortLease, proxy: ProxyCohort): Promise<Result> {
@@ -17,7 +18,7 @@ export async function release(lease: CohortLease, proxy: ProxyCohort): Promise<R
   const { wasOurs, size } = await asWriter(lease, async (record) => {
     if (record.live) await handOverMembers(lease, proxy, record);
     const { heading } = await proxy.description();
-    await proxy.retireBlobs(record.takeover?.stamps.filter((stamp) => stamp !== heading?.lastModified) ?? []);
+    await proxy.retireBlobs(takeoverOf(record).copies.filter((copy) => copy !== heading?.lastModified));
     await confirmReplicated(store);
 
     // The record lets go first. The other way round, a crash would look like a lock that was lost.
@@ -25,7 +26,7 @@ export async function release(lease: CohortLease, proxy: ProxyCohort): Promise<R
     await removeMarkers(store, job.cohort);
     await confirmReplicated(store);
     const held = await proxy.dropLock();
-    return { wasOurs: held || record.takeover !== undefined, size: heading?.size ?? 0 };
+    return { wasOurs: held || record.layout !== undefined, size: heading?.size ?? 0 };
   });
   return (await lease.update((record, now) => endRelease(record, job, now, wasOurs, size))).value;
 }

@@ -1,5 +1,4 @@
 // The record's part in taking a cohort over from the system that hosts its index, and in handing it back.
-// A *stamp* is a `lastModified` under which the host may have a copy of a version.
 
 import type { Damage } from '../../contract/damage.js';
 import type { Layout } from '../../contract/layout.js';
@@ -8,16 +7,17 @@ import type { Job } from '../../contract/steps.js';
 import { ACTIONS } from '../../core/actions.js';
 import { noteDamage } from '../../core/damage.js';
 import { releaseLease } from '../../core/leases.js';
-import type { Draft, Takeover } from '../../core/record.js';
-import { liftRejections } from '../../core/rejections.js';
+import type { Draft } from '../../core/record.js';
 import { recordSuccess, resultOf } from '../../core/results.js';
 import { clearHistory } from '../../history/rules.js';
+import type { Takeover } from './state.js';
+import { takeoverOf, takeoverPart } from './state.js';
 
 /** The host's index may already be wrong, so every takeover starts as damage and ends with a rebuild. */
 export function beginTakeover(record: Draft, { groupType }: Job, layout: Layout, damage: Damage): void {
   // Damage fixes the group type, and a dry run or a release may have left another.
-  if (!record.takeover && groupType) record.groupType = groupType;
-  record.takeover ??= { layout, stamps: [] };
+  if (!record.layout && groupType) record.groupType = groupType;
+  record.layout ??= layout;
   noteDamage(record, damage);
   if (!record.live) record.lost = true;
 }
@@ -27,57 +27,27 @@ export function noteHostVersion(
   record: Draft,
   version: { readonly groupType: string; readonly lastModified: number } | undefined,
 ): void {
-  record.takeover = { ...record.takeover!, pending: undefined, exposed: version !== undefined };
+  revise(record, { pending: undefined, exposed: version !== undefined });
   if (!version) return;
-  listStamp(record, version.lastModified);
+  listCopy(record, version.lastModified);
   if (!record.live && !record.move) record.groupType = version.groupType;
-}
-
-/** Chooses the `lastModified` under which the next promotion will publish this version. */
-export function reserveStamp(
-  record: Draft,
-  now: number,
-  version: string,
-  size: number,
-): NonNullable<Takeover['pending']> {
-  const takeover = record.takeover!;
-  const lastModified = Math.max(
-    now,
-    ...[record.lastModified ?? 0, ...takeover.stamps].map((stamp) => stamp + 1),
-  );
-  listStamp(record, lastModified);
-  takeover.pending = { version, lastModified, size };
-  return takeover.pending;
-}
-
-export function dropReservedStamp({ takeover }: Draft): void {
-  takeover!.pending = undefined;
-}
-
-/** The live version's stamp is dropped from the list while the host does not describe it. */
-export function listLiveStamp(record: Draft): void {
-  if (record.live) listStamp(record, record.lastModified!);
 }
 
 /** More than can be promoted before the first one's copy has expired. */
 const RETIRED_KEPT = 128;
 
-export function forgetStamps({ takeover }: Draft, stamps: readonly number[]): void {
-  takeover!.stamps = takeover!.stamps.filter((stamp) => !stamps.includes(stamp));
-  takeover!.retired = [...(takeover!.retired ?? []), ...stamps].slice(-RETIRED_KEPT);
-}
-
-export function setExposed({ takeover }: Draft, exposed: boolean): void {
-  takeover!.exposed = exposed || undefined;
+export function setExposed(record: Draft, exposed: boolean): void {
+  revise(record, { exposed: exposed || undefined });
 }
 
 /** From here on the index is the host's again, and what a shard loses is no longer ours to notice. */
 export function handBack(record: Draft, now: number): void {
-  record.live = record.previous = record.takeover = record.upstream = undefined;
+  record.live = record.previous = record.layout = record.upstream = undefined;
+  takeoverPart.set(record, undefined);
   record.damage = record.lost = undefined;
   if (record.generation) record.generation.confirmed = 0;
   clearHistory(record);
-  liftRejections(record, record.rejected);
+  record.rejected = [];
   record.paused = { reason: ACTIONS.release.pausing!, at: now };
 }
 
@@ -88,6 +58,41 @@ export function endRelease(record: Draft, job: Job, now: number, wasOurs: boolea
   return result;
 }
 
-function listStamp({ takeover }: Draft, lastModified: number): void {
-  if (!takeover!.stamps.includes(lastModified)) takeover!.stamps.push(lastModified);
+/** Chooses the `lastModified` under which the next promotion will publish this version. */
+export function reserveCopy(
+  record: Draft,
+  now: number,
+  version: string,
+  size: number,
+): NonNullable<Takeover['pending']> {
+  const used = [record.lastModified ?? 0, ...takeoverOf(record).copies];
+  const pending = { version, lastModified: Math.max(now, Math.max(...used) + 1), size };
+  listCopy(record, pending.lastModified);
+  revise(record, { pending });
+  return pending;
+}
+
+export function dropReservedCopy(record: Draft): void {
+  revise(record, { pending: undefined });
+}
+
+/** The live version's copy is dropped from the list while the proxy does not describe it. */
+export function listLiveCopy(record: Draft): void {
+  if (record.live) listCopy(record, record.lastModified!);
+}
+
+export function retireCopies(record: Draft, unused: readonly number[]): void {
+  const { copies, retired = [] } = takeoverOf(record);
+  revise(record, {
+    copies: copies.filter((copy) => !unused.includes(copy)),
+    retired: [...retired, ...unused].slice(-RETIRED_KEPT),
+  });
+}
+
+function listCopy(record: Draft, lastModified: number): void {
+  revise(record, { copies: [...new Set([...takeoverOf(record).copies, lastModified])] });
+}
+
+function revise(record: Draft, change: Partial<Takeover>): void {
+  takeoverPart.set(record, { ...takeoverOf(record), ...change });
 }

@@ -4,7 +4,7 @@ import { totalOf } from '../../blocks/manifest.js';
 import { CohortSyncError } from '../../contract/errors.js';
 import { formatCount, sum } from '../../contract/figures.js';
 import { describeHold, type Result } from '../../contract/result.js';
-import { bringsExport, type Job } from '../../contract/steps.js';
+import { isJudged, type Job } from '../../contract/steps.js';
 import { contentDigestOf } from '../../core/content.js';
 import { type CohortRecord, versionOf } from '../../core/record.js';
 import type { Versions } from '../../store/compare.js';
@@ -40,7 +40,7 @@ export class Brake {
     this.#job = job;
     this.#versions = versions;
     this.#released =
-      !bringsExport(job) || job.force || [job.accept, contentDigestOf(record, record.live)].includes(digest);
+      !isJudged(job) || job.force || [job.accept, contentDigestOf(record, record.live)].includes(digest);
 
     if (this.#released) this.#objection = undefined;
     else if (job.accept)

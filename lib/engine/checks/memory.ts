@@ -1,19 +1,15 @@
 // Refusing work that clearly will not fit in Redis, before the server has to.
+
 import { CohortSyncError } from '../../contract/errors.js';
 import { formatBytes, formatCount, sum } from '../../contract/figures.js';
 import type { MemberIndex } from '../../store/member-index.js';
-import { readMemory, type ShardMemory } from '../../store/memory.js';
+import { readMemory, type ShardMemory, tightestShard } from '../../store/memory.js';
 import type { Store } from '../../store/store.js';
 import type { StepContext } from '../context.js';
 import type { DiffEstimate } from './estimate.js';
 
 /** The least bytes that a key with a one-element set takes beyond its name, and a further element beyond its text. */
 const OVERHEAD = { packed: { key: 48, element: 2 }, hashTable: { key: 176, element: 32 } } as const;
-
-/** The shard that fills first, as keys spread by slot. */
-export async function tightestShard(store: Store): Promise<ShardMemory> {
-  return (await readMemory(store)).reduce((a, b) => (a.free / a.share <= b.free / b.share ? a : b));
-}
 
 export function assertMemory(shard: ShardMemory, bytes: number, purpose: string): void {
   const needed = bytes * shard.share;

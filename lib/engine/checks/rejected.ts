@@ -6,8 +6,9 @@ import { digestOf, totalOf } from '../../blocks/manifest.js';
 import { Packer } from '../../blocks/packer.js';
 import { contentDigestOf, contentOf } from '../../core/content.js';
 import { type CohortRecord, type StoredVersion } from '../../core/record.js';
-import { mayBeRejected, noteRejectedMembers, rejectionsOf } from '../../core/rejections.js';
-import { undoneDigest } from '../../core/targets.js';
+import { mayBeRejected, rejectionOf, rejectionsOf, rejectMembers } from '../../core/rejections.js';
+import { undoneDigest, undoneVersion } from '../../core/targets.js';
+import type { ExportMark } from '../../core/version.js';
 import { DamagedVersion, readBucket } from '../../store/buckets.js';
 import type { CohortLease } from '../cohort-lease.js';
 
@@ -18,28 +19,26 @@ export async function findRejections(
   lease: CohortLease,
   record: CohortRecord,
   version: StoredVersion,
+  { digest, sample }: Required<ExportMark>,
 ): Promise<string[]> {
-  if (record.rejected.length === 0) return [];
-  const digest = contentDigestOf(record, version.version);
-  if (record.rejected.includes(digest!)) return [digest!];
-  if (!mayBeRejected(record, await distinctDigest(lease, version, SAMPLE_BUCKETS))) return [];
+  if (rejectionOf(record, digest)) return [digest];
+  if (!mayBeRejected(record, sample!)) return [];
   return rejectionsOf(record, await distinctDigest(lease, version, BUCKETS));
 }
 
-/** Call it while the version that a rollback undoes is still stored. */
+/** Notes what recognises the members that a rollback undoes, if their version is still stored. */
 export async function fingerprintUndone(lease: CohortLease, record: CohortRecord): Promise<void> {
-  const digest = undoneDigest(record);
-  const id = Object.keys(record.versions).find((stored) => contentDigestOf(record, stored) === digest);
-  if (!digest || !id || record.rejectedMembers?.[digest]) return;
+  const [digest, id] = [undoneDigest(record), undoneVersion(record)];
+  if (!digest || !id || rejectionOf(record, digest)?.distinct) return;
   const version = contentOf(record, id);
   const hasNoRepeats =
     record.versions[id]!.digest === digest && version.size === totalOf(version.manifest, 'ids');
   try {
     const members = {
       sample: await distinctDigest(lease, version, SAMPLE_BUCKETS),
-      digest: hasNoRepeats ? digest : await distinctDigest(lease, version, BUCKETS),
+      distinct: hasNoRepeats ? digest : await distinctDigest(lease, version, BUCKETS),
     };
-    await lease.update((current) => noteRejectedMembers(current, digest, members));
+    await lease.update((current) => rejectMembers(current, digest, members));
   } catch (error) {
     // The rollback has no further need of that version, and its plain digest is still rejected.
     if (!(error instanceof DamagedVersion)) throw error;
@@ -59,4 +58,14 @@ async function distinctDigest(
     distinctIds(ids).forEach((bytes, start, end) => packer.add(bytes, start, end));
   }
   return digestOf(packer.finish());
+}
+
+/** How an export can be recognised later, when it is no longer stored. */
+export async function markOf(
+  lease: CohortLease,
+  record: CohortRecord,
+  version: StoredVersion,
+): Promise<Required<ExportMark>> {
+  const sample = await distinctDigest(lease, version, SAMPLE_BUCKETS);
+  return { digest: contentDigestOf(record, version.version)!, sample };
 }

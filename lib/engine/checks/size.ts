@@ -2,13 +2,13 @@
 import { totalOf } from '../../blocks/manifest.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import { formatCount } from '../../contract/figures.js';
-import { bringsExport, type Job } from '../../contract/steps.js';
+import { isJudged, type Job } from '../../contract/steps.js';
 import type { StoredVersion } from '../../core/record.js';
 
 /** The manifest counts repeats, so only a comparison of every bucket can tell for sure. */
 export function mayBeTooLarge(job: Job, { manifest }: StoredVersion): boolean {
   const { maxSize } = job.settings;
-  return bringsExport(job) && maxSize !== undefined && totalOf(manifest, 'ids') > maxSize;
+  return isJudged(job) && maxSize !== undefined && totalOf(manifest, 'ids') > maxSize;
 }
 
 export function assertWithinMaxSize({ cohort, settings }: Job, size: number): void {

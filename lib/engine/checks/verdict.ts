@@ -1,7 +1,7 @@
 // The results with which Commit ends a request that starts no move.
 
 import type { Outcome, Result } from '../../contract/result.js';
-import { bringsExport, type Job } from '../../contract/steps.js';
+import { isJudged, type Job } from '../../contract/steps.js';
 import { contentDigestOf } from '../../core/content.js';
 import { type CohortRecord, versionOf } from '../../core/record.js';
 import { readingOf, resultOf } from '../../core/results.js';
@@ -19,7 +19,10 @@ export interface Verdict {
 }
 
 export function heldResult(record: CohortRecord, job: Job, verdict: Verdict): Result {
-  return { ...figuresOf(record, job, 'held', verdict), pushed: job.list ? true : undefined };
+  return {
+    ...figuresOf(record, job, 'held', verdict),
+    pushed: job.content?.kind === 'list' ? true : undefined,
+  };
 }
 
 /** Of a dry run or a verify. */
@@ -43,12 +46,12 @@ function figuresOf(
   const version = versionOf(record, versions.to.version);
   const size = sizeAfter(estimate);
   const { added, removed } = estimate;
-  const reading = bringsExport(job) && readingOf(version, size);
+  const reading = isJudged(job) && readingOf(version, size);
   return resultOf(record, job, outcome, {
     size,
     added,
     removed,
-    digest: bringsExport(job) ? contentDigestOf(record, versions.to.version) : version?.digest,
+    digest: isJudged(job) ? contentDigestOf(record, versions.to.version) : version?.digest,
     ...reading,
     reason,
   });

@@ -3,10 +3,12 @@
 import { addManifests, digestOf, encodeManifest, totalOf } from '../../blocks/manifest.js';
 import { sum } from '../../contract/figures.js';
 import type { Job, Run } from '../../contract/steps.js';
-import type { Version } from '../../core/record.js';
-import { finishIngest, type NewVersionRole } from '../../core/staging.js';
+import { sourceOf } from '../../contract/steps.js';
+import { isReadOnly } from '../../core/actions.js';
+import { type NewVersionRole } from '../../core/staging.js';
+import type { Version } from '../../core/version.js';
 import { readErasures } from '../../erasure/list.js';
-import { periodOf } from '../../pushes/edits.js';
+import { sievedWith } from '../../erasure/rules.js';
 import { schemeOfReading } from '../../schemes/rules.js';
 import { converterFor } from '../../schemes/stored-ids.js';
 import type { ReadContext, Reading } from '../../sources/reading.js';
@@ -17,6 +19,7 @@ import { type NewVersion, type Written, writeVersion } from '../new-version.js';
 import { reportResult } from '../report.js';
 import { done, goTo } from '../run.js';
 import { sweep } from '../sweep.js';
+import { finishIngest } from './ending.js';
 
 /** After a longer wait for the source to start, a retry may have more time to read it. */
 const LONGEST_USUAL_WAIT_MS = 150_000;
@@ -27,8 +30,8 @@ export interface Sieved extends Omit<Written<unknown>, 'value'> {
   readonly sieved: number;
 }
 
-export function roleOf({ action }: Job): NewVersionRole {
-  return action === 'sync' ? 'staged' : 'scratch';
+export function roleOf(job: Job): NewVersionRole {
+  return isReadOnly(job) ? 'scratch' : 'staged';
 }
 
 /**
@@ -46,7 +49,7 @@ export async function writeRows<T>(
   const { head, sieve } = await readErasures(store, groupType);
   // A pushed list holds stored ids already.
   const converter =
-    !job.source || store.keys.hostedIndex
+    !sourceOf(job) || store.keys.hostedIndex
       ? undefined
       : await converterFor(store, groupType, schemeOfReading(version.record));
   const startedAt = performance.now();
@@ -86,7 +89,7 @@ export async function endReading(
   const { job } = run;
   const version = reading.kind === 'read' ? versionFrom(lease, rows, reading) : undefined;
   // Plan's check may be hours old by now, and "unchanged" vouches for the index too.
-  const damage = job.action === 'sync' && (await checkForLoss(lease, ({ live }) => [live])).damage;
+  const damage = !isReadOnly(job) && (await checkForLoss(lease, ({ live }) => [live])).damage;
   const { record, value: ending } = await lease.update((current, now) =>
     finishIngest(current, job, now, id, version),
   );
@@ -96,7 +99,7 @@ export async function endReading(
 }
 
 function versionFrom(
-  { context, job }: CohortLease,
+  { context }: CohortLease,
   { manifest, leftOut, sieved }: Sieved,
   reading: Extract<Reading, { kind: 'read' }>,
 ): Version {
@@ -108,12 +111,11 @@ function versionFrom(
     digest: digestOf(manifest),
     // The source is judged as it came.
     contentDigest: erased ? digestOf(addManifests([manifest, leftOut])) : undefined,
-    checked: sieved || undefined,
-    sieved: sieved || undefined,
+    holds: sievedWith(sieved),
     rows: { read: reading.rows, empty: reading.emptyRows, erased },
     notes: reading.notes,
     origin: reading.origin,
     written: reading.written,
-    pushed: job.list ? periodOf(job.replaces!, job.list) : undefined,
+    edited: reading.edited,
   };
 }

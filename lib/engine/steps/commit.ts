@@ -1,18 +1,16 @@
 import type { Result } from '../../contract/result.js';
-import { bringsExport, type Run } from '../../contract/steps.js';
+import { isJudged, type Run } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
 import { contentOf } from '../../core/content.js';
 import { noteDrift } from '../../core/health.js';
 import { releaseLease } from '../../core/leases.js';
 import { commitMove } from '../../core/moves.js';
 import { type CohortRecord, storedVersion, versionOf } from '../../core/record.js';
-import { liftRejections } from '../../core/rejections.js';
-import { endUnchanged, isFinished } from '../../core/staging.js';
+import { liftRejections, reject } from '../../core/rejections.js';
+import { isFinished, markExported } from '../../core/staging.js';
 import { targetOf } from '../../core/targets.js';
+import { beginRecording } from '../../history/rules.js';
 import { undoSince } from '../../history/undo.js';
-import { observePins } from '../../pins/input.js';
-import { observeInbox, pushedEdit } from '../../pushes/edits.js';
-import { hasLaterPushes, pushesFor } from '../../pushes/rules.js';
 import { fixScheme } from '../../schemes/loading.js';
 import { adoptScheme, schemeOfVersions } from '../../schemes/rules.js';
 import type { Versions } from '../../store/compare.js';
@@ -22,17 +20,18 @@ import { Brake, VersionHeld } from '../checks/brake.js';
 import { estimateDiff, sizeAfter } from '../checks/estimate.js';
 import { checkForLoss } from '../checks/loss.js';
 import { assertMemoryForIndex } from '../checks/memory.js';
-import { findRejections } from '../checks/rejected.js';
+import { findRejections, markOf } from '../checks/rejected.js';
 import { assertWithinMaxSize, mayBeTooLarge } from '../checks/size.js';
 import { heldResult, readOnlyResult, type Verdict } from '../checks/verdict.js';
 import { type CohortLease, withLease } from '../cohort-lease.js';
 import type { StepContext } from '../context.js';
 import { derivesTarget } from '../decide.js';
-import { type Derived, derive } from '../derive.js';
-import { erasePrevious } from '../erase-previous.js';
+import { type Derived, derive, revisePrevious } from '../derive.js';
+import { hasLaterEdits } from '../inputs.js';
 import { resetLossDetection, sealShards } from '../moving/generations.js';
 import { makePermanent } from '../new-version.js';
-import { appliesEdits, endIdleEdit } from '../reconcile.js';
+import { endUnchanged } from '../reading/ending.js';
+import { endIdle } from '../reconcile.js';
 import { reportResult } from '../report.js';
 import { applyMove, done, goTo } from '../run.js';
 import { sweep } from '../sweep.js';
@@ -43,36 +42,36 @@ export async function commit(run: Run, context: StepContext): Promise<Run> {
   const next = await withLease(context, job, 'checking', async (lease) => {
     lease.require((record) => ownsItsVersions(record, run));
     const record = await lease.renew();
-    return bringsExport(job) || job.adopts
-      ? commitExport(lease, run, record)
-      : commitStored(lease, run, record);
+    return job.content ? commitContent(lease, run, record) : commitStored(lease, run, record);
   });
   return next ?? goTo(run, 'Plan');
 }
 
-/** The export is judged as it came, against the live version's content. Later pushes and pins come afterwards. */
-async function commitExport(lease: CohortLease, run: Run, record: CohortRecord): Promise<Run | undefined> {
+/** New content is judged as it came, against the live version's. The inputs go on top of it afterwards. */
+async function commitContent(lease: CohortLease, run: Run, record: CohortRecord): Promise<Run | undefined> {
   const { job, context } = lease;
-  // A snapshot has the pinned ids, which would count as removals.
+  // A snapshot has the overridden ids, which would count as changes.
   const { overrides, damaged } = versionOf(record, record.live) ?? {};
   const snapshot = overrides && !damaged ? undefined : run.snapshot;
   const from = snapshot ? storedVersion(record, snapshot) : contentOf(record, record.live);
   const to = storedVersion(record, run.ingested);
-  const rejections = bringsExport(job) ? await findRejections(lease, record, to) : [];
+  const exported = await markOf(lease, record, to);
+  const rejections = isJudged(job) ? await findRejections(lease, record, to, exported) : [];
   const verdict = await judge(lease, record, { from, to }, rejections.length > 0);
   if (isReadOnly(job)) return endReadOnly(lease, run, record, verdict);
 
   const isSame = verdict.estimate.added + verdict.estimate.removed === 0 && record.live && !run.snapshot;
-  if (isSame && !hasLaterPushes(record, job)) {
+  if (isSame && !hasLaterEdits(record, job)) {
     const version = versionOf(record, run.ingested);
     return endIfWhole(lease, run, (current, now) => endUnchanged(current, job, now, { version }));
   }
   if (verdict.reason) throw new VersionHeld(reportResult(context, heldResult(record, job, verdict)));
-  const pinned = (await observePins(lease, record)).record;
-  const current = pinned.inbox ? await observeInbox(lease, pinned) : pinned;
-  const pushes = pushesFor(current, job);
-  const target = await derive(lease, current, run.ingested, await pushedEdit(lease, current, pushes));
-  return begin(lease, run, target, verdict, { rejections, pushes: pushes.upTo || undefined });
+
+  const target = await derive(lease, record, { base: run.ingested });
+  return begin(lease, run, target, verdict, (current) => {
+    liftRejections(current, rejections);
+    markExported(current, target.id!, exported);
+  });
 }
 
 /** For a request whose target is a stored version, or is derived from one. */
@@ -82,16 +81,15 @@ async function commitStored(lease: CohortLease, run: Run, found: CohortRecord): 
   // An invocation that is held up must not go on from a version that its twin has replaced meanwhile.
   if (!isReadOnly(job))
     lease.require((current) => ownsItsVersions(current, run) && current.live === found.live);
-  const record = appliesEdits(job) ? await erasePrevious(lease, found) : found;
+  const reconciles = job.action === 'reconcile';
+  const record = reconciles ? await revisePrevious(lease, found) : found;
   const base = targetOf(record, job);
-  const pushes = job.action === 'apply' ? pushesFor(record, job) : undefined;
-  const edit =
-    job.to === undefined
-      ? pushes && (await pushedEdit(lease, record, pushes))
-      : await undoSince(lease, record, job.to);
-  const target = derivesTarget(record, job) ? await derive(lease, record, base, edit) : { record, id: base };
-  if (appliesEdits(job) && target.id === record.live && !run.snapshot)
-    return endIfWhole(lease, run, (current, now) => endIdleEdit(current, job, now, pushes?.upTo));
+  const undoing = job.to === undefined ? undefined : await undoSince(lease.store, record, job.to);
+  const target = derivesTarget(record, job)
+    ? await derive(lease, record, { base, keepContent: !reconciles || job.keepContent, extra: undoing })
+    : { record, id: base, holds: {} };
+  if (reconciles && target.id === record.live && !run.snapshot)
+    return endIfWhole(lease, run, (current, now) => endIdle(current, job, now, target.holds));
 
   const from = storedVersion(record, run.snapshot ?? record.live);
   const verdict = await judge(
@@ -101,7 +99,7 @@ async function commitStored(lease: CohortLease, run: Run, found: CohortRecord): 
     false,
   );
   if (isReadOnly(job)) return endReadOnly(lease, run, record, verdict);
-  return begin(lease, run, target, verdict, { pushes: pushes?.upTo });
+  return begin(lease, run, target, verdict, (current) => reject(current, undoing?.exports ?? []));
 }
 
 async function endReadOnly(
@@ -124,12 +122,13 @@ async function endIfWhole(lease: CohortLease, run: Run, end: Change<Result>): Pr
   return done(run, reportResult(lease.context, (await lease.update(end)).value));
 }
 
+/** Makes the version permanent, and records the move to it. `alongside` joins that write. */
 async function begin(
   lease: CohortLease,
   run: Run,
   { record, id }: Pick<Derived, 'record' | 'id'>,
   { estimate }: Verdict,
-  { rejections = [], pushes }: { rejections?: readonly string[]; pushes: number | undefined },
+  alongside: Change<void>,
 ): Promise<Run> {
   const { job, store, context } = lease;
   await assertMemoryForIndex(store, new MemberIndex(store, record), estimate);
@@ -138,11 +137,13 @@ async function begin(
   await makePermanent(store, record, [run.ingested || record.derived ? id : undefined, run.snapshot]);
   await (record.live || record.damage ? sealShards(lease) : resetLossDetection(lease));
 
-  const ends = { from: run.snapshot ?? record.live, to: id, rebuild: run.snapshot !== undefined, pushes };
+  const ends = { from: run.snapshot ?? record.live, to: id, rebuild: run.snapshot !== undefined };
   const { record: committed, value: move } = await lease.update((current, now) => {
-    liftRejections(current, rejections);
+    const started = commitMove(current, job, now, ends);
     if (firstScheme) adoptScheme(current, firstScheme);
-    return commitMove(current, job, now, ends);
+    beginRecording(current, job.settings);
+    alongside(current, now);
+    return started;
   });
   await sweep(store, committed);
   return applyMove(run, move);

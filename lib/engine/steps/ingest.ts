@@ -1,16 +1,19 @@
+import type { Source } from '../../contract/source.js';
 import type { Run } from '../../contract/steps.js';
+import { sourceOf } from '../../contract/steps.js';
+import { isReadOnly } from '../../core/actions.js';
 import { noteRewritten } from '../../core/health.js';
 import { versionOf } from '../../core/record.js';
 import { beginSplit } from '../../core/split.js';
-import { mayLackUnerased } from '../../erasure/rules.js';
-import { readList } from '../../pushes/edits.js';
 import { chooseScheme } from '../../schemes/loading.js';
 import { readSource } from '../../sources/index.js';
 import type { ReadContext, Reading } from '../../sources/reading.js';
 import { confirmReplicated } from '../../store/store.js';
 import { type CohortLease, withLease } from '../cohort-lease.js';
 import type { StepContext } from '../context.js';
+import { INPUTS } from '../features.js';
 import { listNewVersion, type NewVersion } from '../new-version.js';
+import { trustsLive } from '../reading/ending.js';
 import { ShareFile } from '../reading/share-file.js';
 import { endReading, roleOf, writeRows } from '../reading/source-rows.js';
 import { goTo } from '../run.js';
@@ -18,13 +21,13 @@ import { goTo } from '../run.js';
 /** Streams the source into the buckets of a new version, or splits a large export among workers. */
 export async function ingest(run: Run, context: StepContext): Promise<Run> {
   const next = await withLease(context, run.job, 'reading', async (lease) => {
-    if (run.job.source) await chooseScheme(lease);
+    if (sourceOf(run.job)) await chooseScheme(lease);
     const listed = await listNewVersion(lease, roleOf(run.job));
     const { value: reading, ...stored } = await writeRows(
       lease,
       listed,
       (bytes, total) => lease.report(bytes, total),
-      (rows) => read(lease, run, listed, rows),
+      (rows) => read(lease, listed, rows),
     );
     if (reading.kind !== 'split') return endReading(lease, run, listed.id, stored, reading);
 
@@ -38,21 +41,33 @@ export async function ingest(run: Run, context: StepContext): Promise<Run> {
   return next ?? goTo(run, 'Plan');
 }
 
-async function read(
+function read(lease: CohortLease, listed: NewVersion, rows: ReadContext): Promise<Reading> {
+  const content = lease.job.content!;
+  switch (content.kind) {
+    case 'export':
+      return readExport(lease, listed, content.source, rows);
+    case 'list':
+      return INPUTS.find(({ name }) => name === content.input)!.edits!.readList(
+        lease,
+        content.revision,
+        rows.sink,
+      );
+    case 'host':
+      return lease.context.indexHost.readCopy(lease, listed.record, rows.sink);
+  }
+}
+
+async function readExport(
   lease: CohortLease,
-  { job, canSplit }: Run,
   { record, id }: NewVersion,
+  source: Source,
   rows: ReadContext,
 ): Promise<Reading> {
-  const { context, store } = lease;
-  if (job.adopts) return context.indexHost.readCopy(lease, record, rows.sink);
-  if (job.list) return readList(lease, rows.sink);
-
-  const maySkip =
-    job.action === 'sync' && !record.damage && !job.force && !job.accept && !mayLackUnerased(record);
+  const { job, store } = lease;
+  const maySkip = !isReadOnly(job) && !job.accept && trustsLive(record, job);
   const live = versionOf(record, record.live);
   const known = maySkip && live?.origin ? { ...live.origin, written: live.written } : undefined;
-  const reading = await readSource(job.source!, { ...rows, known, canSplit });
+  const reading = await readSource(source, { ...rows, known, takesShares: true });
   if (reading.kind === 'not-modified' && reading.written !== live?.written)
     await lease.update((current) => noteRewritten(current, reading.written));
   if (reading.kind !== 'split') return reading;

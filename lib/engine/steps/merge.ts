@@ -1,6 +1,7 @@
 import { forEachId } from '../../blocks/diff.js';
 import { addManifests, decodeManifest, filledBuckets } from '../../blocks/manifest.js';
 import type { Run, Split } from '../../contract/steps.js';
+import { sourceOf } from '../../contract/steps.js';
 import { newId, type StoredVersion } from '../../core/record.js';
 import { beginMerge, forgetShares, unreadShares } from '../../core/split.js';
 import type { IdSink } from '../../sources/reading.js';
@@ -51,7 +52,7 @@ async function mergeShares(lease: CohortLease, run: Run, split: Split): Promise<
   }
   // First, since parts that disagree may be those of an export that was being replaced.
   const { requireS3Unchanged } = await import('../../sources/places/s3.js');
-  await requireS3Unchanged(job.source!, split, lease.signal);
+  await requireS3Unchanged(sourceOf(job)!, split, lease.signal);
   const totals = combineTallies(reports);
 
   const [id, role] = [newId(), roleOf(job)];

@@ -9,26 +9,25 @@ import { hasWriters } from '../../core/leases.js';
 import { anyState } from '../../core/preconditions.js';
 import type { CohortRecord } from '../../core/record.js';
 import { describeWait, secondsToNextLook, type Wait, waitForLease, waitForPlace } from '../../core/waits.js';
-import { observeErasures } from '../../erasure/input.js';
-import { readListHead } from '../../erasure/list.js';
-import { observePins } from '../../pins/input.js';
-import { observeInbox } from '../../pushes/edits.js';
-import { readInbox } from '../../pushes/inbox/inbox.js';
+import { recordIfLost } from '../../store/losses.js';
 import { leavePlace } from '../../store/queue.js';
+import type { Change } from '../../store/record-store.js';
 import { type Update, updateRecord } from '../../store/record-store.js';
 import { registration } from '../../store/registry.js';
-import type { Store } from '../../store/store.js';
-import { checkForLoss, firstRecord } from '../checks/loss.js';
+import { checkForLoss } from '../checks/loss.js';
 import { warnOfEviction } from '../checks/memory.js';
 import { fingerprintUndone } from '../checks/rejected.js';
 import { checkRollbackTarget } from '../checks/rollback-target.js';
 import { type CohortLease, withLease } from '../cohort-lease.js';
 import type { StepContext } from '../context.js';
 import { type Decision, decideNextStep } from '../decide.js';
+import { INPUTS } from '../features.js';
+import { hasOutdatedVersion, observeInputs } from '../inputs.js';
 import { resetLossDetection, sealShards } from '../moving/generations.js';
 import { seekPlace } from '../place.js';
-import { asAsked, standIn } from '../reconcile.js';
 import { reportDamage, reportResult } from '../report.js';
+import type { PlanTask } from '../request.js';
+import { defineJob, recordOfNewCohort } from '../request.js';
 import { applyMove, done, goTo } from '../run.js';
 import { sweep } from '../sweep.js';
 
@@ -39,13 +38,13 @@ const MAX_ROUNDS = 8;
  * Works out from the record what this request should do next. Every other step comes back here when
  * the record is not as it expected, which is what makes any replay safe.
  */
-export async function plan(given: Run, context: StepContext): Promise<Run> {
+export async function plan(task: PlanTask, context: StepContext): Promise<Run> {
   const { store } = context;
-  const run = { ...given, job: await withItsStart(store, asAsked(given.job)) };
-  const { job } = run;
+  const { job, redefine } = await defineJob(store, task);
+  const run = goTo({ ...task, job }, 'Plan');
   const startedAt = performance.now();
   for (;;) {
-    const { record, now, value: turn } = await admit(job, context);
+    const { record, now, value: turn } = await admit(job, context, redefine);
     const wait = (cause: Wait, waitSeconds = secondsToNextLook(job, now, cause.until)): Run => {
       const waitingFor = describeWait(cause);
       context.report({ phase: 'queued', done: 0, waitingFor });
@@ -64,12 +63,6 @@ export async function plan(given: Run, context: StepContext): Promise<Run> {
   }
 }
 
-/** A sync replaces what had been pushed when it first looked, however long it then waits. */
-async function withItsStart(store: Store, job: Job): Promise<Job> {
-  if (job.action !== 'sync' || job.replaces !== undefined) return job;
-  return { ...job, replaces: (await readInbox(store, job.cohort)).revision };
-}
-
 async function handOutWork(
   run: Run,
   context: StepContext,
@@ -80,19 +73,24 @@ async function handOutWork(
   if (run.rounds >= MAX_ROUNDS) throw tooManyRounds(record);
 
   const planned = await withLease(context, job, 'planning', async (lease) => {
-    const { decision, job: acting } = await decide(lease);
+    const decision = await decide(lease);
     if (decision.next === 'Wait') return wait(decision.wait);
     if (decision.next === 'Done') return done(run, decision.result);
     if (decision.next === 'Release')
       return done(run, reportResult(context, await context.indexHost.release(lease)));
     if (run.rounds === 0) await warnOfEviction(context);
-    const nextRound = { ...run, job: acting, rounds: run.rounds + 1 };
+    const content = decision.next === 'Ingest' ? decision.content : job.content;
+    const nextRound = { ...run, job: { ...job, content }, rounds: run.rounds + 1 };
     return decision.next === 'Diff' ? applyMove(nextRound, decision.move) : goTo(nextRound, decision.next);
   });
   return planned ?? wait({ what: 'its turn' });
 }
 
-async function admit(job: Job, { store, indexHost }: StepContext): Promise<Update<Turn>> {
+async function admit(
+  job: Job,
+  { store, indexHost }: StepContext,
+  redefine: Change<void>,
+): Promise<Update<Turn>> {
   const assertInReach = job.action === 'rollback' ? await checkRollbackTarget(store, job) : anyState;
   const assertHostAdmits = await indexHost.admission(store, job);
   const assertAdmitted = (record: CohortRecord): void => {
@@ -102,22 +100,22 @@ async function admit(job: Job, { store, indexHost }: StepContext): Promise<Updat
   const update = await updateRecord(
     store,
     job.cohort,
-    (record, now) => takeTurn(record, job, now, assertAdmitted),
-    (now) => firstRecord(store, job, now),
+    (record, now) => {
+      // Even for a sync that a pause is about to end.
+      redefine(record, now);
+      return takeTurn(record, job, now, { assertAdmitted, isOutdated: hasOutdatedVersion });
+    },
+    async (now) => (await recordIfLost(store, job, now)) ?? recordOfNewCohort(job),
   );
   if (!isProvisional(update.record)) await store.redis.call(registration(store, job.cohort));
   return update;
 }
 
-async function decide(lease: CohortLease): Promise<{ decision: Decision; job: Job }> {
+async function decide(lease: CohortLease): Promise<Decision> {
   await inspect(lease);
   const what = await lease.context.indexHost.prepare(lease);
-  if (what) return { decision: { next: 'Wait', wait: { what } }, job: lease.job };
-  const { value } = await lease.update((record, now) => {
-    const job = standIn(record, lease.job);
-    return { decision: decideNextStep(record, job, now), job };
-  });
-  return value;
+  if (what) return { next: 'Wait', wait: { what } };
+  return (await lease.update((record, now) => decideNextStep(record, lease.job, now))).value;
 }
 
 /** Looks for what Redis has lost, and makes sure that a later loss will show. */
@@ -130,11 +128,9 @@ async function inspect(lease: CohortLease): Promise<void> {
     move?.to,
     rollsBack ? previous?.version : undefined,
   ]);
-  if (!isReadOnly(job)) {
-    await observePins(lease, record);
-    await observeInbox(lease, record);
-    await observeErasures(lease, record, await readListHead(lease.store));
-  }
+  if (job.action === 'reconcile' && !job.keepContent)
+    for (const { edits } of INPUTS) await edits?.takeUp(lease.store, record);
+  if (!isReadOnly(job)) await observeInputs(lease, record);
   // Such a move is about to be dropped, and its version with it.
   if (rollsBack && record.move && (record.damage || record.move.rebuild))
     await fingerprintUndone(lease, record);

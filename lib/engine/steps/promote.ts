@@ -1,9 +1,7 @@
 import type { Run } from '../../contract/steps.js';
-import { isApplied } from '../../core/moves.js';
-import { endsRequest, promoteMove } from '../../core/promotion.js';
+import { endsRequest, isApplied } from '../../core/moves.js';
 import { findChangeBuckets } from '../../history/promotion.js';
-import { removePins } from '../../pins/store.js';
-import { removeInbox } from '../../pushes/inbox/sweep.js';
+import { cutHistory } from '../../history/upkeep.js';
 import { removeMarkers } from '../../store/markers.js';
 import { assertOwnIndex } from '../../store/member-index.js';
 import { confirmReplicated } from '../../store/store.js';
@@ -11,11 +9,13 @@ import { checkForLoss } from '../checks/loss.js';
 import { fingerprintUndone } from '../checks/rejected.js';
 import { withLease } from '../cohort-lease.js';
 import type { StepContext } from '../context.js';
+import { INPUTS } from '../features.js';
 import { asWriter } from '../moving/writer-lease.js';
+import { promoteMove } from '../promotion.js';
 import { publishPromotion } from '../promotion-event.js';
 import { reportResult } from '../report.js';
 import { done, goTo } from '../run.js';
-import { cutHistory, sweep } from '../sweep.js';
+import { sweep } from '../sweep.js';
 
 /** Makes a fully applied move's version the live one. What that retires is unlinked afterwards. */
 export async function promote(run: Run, context: StepContext): Promise<Run> {
@@ -35,16 +35,17 @@ export async function promote(run: Run, context: StepContext): Promise<Run> {
       // As a writer, so that a late invocation of this step cannot take the markers of the next load.
       await asWriter(lease, async () => {
         await removeMarkers(store, job.cohort);
-        if (move.action !== 'delete') return;
-        await removePins(store, job.cohort);
-        await removeInbox(store, job.cohort);
+        if (move.action === 'delete') for (const input of INPUTS) await input.remove?.(store, job.cohort);
       });
       await confirmReplicated(store);
     }
-    if (!(await indexHost.publish(lease, move.to))) return undefined;
+    const published = await indexHost.publish(lease, move.to);
+    if (!published) return undefined;
 
     const changeBuckets = await findChangeBuckets(store, record);
-    const promotion = await lease.update((current, now) => promoteMove(current, job, now, changeBuckets));
+    const promotion = await lease.update((current, now) =>
+      promoteMove(current, job, now, { ...published, changeBuckets }),
+    );
     const { value: result, record: promoted } = promotion;
     reportResult(context, result);
     await publishPromotion(context, move.id, promoted, result);

@@ -1,6 +1,7 @@
 import { encodeManifest } from '../../blocks/manifest.js';
 import { sum } from '../../contract/figures.js';
 import type { ShareTask } from '../../contract/steps.js';
+import { sourceOf } from '../../contract/steps.js';
 import { newId } from '../../core/record.js';
 import { beginShare, finishShare } from '../../core/split.js';
 import type { PartName } from '../../sources/reading.js';
@@ -44,7 +45,7 @@ async function read(lease: CohortLease, { job, split, share }: ShareTask): Promi
     lease,
     { record, id },
     (done) => context.report({ phase: 'reading', part: share, done, total: split.bytes }),
-    (rows) => readS3Share(job.source!, split, parts, rows),
+    (rows) => readS3Share(sourceOf(job)!, split, parts, rows),
   );
 
   await file.writeReport(id, {

@@ -7,8 +7,10 @@ import { bucketOf } from '../../blocks/hash.js';
 import { packIds } from '../../blocks/revise.js';
 import { isError, quoted } from '../../contract/errors.js';
 import type { CohortRecord } from '../../core/record.js';
+import { isEdit } from '../../core/targets.js';
 import { readErasures, readListHead } from '../../erasure/list.js';
 import type { ChangeSet, Entry } from '../../history/entries.js';
+import { historyPart } from '../../history/entries.js';
 import { liveVersionOf, readLasting } from '../../history/members.js';
 import { type Explanation, HistoryTooShort } from '../../history/schema.js';
 import { readEntries } from '../../history/store.js';
@@ -16,12 +18,13 @@ import { Stretch, walkBack } from '../../history/stretch.js';
 import type { Pin } from '../../pins/schema.js';
 import { readPin } from '../../pins/store.js';
 import { readInbox } from '../../pushes/inbox/inbox.js';
+import { inboxPart } from '../../pushes/rules.js';
 import { storedId } from '../../schemes/stored-ids.js';
 import { assertOwnIndex, readMemberships } from '../../store/member-index.js';
 import { readDescriptions } from '../../store/published.js';
 import { readRecord } from '../../store/record-store.js';
 import type { Store } from '../../store/store.js';
-import { unknownCohort } from './unknown-cohort.js';
+import { unknownCohort } from '../../store/unknown-cohort.js';
 
 /** The last promotion that changed the id's membership, or else the oldest since which none has. */
 interface Turn {
@@ -57,8 +60,8 @@ export async function explain(store: Store, cohort: string, given: string): Prom
     return { ...answer, reason: member ? 'It is being erased.' : 'It has been erased, so nothing loads it.' };
 
   const [turn, pin] = await Promise.all([findTurn(store, record, id), readPin(store, cohort, id)]);
-  const waits = record.inbox && (await readInbox(store, cohort)).oldest;
-  const isFirstLoad = turn.version === record.history?.firstLoad;
+  const waits = inboxPart.of(record) && (await readInbox(store, cohort)).oldest;
+  const isFirstLoad = turn.version === historyPart.of(record)?.firstLoad;
   const isKnown = turn.isChange || (member && isFirstLoad);
   const reason = [
     pin && describePin(pin, member),
@@ -81,9 +84,9 @@ async function isInLiveVersion(store: Store, record: CohortRecord, id: string): 
 async function findTurn(store: Store, record: CohortRecord, id: string): Promise<Turn> {
   const sets: ChangeSet[] = [];
   for await (const set of walkBack(store, record)) sets.push(set);
-  const { next = 0, newest } = record.history ?? {};
+  const { next = 0, newest } = historyPart.of(record) ?? {};
   const version = record.lastModified!;
-  const live = { version, time: newest?.entry.version === version ? newest.entry.time : version };
+  const live = { version, time: newest?.entry.time ?? version };
   const wanted = Buffer.from(id);
   try {
     for await (const [set, blocks] of new Stretch(store, record, sets).read(bucketOf(id))) {
@@ -120,7 +123,7 @@ function describeTurn(
 
 function causeOf({ action, source }: Entry): string {
   if (!source) return `a ${action}`;
-  if (action === 'edit' || action === 'apply') return source;
+  if (isEdit(action)) return source;
   return action === 'rollback' ? `a rollback to the members of ${source}` : `a ${action} from ${source}`;
 }
 

@@ -1,25 +1,24 @@
 import type { GcPass } from '../../contract/gc.js';
+import { forgetOrphans } from '../../core/damage.js';
 import { doomUnreferenced, isSpent } from '../../core/invariants.js';
 import type { CohortRecord } from '../../core/record.js';
 import { readListHead } from '../../erasure/list.js';
 import { NO_LIST } from '../../erasure/list-head.js';
-import { forgetOrphans } from '../../erasure/rules.js';
+import { purgeCohort } from '../../erasure/pass.js';
 import { LIST_LOST } from '../../erasure/schema.js';
 import { MAX_ENTRIES, trimHistory } from '../../history/rules.js';
-import { notePins } from '../../pins/rules.js';
-import { readPinState } from '../../pins/store.js';
-import { readInbox } from '../../pushes/inbox/inbox.js';
-import { sweepInbox } from '../../pushes/inbox/sweep.js';
-import { noteInbox } from '../../pushes/rules.js';
+import { cutHistory, readOldest } from '../../history/upkeep.js';
 import { measureKeys, unlinkKeys } from '../../store/buckets.js';
 import { readRecord, readRecords, recordsAmong, updateRecord } from '../../store/record-store.js';
-import { inBatches, listCohorts } from '../../store/registry.js';
+import { inCohortBatches, listCohorts } from '../../store/registry.js';
 import type { Store } from '../../store/store.js';
+import { confirmReplicated } from '../../store/store.js';
 import type { StepContext } from '../context.js';
-import { cutHistory, doomedKeys, hasDoomed, readOldest, sweep } from '../sweep.js';
+import { FEATURES } from '../features.js';
+import { readInputs } from '../inputs.js';
+import { doomedKeys, hasDoomed, KEEPERS_OF_IDS, sweep } from '../sweep.js';
 import { addUsage, continueScan, MAX_LISTED, noteProblem } from './gc-pass.js';
 import { OrphanFinder } from './orphans.js';
-import { purgeCohort } from './purge-cohorts.js';
 import { claimRestart, dropAbandoned, hasAbandonedEdits } from './rules.js';
 
 /** One invocation's share of a pass. It takes no lease: all it does is safe beside anything else. */
@@ -56,16 +55,12 @@ async function tidyCohort(
 ): Promise<void> {
   const { record: found, now } = await readRecord(store, cohort);
   if (!found) return;
-  const copy = dryRun || erased.lost ? found : await purgeCohort(store, found, erased);
-  // A command may have been killed between storing a pin and telling the record.
-  const pins = copy.pins && (await readPinState(store, copy));
-  if (!dryRun && copy.inbox) await sweepInbox(store, (await updateRecord(store, cohort, () => {})).record);
-  const [inbox, floor] = [copy.inbox && (await readInbox(store, cohort)), copy.inbox?.revision ?? 0];
+  const copy = dryRun || erased.lost ? found : await purgeCohort(store, found, erased, KEEPERS_OF_IDS);
+  if (!dryRun) await tidyFeatures(store, copy);
+  const tellOfInputs = await readInputs(store, copy);
   const tidy = (record: CohortRecord, at: number): boolean => {
     dropAbandoned(record, at, settings);
-    if (pins) notePins(record, at, pins);
-    // A delete may have removed the inbox since it was read.
-    if (inbox && record.lastModified === copy.lastModified) noteInbox(record, inbox, floor);
+    tellOfInputs?.(record, at);
     return (
       report.restart.length < MAX_LISTED && (claimRestart(record, at, settings) || hasAbandonedEdits(record))
     );
@@ -86,7 +81,7 @@ async function tidyCohort(
 }
 
 async function noteOrphansGone(store: Store): Promise<void> {
-  for (const cohorts of inBatches(await listCohorts(store))) {
+  for (const cohorts of inCohortBatches(await listCohorts(store))) {
     for (const { cohort, hasOrphans } of recordsAmong(await readRecords(store, cohorts)))
       if (hasOrphans) await updateRecord(store, cohort, forgetOrphans);
   }
@@ -112,4 +107,11 @@ function removeBuckets(pass: GcPass, context: StepContext): Promise<boolean> {
     addUsage(pass.report, await measureKeys(store, orphans));
     if (!pass.dryRun) await unlinkKeys(store, orphans);
   });
+}
+
+/** A feature may unlink what the record says is done with, so the record must first be on the replicas. */
+async function tidyFeatures(store: Store, record: CohortRecord): Promise<void> {
+  if (record.holdsIdsSince === undefined) return;
+  await confirmReplicated(store);
+  for (const feature of FEATURES) await feature.tidy?.(store, record);
 }

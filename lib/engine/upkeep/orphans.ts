@@ -1,13 +1,11 @@
 import { isProvisional } from '../../core/invariants.js';
-import type { CohortRecord } from '../../core/record.js';
 import { listedBuckets } from '../../core/sharing.js';
-import { readChangeSets } from '../../history/store.js';
-import { findListed } from '../../pushes/inbox/inbox.js';
-import { readDelivery } from '../../pushes/inbox/notes.js';
+import type { KeyKind } from '../../feature/feature.js';
 import type { ParsedKey } from '../../store/keys.js';
 import { readRecord } from '../../store/record-store.js';
 import { registration } from '../../store/registry.js';
 import { confirmReplicated, type Store } from '../../store/store.js';
+import { FEATURES } from '../features.js';
 
 export interface OrphanOptions {
   readonly dryRun: boolean;
@@ -16,17 +14,22 @@ export interface OrphanOptions {
   readonly onUnregistered: (cohort: string) => Promise<void>;
 }
 
-type Verdict = (bucket: number) => boolean;
+const VERSION_BUCKETS: KeyKind = {
+  parse: (keys, key) => keys.parseBucket(key),
+  listed: async (_store, { id }, record) => (record ? listedBuckets(record, id) : () => false),
+};
+
+const KEY_KINDS = [VERSION_BUCKETS, ...FEATURES.flatMap(({ keyKind }) => keyKind ?? [])];
 
 /**
- * Tells which scanned keys are buckets that no record lists. A bucket is listed before its first
- * write and never again once it is dropped, so one that is unlisted after its key was seen is dead.
+ * Tells which scanned keys hold blocks that nothing lists. Such a key is listed before its first
+ * write and never again once it is dropped, so one that is unlisted after it was seen is dead.
  */
 export class OrphanFinder {
   readonly #store: Store;
   readonly #options: OrphanOptions;
-  /** For each version and change set, which of its buckets are listed. */
-  readonly #verdicts = new Map<string, Verdict>();
+  /** For each name, which of its numbers are listed. */
+  readonly #listed = new Map<string, (number: number) => boolean>();
 
   constructor(store: Store, options: OrphanOptions) {
     this.#store = store;
@@ -36,47 +39,28 @@ export class OrphanFinder {
   async among(keys: readonly string[]): Promise<string[]> {
     const orphans: string[] = [];
     for (const key of new Set(keys)) {
-      const page = this.#store.keys.parsePage(key);
-      if (page && !(await listsPage(this.#store, page))) orphans.push(key);
-      const changes = this.#store.keys.parseChanges(key);
-      const name = changes ?? this.#store.keys.parseBucket(key);
-      if (!name) continue;
-      const id = `${name.id}:${name.cohort}`;
-      if (!this.#verdicts.has(id)) this.#verdicts.set(id, await this.#judge(name, changes !== undefined));
-      if (!this.#verdicts.get(id)!(name.bucket)) orphans.push(key);
+      for (const kind of KEY_KINDS) {
+        const name = kind.parse(this.#store.keys, key);
+        if (!name) continue;
+        const id = `${name.id}:${name.cohort}`;
+        if (!this.#listed.has(id)) this.#listed.set(id, await this.#readListed(kind, name));
+        if (!this.#listed.get(id)!(name.bucket)) orphans.push(key);
+      }
     }
     // A primary that has been replaced would have answered with an old record.
     if (orphans.length > 0 && !this.#options.dryRun) await confirmReplicated(this.#store);
     return orphans;
   }
 
-  async #judge({ cohort, id }: ParsedKey, isChangeSet: boolean): Promise<Verdict> {
+  async #readListed(kind: KeyKind, name: ParsedKey): Promise<(number: number) => boolean> {
     const store = this.#store;
     const { dryRun, onProblem, onUnregistered } = this.#options;
-    const reading = await readRecord(store, cohort).catch(onProblem);
+    const reading = await readRecord(store, name.cohort).catch(onProblem);
     if (!reading) return () => true;
     const { record } = reading;
-    if (!record) return () => false;
-
-    if (isProvisional(record)) await onUnregistered(cohort);
+    if (record && isProvisional(record)) await onUnregistered(name.cohort);
     // The registry may have been on a shard that was lost.
-    else if (!dryRun) await store.redis.call(registration(store, cohort));
-    if (!isChangeSet) return listedBuckets(record, id);
-    const listed = await listsChangeSet(store, record, id);
-    return () => listed;
+    else if (record && !dryRun) await store.redis.call(registration(store, name.cohort));
+    return kind.listed(store, name, record);
   }
-}
-
-async function listsChangeSet(store: Store, { cohort, history }: CohortRecord, id: string): Promise<boolean> {
-  if (history?.recording?.id === id || history?.abandoned.includes(id)) return true;
-  const number = Number.parseInt(id, 10);
-  return (await readChangeSets(store, cohort, number, number + 1)).get(number)?.id === id;
-}
-
-/** In the order in which a delivery passes from the one to the other. */
-async function listsPage(store: Store, { cohort, id: name }: ParsedKey): Promise<boolean> {
-  const [id = '', nonce] = name.split('-');
-  const arriving = await readDelivery(store, { cohort, id });
-  if (arriving && arriving.nonce === nonce && arriving.state === 'open') return true;
-  return (await findListed(store, cohort, id)) === nonce;
 }

@@ -5,12 +5,13 @@ import type { Result } from '../../contract/result.js';
 import { resolveSettings, type SettingOverrides } from '../../contract/settings.js';
 import { isReadOnly } from '../../core/actions.js';
 import { leaveWaiters } from '../../core/admission.js';
+import { definedSettings } from '../../core/definition.js';
 import { addToTotal } from '../../core/health.js';
 import { reclaimLapsedLease, releaseLease } from '../../core/leases.js';
 import type { CohortRecord, Draft } from '../../core/record.js';
 import { keepsContent } from '../../core/targets.js';
-import { canTakePushes, hasWaitingPushes, noteListTooLarge } from '../../pushes/rules.js';
-import { appliesEdits, needsEdit } from '../reconcile.js';
+import { INPUTS } from '../features.js';
+import { canTakeEdits, hasOutdatedVersion, waitingEdits } from '../inputs.js';
 
 /** A move that keeps failing needs a person, who has been told each time. */
 const MAX_RESTARTS = 3;
@@ -25,8 +26,8 @@ export function noteFailure(record: Draft, id: string, now: number, error: Error
     record.lastError = undefined;
   } else if (!isReadOnly(record.lease) && !isError(error, 'WrongState')) {
     record.lastError = { name: error.name, message: error.message, at: now, action: record.lease.action };
-    if (!appliesEdits(record.lease)) record.held = undefined;
-    if (isError(error, 'SourceTooLarge')) noteListTooLarge(record);
+    if (record.lease.action !== 'reconcile') record.held = undefined;
+    for (const { edits } of INPUTS) edits?.noteFailure(record, error);
     addToTotal(record, 'failures', 1);
   }
   releaseLease(record, now);
@@ -40,13 +41,12 @@ export function resume(record: Draft): void {
   record.paused = undefined;
 }
 
-/** As `reclaimLapsedLease`. An edit that died with nothing left to do is no failure, and no request might ever clear it. */
+/** As `reclaimLapsedLease`. A reconcile that died with nothing left to do is no failure, and no request might ever clear it. */
 export function noteLapse(record: Draft, now: number): void {
   reclaimLapsedLease(record, now);
-  const { name, action = '' } = record.lastError ?? {};
-  const isDue = record.move !== undefined || needsEdit(record) || hasWaitingPushes(record);
-  if (name === 'Interrupted' && ['edit', 'apply', 'finish'].includes(action) && !isDue)
-    record.lastError = undefined;
+  const { name, action } = record.lastError ?? {};
+  const isDue = record.move !== undefined || hasOutdatedVersion(record) || waitingEdits(record).length > 0;
+  if (name === 'Interrupted' && action === 'reconcile' && !isDue) record.lastError = undefined;
 }
 
 /** Drops the pointers to what a dead request had staged, and to a previous version that has aged out. */
@@ -64,21 +64,16 @@ export function dropAbandoned(record: Draft, now: number, settings: SettingOverr
 export function claimRestart(record: Draft, now: number, settings: SettingOverrides | undefined): boolean {
   const { lease, move, paused, damage, waiters } = record;
   if (!move || lease || (paused && !keepsContent(record, move)) || damage || waiters.length > 0) return false;
-  const graceEnds = (move.idleSince ?? 0) + resolveSettings(settings).lease * 1000;
+  const graceEnds = (move.idleSince ?? 0) + resolveSettings(definedSettings(record), settings).lease * 1000;
   if (now < graceEnds || move.restarts >= MAX_RESTARTS) return false;
   move.restarts += 1;
   move.idleSince = now;
   return true;
 }
 
-/** Whether edits wait that no request is about to apply. A pause holds only the pushes among them. */
+/** Whether edits wait that no request is about to apply. A pause holds only those that change the content. */
 export function hasAbandonedEdits(record: CohortRecord): boolean {
   const { lease, move, damage, waiters } = record;
-  const isDue = canTakePushes(record) || (!damage && needsEdit(record));
+  const isDue = canTakeEdits(record) || (!damage && hasOutdatedVersion(record));
   return isDue && !lease && !move && waiters.length === 0;
-}
-
-/** Whether pushes could be applied, and no request is about to. It would first finish any move. */
-export function needsApply(record: CohortRecord): boolean {
-  return canTakePushes(record) && !record.lease && record.waiters.length === 0;
 }

@@ -12,7 +12,7 @@ import { Pacer } from '../../redis/pacer.js';
 import { DamagedVersion, isWhole } from '../../store/buckets.js';
 import { readTopology, scanKeys, slotsMoved, startOf } from '../../store/keyspace.js';
 import { readRecords, recordsAmong } from '../../store/record-store.js';
-import { inBatches, listCohorts } from '../../store/registry.js';
+import { inCohortBatches, listCohorts } from '../../store/registry.js';
 import type { Store } from '../../store/store.js';
 import type { StepContext } from '../context.js';
 
@@ -34,11 +34,11 @@ export async function verifyAll(input: VerifyPass, context: StepContext): Promis
 async function begin(pass: VerifyPass, only: readonly string[] | undefined, store: Store): Promise<Tally[]> {
   const tallies: Tally[] = [];
   const layout = JSON.stringify(store.keys.hostedIndex?.layout);
-  for (const cohorts of inBatches(only ?? (await listCohorts(store)))) {
+  for (const cohorts of inCohortBatches(only ?? (await listCohorts(store)))) {
     const records = recordsAmong(await readRecords(store, cohorts));
     for (const cohort of cohorts) {
       const record = records.find((found) => found.cohort === cohort);
-      if (record && JSON.stringify(record.takeover?.layout) === layout)
+      if (record && JSON.stringify(record.layout) === layout)
         tallies.push([cohort, record.groupType, 0, 0, 0]);
       // One that was handed back to the proxy is not ours to check.
       else if (!record || record.live || record.move || record.damage) pass.doubtful.push(cohort);
@@ -91,7 +91,7 @@ async function judgeAll(
   tallies: Tally[],
   { store, timeIsShort }: StepContext,
 ): Promise<boolean> {
-  for (const batch of inBatches(tallies)) {
+  for (const batch of inCohortBatches(tallies)) {
     const records = recordsAmong(
       await readRecords(
         store,

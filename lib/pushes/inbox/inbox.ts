@@ -1,9 +1,11 @@
 // A cohort's inbox: a hash with an entry for each complete delivery, numbered in order of arrival.
 
 import { decodeNumbers } from '../../blocks/bucket-lists.js';
-import { FIELDS_A_PAGE, readChangeBlocks } from '../../history/store.js';
 import { type Command, command } from '../../redis/commands.js';
-import type { Store } from '../../store/store.js';
+import { readChangeBlocks } from '../../store/change-blocks.js';
+import { cohortsIn } from '../../store/registry.js';
+import type { ReadStore, Store } from '../../store/store.js';
+import { inboxesKey, inboxKey, pageKey } from '../keys.js';
 import type { InboxReading } from '../rules.js';
 import { PUSH_LIMITS } from '../schema.js';
 import { inboxScripts } from '../scripts.js';
@@ -23,6 +25,7 @@ const HEAD = [
 ] as const;
 const BYTES_AT_ONCE = 256 * 1024;
 const PAGES_AT_ONCE = 64;
+export const ENTRIES_AT_ONCE = 100;
 
 /**
  * Entries are kept from number `first` up to `next`, and wait from `done` on. `ids` and `bytes` count all that has
@@ -60,12 +63,15 @@ export async function readInbox(store: Store, cohort: string): Promise<InboxHead
 }
 
 export async function readInboxes({ redis, keys }: Store, cohorts: readonly string[]): Promise<InboxHead[]> {
-  const reads = cohorts.map((cohort) => inboxScripts.command('read-inbox', keys.inbox(cohort), ...HEAD));
+  const reads = cohorts.map((cohort) =>
+    inboxScripts.command('read-inbox', inboxKey(keys, cohort), ...HEAD, 'noted'),
+  );
   return (await redis.send(reads)).map((reply) => {
     const [[seconds, micros], oldest, values] = reply as [Buffer[], Buffer | null, (Buffer | null)[]];
     const numberOf = (value: Buffer | null | undefined): number => Number(value?.toString() ?? 0);
     return {
       ...(Object.fromEntries(HEAD.map((name, at) => [name, numberOf(values[at])])) as unknown as InboxHead),
+      holdsIds: numberOf(values[0]) > 0 || Boolean(values[HEAD.length]?.length),
       now: numberOf(seconds) * 1000 * STAMPS_A_MS + numberOf(micros),
       oldest: oldest ? JSON.parse(oldest.toString()) : undefined,
     };
@@ -78,7 +84,9 @@ export async function findListed(
   cohort: string,
   id: string,
 ): Promise<string | undefined> {
-  return ((await redis.call(command('hget', keys.inbox(cohort), `id:${id}`))) as Buffer | null)?.toString();
+  return (
+    (await redis.call(command('hget', inboxKey(keys, cohort), `id:${id}`))) as Buffer | null
+  )?.toString();
 }
 
 /** Those that are still there, of the entries numbered from `start` up to `end`. */
@@ -88,9 +96,9 @@ export async function readInboxEntries(
   start: number,
   end: number,
 ): Promise<InboxEntry[]> {
-  const fields = Array.from({ length: end - start }, (_, at) => entryField(start + at));
+  const fields = Array.from({ length: end - start }, (_, at) => inboxEntryField(start + at));
   if (fields.length === 0) return [];
-  const values = (await redis.call(command('hmget', keys.inbox(cohort), ...fields))) as (Buffer | null)[];
+  const values = (await redis.call(command('hmget', inboxKey(keys, cohort), ...fields))) as (Buffer | null)[];
   return values.flatMap((value, at) =>
     value ? [{ ...JSON.parse(value.toString()), number: start + at }] : [],
   );
@@ -99,16 +107,12 @@ export async function readInboxEntries(
 /** Newest first. */
 export async function* walkInbox(store: Store, cohort: string): AsyncGenerator<InboxEntry> {
   const { first, next } = await readInbox(store, cohort);
-  for (let end = next; end > first; end -= FIELDS_A_PAGE)
-    yield* (await readInboxEntries(store, cohort, Math.max(end - FIELDS_A_PAGE, first), end)).reverse();
+  for (let end = next; end > first; end -= ENTRIES_AT_ONCE)
+    yield* (await readInboxEntries(store, cohort, Math.max(end - ENTRIES_AT_ONCE, first), end)).reverse();
 }
 
-export function entryField(number: number): string {
+export function inboxEntryField(number: number): string {
   return `entry:${number}`;
-}
-
-export function pageKey({ keys }: Store, cohort: string, id: string, nonce: string, page: number): string {
-  return keys.page(cohort, `${id}-${nonce}`, page);
 }
 
 export function pageKeys(store: Store, cohort: string, { id, nonce, pages }: InboxEntry): string[] {
@@ -133,12 +137,19 @@ export async function* readPages(
   }
 }
 
-/** Whether the caller must start an `apply`. If so, nobody else is told to until that begins, or for `forMs`. */
+/** Whether the caller must start a reconcile. If so, nobody else is told to until that begins, or for `forMs`. */
 export async function claimInbox({ redis, keys }: Store, cohort: string, forMs: number): Promise<boolean> {
-  return (await redis.call(inboxScripts.command('claim-inbox', keys.inbox(cohort), Math.ceil(forMs)))) === 1;
+  return (
+    (await redis.call(inboxScripts.command('claim-inbox', inboxKey(keys, cohort), Math.ceil(forMs)))) === 1
+  );
 }
 
 /** A request sends it before it reads the inbox, so that whatever comes later starts another. */
 export function releaseClaim({ keys }: Store, cohort: string): Command {
-  return command('hdel', keys.inbox(cohort), 'claimed');
+  return command('hdel', inboxKey(keys, cohort), 'claimed');
+}
+
+/** The cohorts that take pushes. */
+export function listInboxes(store: ReadStore): Promise<string[]> {
+  return cohortsIn(store, inboxesKey(store.keys));
 }

@@ -3,9 +3,9 @@
 import { type Argument, command } from '../../redis/commands.js';
 import { unlinkKeys } from '../../store/buckets.js';
 import type { Store } from '../../store/store.js';
+import { inboxKey, pageKey } from '../keys.js';
 import { inboxScripts } from '../scripts.js';
 import { afterItsEnd, type Delivery, giveUpIfDue, hasDoomedPages, type InboxMoment } from './delivery.js';
-import { pageKey } from './inbox.js';
 
 export interface DeliveryName {
   readonly cohort: string;
@@ -16,7 +16,9 @@ export interface DeliveryName {
 
 /** By id. */
 export async function readDeliveries({ redis, keys }: Store, cohort: string): Promise<Map<string, Delivery>> {
-  const notes = (await redis.call(inboxScripts.command('read-deliveries', keys.inbox(cohort)))) as Buffer[][];
+  const notes = (await redis.call(
+    inboxScripts.command('read-deliveries', inboxKey(keys, cohort)),
+  )) as Buffer[][];
   return new Map(notes.map(([id, note]) => [String(id), JSON.parse(String(note))]));
 }
 
@@ -24,7 +26,7 @@ export async function readDelivery(
   { redis, keys }: Store,
   { cohort, id }: DeliveryName,
 ): Promise<Delivery | undefined> {
-  const note = (await redis.call(command('hget', keys.inbox(cohort), `delivery:${id}`))) as Buffer | null;
+  const note = (await redis.call(command('hget', inboxKey(keys, cohort), `delivery:${id}`))) as Buffer | null;
   return note ? JSON.parse(note.toString()) : undefined;
 }
 
@@ -42,7 +44,7 @@ export async function changeDelivery(
     const after = change(before);
     const args = changeArguments(name, before, after);
     let outcome = '';
-    const swap = inboxScripts.command('change-delivery', store.keys.inbox(name.cohort), name.id, ...args);
+    const swap = inboxScripts.command('change-delivery', inboxKey(store.keys, name.cohort), name.id, ...args);
     await store.redis.callReplicated(swap, (reply) => {
       outcome = String(reply);
       return outcome !== 'conflict';

@@ -7,46 +7,46 @@ import type { IdSieve } from '../../blocks/erased-ids.js';
 import { packIds } from '../../blocks/revise.js';
 import { CohortSyncError } from '../../contract/errors.js';
 import { sum } from '../../contract/figures.js';
-import type { Settings } from '../../contract/settings.js';
 import { newId } from '../../core/record.js';
 import { keepingErasedOut } from '../../erasure/list.js';
-import { purgeInbox } from '../../erasure/purge.js';
 import { storedIds } from '../../schemes/stored-ids.js';
 import type { Store } from '../../store/store.js';
 import { drop, hasPage, isPaged } from '../inbox/delivery.js';
 import { findListed, readInbox } from '../inbox/inbox.js';
 import { changeTry, readDelivery, tidyDelivery } from '../inbox/notes.js';
+import { purgeInbox } from '../inbox/sweep.js';
 import type { Push, PushReceipt } from '../schema.js';
+import type { PushTerms } from './admit.js';
 import { admitCohort, lackOfRoom } from './admit.js';
 import { deliverPage, listSiblings, type Page } from './deliver.js';
 
 const ONLY_PAGE = { number: 1, total: 1 };
 
-export async function acceptPush(store: Store, push: Push, settings: Settings): Promise<PushReceipt> {
+export async function acceptPush(store: Store, push: Push, terms: PushTerms): Promise<PushReceipt> {
   const { cohort, key = newId() + newId(), siblingKey } = push;
-  const admitted = await admitCohort(store, push, settings);
-  const page = pageOf({ ...push, ...(await storedChanges(store, admitted.groupType, push)) });
+  const admitted = await admitCohort(store, push, terms);
+  const page = pageOf({ ...push, ...(await storedChanges(store, admitted.record.groupType, push)) });
   if (page.ids === 0 && !push.isList && !isPaged(push)) return { repeated: false };
 
   // A sender that uses one key for two contents has sent two things, and neither may be lost.
   const id = idOf(key, ...(isPaged(push) ? [] : page.blocks));
   const seen = admitted.deliveries.get(id);
-  const full = lackOfRoom(cohort, admitted, page.bytes, settings);
+  const full = lackOfRoom(cohort, admitted, page.bytes);
   if (full && !(seen ? hasPage(seen, page.number) : await findListed(store, cohort, id))) throw full;
 
   const name = { cohort, id, floor: admitted.floor };
   const { outcome, erased } = await keepingErasedOut(
     store,
-    admitted.groupType,
+    admitted.record.groupType,
     async (sieve) => {
       const { blocks, erased } = withoutErased(page, sieve);
       return { outcome: await deliverPage(store, name, push, { ...page, blocks }, admitted), erased };
     },
     (sieve) => purgeInbox(store, cohort, sieve),
   );
-  if (outcome.kind === 'overtaken') return acceptPush(store, { ...push, key }, settings);
+  if (outcome.kind === 'overtaken') return acceptPush(store, { ...push, key }, terms);
   if (outcome.kind === 'misfit')
-    return acceptPush(store, { ...push, page: undefined, siblingKey: undefined }, settings);
+    return acceptPush(store, { ...push, page: undefined, siblingKey: undefined }, terms);
 
   const { kind, delivery } = outcome;
   if (delivery && siblingKey) await listSiblings(store, name, delivery, idOf(siblingKey));

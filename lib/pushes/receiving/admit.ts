@@ -1,59 +1,78 @@
 // The limits within which a push is taken.
 
+import type { Configuration } from '../../contract/configuration.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import { formatBytes, formatCount, sum } from '../../contract/figures.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
-import type { Settings } from '../../contract/settings.js';
+import type { SettingOverrides, Settings } from '../../contract/settings.js';
+import type { Job } from '../../contract/steps.js';
+import { isReadOnly } from '../../core/actions.js';
+import type { Defining } from '../../core/definition.js';
+import { appliesTo, defineByPush, settingsFor } from '../../core/definition.js';
 import { isProvisional } from '../../core/invariants.js';
-import { type CohortRecord, newRecord } from '../../core/record.js';
-import { firstRecord } from '../../engine/checks/loss.js';
+import type { Draft } from '../../core/record.js';
+import { type CohortRecord, hasStoredIds, newRecord } from '../../core/record.js';
 import { command } from '../../redis/commands.js';
-import { requireWantedScheme } from '../../schemes/stored-ids.js';
+import { requireWantedScheme, withDefinedScheme } from '../../schemes/stored-ids.js';
+import { definingOf } from '../../store/defining.js';
+import { firstRecord } from '../../store/losses.js';
 import { assertOwnIndex } from '../../store/member-index.js';
+import type { Change } from '../../store/record-store.js';
 import { readRecord, updateRecord } from '../../store/record-store.js';
 import { registration } from '../../store/registry.js';
 import { confirmReplicated, type Store } from '../../store/store.js';
 import type { Delivery } from '../inbox/delivery.js';
 import { type InboxHead, readInbox } from '../inbox/inbox.js';
 import { readDeliveries } from '../inbox/notes.js';
-import { openInbox } from '../rules.js';
+import { inboxesKey } from '../keys.js';
+import { inboxPart, openInbox } from '../rules.js';
 import { PUSH_LIMITS, type Push } from '../schema.js';
 
 /** A cohort's inbox, as a push finds it. */
 export interface Admitted {
-  readonly groupType: string;
+  readonly record: CohortRecord;
+  readonly settings: Settings;
   readonly head: InboxHead;
   readonly deliveries: ReadonlyMap<string, Delivery>;
   /** The highest stamp that the record knows. */
   readonly floor: number;
 }
 
-/** It creates the cohort if need be. */
-export async function admitCohort(store: Store, push: Push, settings: Settings): Promise<Admitted> {
+/** It creates and defines the cohort if need be. */
+export async function admitCohort(store: Store, push: Push, terms: PushTerms): Promise<Admitted> {
   const { cohort } = push;
-  const [{ record: found }, isKnown, head, deliveries] = await Promise.all([
+  const [{ record: found, now }, isKnown, head, deliveries] = await Promise.all([
     readRecord(store, cohort),
-    store.redis.call(command('sismember', store.keys.inboxes, cohort)),
+    store.redis.call(command('sismember', inboxesKey(store.keys), cohort)),
     readInbox(store, cohort),
     readDeliveries(store, cohort),
   ]);
-  assertTakesPush(store, found, push);
-  if (!isKnown || store.schemeOptions)
-    await requireWantedScheme(store, push.groupType ?? found?.groupType ?? DEFAULT_GROUP_TYPE);
-  if (!isKnown) await takePlace(store, cohort);
+  assertTakesPushes(store, cohort, found);
+  const config = definingOf(terms.config);
+  const open: Change<void> = (record, at) => openCohort(record, push, config, at);
+  // A try on a copy shows the rules that the push comes under, and refuses it before anything is written.
+  const wanted = structuredClone(found) ?? newRecord(cohort, DEFAULT_GROUP_TYPE);
+  open(wanted, now);
+  const settings = settingsFor(wanted, config, terms.settings);
+
+  const asking = withDefinedScheme(store, wanted);
+  if (!isKnown || asking.schemeOptions) await requireWantedScheme(asking, wanted.groupType);
+  if (!isKnown) await reserveInbox(store, cohort);
+
   // Until a delivery has been listed, what an earlier request began here may be neither whole nor replicated.
-  const isOpen = isKnown && found?.inbox && head.revision > 0;
-  const { inbox, groupType } = isOpen ? found : await openCohort(store, push, settings);
-  return { groupType, head, deliveries, floor: Math.max(inbox!.revision, inbox!.applied) };
+  const isOpen = isKnown && head.revision > 0 && JSON.stringify(found) === JSON.stringify(wanted);
+  const record = isOpen ? wanted : await storeOpened(store, { ...wanted, settings }, open);
+  const { revision, applied } = inboxPart.of(record)!;
+  return { record, settings, head, deliveries, floor: Math.max(revision, applied) };
 }
 
 /** The refusal, if the inbox cannot take so many more bytes. */
 export function lackOfRoom(
   cohort: string,
-  { head: { oldest, bytes, next, done }, deliveries }: Admitted,
+  { head: { oldest, bytes, next, done }, deliveries, settings }: Admitted,
   moreBytes: number,
-  { maxInboxBytes = PUSH_LIMITS.waitingBytes }: Settings,
 ): CohortSyncError | undefined {
+  const { maxInboxBytes = PUSH_LIMITS.waitingBytes } = settings;
   const arriving = [...deliveries.values()].map((delivery) =>
     delivery.state === 'open' ? delivery.bytes : 0,
   );
@@ -71,44 +90,14 @@ export function lackOfRoom(
   );
 }
 
-function assertTakesPush(store: Store, record: CohortRecord | undefined, { cohort, groupType }: Push): void {
-  if (!record || isProvisional(record)) {
-    if (store.keys.hostedIndex)
-      throw refusal(cohort, "must be adopted from Amplitude's proxy, or synced, first.");
-    return;
-  }
-  assertOwnIndex(store, record);
-  if ((groupType ?? record.groupType) !== record.groupType)
-    throw refusal(cohort, `has the group type ${quoted(record.groupType)}, which a push cannot change.`);
-}
-
-/** GC and `run` can find the cohort's inbox once this resolves, whatever fails afterwards. */
-async function openCohort(
-  store: Store,
-  { cohort, groupType }: Push,
-  settings: Settings,
-): Promise<CohortRecord> {
-  const { record } = await updateRecord(
-    store,
-    cohort,
-    (current) => void openInbox(current),
-    async (now) =>
-      (await firstRecord(store, { cohort, action: 'apply', groupType, settings }, now)) ??
-      newRecord(cohort, groupType ?? DEFAULT_GROUP_TYPE),
-  );
-  await store.redis.call(registration(store, cohort));
-  await confirmReplicated(store);
-  return record;
-}
-
 /** Adding comes first, so that no two requests can take the last place. */
-async function takePlace({ redis, keys }: Store, cohort: string): Promise<void> {
+async function reserveInbox({ redis, keys }: Store, cohort: string): Promise<void> {
   const [added, count] = await redis.send([
-    command('sadd', keys.inboxes, cohort),
-    command('scard', keys.inboxes),
+    command('sadd', inboxesKey(keys), cohort),
+    command('scard', inboxesKey(keys)),
   ]);
   if (Number(count) <= PUSH_LIMITS.cohorts) return;
-  if (added) await redis.call(command('srem', keys.inboxes, cohort));
+  if (added) await redis.call(command('srem', inboxesKey(keys), cohort));
   throw refusal(
     cohort,
     `cannot take pushes: ${formatCount(PUSH_LIMITS.cohorts)} cohorts do, which is the limit. Delete one.`,
@@ -117,4 +106,43 @@ async function takePlace({ redis, keys }: Store, cohort: string): Promise<void> 
 
 function refusal(cohort: string, problem: string): CohortSyncError {
   return new CohortSyncError('WrongState', `Cohort ${quoted(cohort)} ${problem}`);
+}
+
+/** What the process that takes a push has been told. The cohort's definition gives the rest. */
+export interface PushTerms {
+  readonly config?: Configuration | undefined;
+  readonly settings?: SettingOverrides | undefined;
+}
+
+function assertTakesPushes(store: Store, cohort: string, record: CohortRecord | undefined): void {
+  if (record && !isProvisional(record)) assertOwnIndex(store, record);
+  else if (store.keys.hostedIndex)
+    throw refusal(cohort, "must be adopted from Amplitude's proxy, or synced, first.");
+}
+
+/** The push's group type, or else its config's, becomes the cohort's if nothing is stored under another (rule 10). */
+function openCohort(record: Draft, push: Push, config: Defining | undefined, now: number): void {
+  const ofConfig = config && appliesTo(record, config) ? config.listed?.groupType : undefined;
+  const groupType = push.groupType ?? ofConfig ?? record.groupType;
+  if (groupType !== record.groupType && (hasStoredIds(record) || (record.lease && !isReadOnly(record.lease))))
+    throw refusal(
+      record.cohort,
+      `has the group type ${quoted(record.groupType)}, which a push cannot change.`,
+    );
+  defineByPush(record, config, now);
+  record.groupType = groupType;
+  openInbox(record, now);
+}
+
+/** GC and `run` can find the cohort's inbox once this resolves, whatever fails afterwards. */
+async function storeOpened(
+  store: Store,
+  claimant: Pick<Job, 'cohort' | 'groupType' | 'settings'>,
+  open: Change<void>,
+): Promise<CohortRecord> {
+  const { cohort } = claimant;
+  const { record } = await updateRecord(store, cohort, open, (now) => firstRecord(store, claimant, now));
+  await store.redis.call(registration(store, cohort));
+  await confirmReplicated(store);
+  return record;
 }

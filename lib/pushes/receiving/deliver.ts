@@ -1,12 +1,14 @@
 // The way of one page into the inbox: it is announced, written, and then noted. Each of the three is replicated
 // before the next, and a request that repeats a killed one goes on from where that stopped.
+
 import { withoutIds } from '../../blocks/changes.js';
 import { CohortSyncError } from '../../contract/errors.js';
-import { newId } from '../../core/record.js';
+import { newId, takesSameIds } from '../../core/record.js';
 import { readErasures } from '../../erasure/list.js';
-import { readChangeBlocks } from '../../history/store.js';
 import { command, transaction } from '../../redis/commands.js';
 import { unlinkKeys } from '../../store/buckets.js';
+import { readChangeBlocks } from '../../store/change-blocks.js';
+import { readRecord } from '../../store/record-store.js';
 import type { Store } from '../../store/store.js';
 import {
   announcePage,
@@ -19,8 +21,9 @@ import {
   openDelivery,
   type PagePlace,
 } from '../inbox/delivery.js';
-import { findListed, pageKey } from '../inbox/inbox.js';
+import { findListed } from '../inbox/inbox.js';
 import { changeDelivery, changeTry, type DeliveryName, readDelivery, tidyDelivery } from '../inbox/notes.js';
+import { pageKey } from '../keys.js';
 import type { Push } from '../schema.js';
 import type { Admitted } from './admit.js';
 
@@ -42,7 +45,7 @@ export async function deliverPage(
   name: DeliveryName,
   push: Push,
   page: Page,
-  { groupType, head, deliveries }: Admitted,
+  { record, head, deliveries }: Admitted,
 ): Promise<Outcome> {
   const found = deliveries.get(name.id);
   const seen = found && (await tidyDelivery(store, name, found, head));
@@ -54,6 +57,8 @@ export async function deliverPage(
 
   const key = pageKey(store, name.cohort, name.id, announced.nonce, page.number);
   if (announced.state === 'open' && !hasPage(announced, page.number)) {
+    // From here on, a delete either removes this delivery or sees it.
+    if (!takesSameIds(record, (await readRecord(store, name.cohort)).record)) return { kind: 'overtaken' };
     const writes = page.blocks.map((block) => command('sadd', key, block));
     await store.redis.callReplicated(transaction(command('unlink', key), ...writes), () => true);
     const noted = await changeTry(store, name, announced, (current) => notePage(current, page.number, page));
@@ -69,7 +74,7 @@ export async function deliverPage(
   // A newer whole list has made it pointless.
   if (announced.state === 'dropped') return { kind: 'stored' };
   if (!hasPage(announced, page.number)) return misfit(push);
-  const isOther = !push.isList && (await holdsOther(store, groupType, key, page));
+  const isOther = !push.isList && (await holdsOther(store, record.groupType, key, page));
   return isOther ? misfit(push) : { kind: 'repeated', delivery: announced };
 }
 

@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { CohortSyncError, isError, toError } from '../../contract/errors.js';
-import type { Settings } from '../../contract/settings.js';
+import { resolveSettings } from '../../contract/settings.js';
 import { Connection } from '../../redis/connection.js';
 import { Keys } from '../../store/keys.js';
 import type { Store, StoreLocation } from '../../store/store.js';
 import { claimInbox, releaseClaim } from '../inbox/inbox.js';
 import type { Push, PushReceipt } from '../schema.js';
 import { acceptPush } from './accept.js';
+import type { PushTerms } from './admit.js';
 
 /** A sender is better off with a 503 than with a longer wait. */
 const PATIENCE_MS = 3000;
@@ -16,8 +17,8 @@ const CONNECTION_MS = 60_000;
 
 export interface ReceiverOptions {
   readonly locate: () => Promise<StoreLocation>;
-  readonly settings: (cohort: string) => Settings;
-  /** Starts an automatic `apply`, and need not wait for its end. */
+  readonly terms: (cohort: string) => PushTerms;
+  /** Starts an automatic reconcile, and need not wait for its end. */
   readonly start: (cohort: string) => Promise<void> | void;
   readonly onError: (error: Error) => void;
 }
@@ -40,12 +41,13 @@ export class Receiver {
 
   async take(push: Push): Promise<PushReceipt> {
     const { start, onError } = this.#options;
-    const settings = this.#options.settings(push.cohort);
+    const terms = this.#options.terms(push.cohort);
+    const { lease } = resolveSettings(terms.config?.settings, terms.settings);
     // With a key, a second try cannot store it twice.
     const named = { ...push, key: push.key ?? randomUUID() };
     const { receipt, mustStart } = await this.#withRetry(async (store) => ({
-      receipt: await acceptPush(store, named, settings),
-      mustStart: await claimInbox(store, push.cohort, settings.lease * 1000),
+      receipt: await acceptPush(store, named, terms),
+      mustStart: await claimInbox(store, push.cohort, lease * 1000),
     }));
     try {
       if (mustStart) await start(push.cohort);

@@ -72,3 +72,9 @@ export async function readCommand(source: Source, context: ReadContext): Promise
     throw error;
   }
 }
+
+/** The name of a held command's program. The rest of its line may hold a password, and so may a quoted start. */
+export function programOf(location: string): string {
+  const start = /^\s*(?:\w+=[\w.:/@-]*\s+)*([\w./-]+)(?:\s|$)/.exec(held.get(location)?.line ?? '');
+  return start ? `the output of ${start[1]!.split('/').at(-1)}` : "a command's output";
+}

@@ -36,7 +36,7 @@ export async function readExport(target: Export, source: Source, context: ReadCo
     await requireUnchanged(target, tag);
   }
 
-  const shares = target.isRemote && context.canSplit ? sharesOf(parts) : [];
+  const shares = target.isRemote && context.takesShares ? sharesOf(parts) : [];
   if (shares.length > 1) {
     const bytes = sum(parts.map(({ size }) => size));
     return { kind: 'split', shares, folder: target.name, origin: { source: identity, tag }, written, bytes };

@@ -1,110 +1,35 @@
-// How a record is laid out in the fields of its hash, so that releases of different ages can share it (rule 16).
+// How a record is laid out in the fields of its hash (rule 16). It is migrated as it is read, and its next
+// write stores it in today's format.
 
-import type { z } from 'zod';
-import { damageCodeOf } from '../../contract/damage.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
-import { isProvisional } from '../../core/invariants.js';
-import {
-  type CohortRecord,
-  type Draft,
-  describe,
-  type PublishedRecord,
-  publishedSchema,
-  recordSchema,
-} from '../../core/record.js';
-import { historyFields } from '../../history/entries.js';
-import { joinRecord, splitRecord } from './from-2.js';
+import type { Draft } from '../../core/record.js';
+import { describe, recordSchema } from '../../core/record.js';
+import { fromFormat1 } from './from-1.js';
+import { fromFormat2 } from './from-2.js';
+import type { Migration, StoredRecord } from './migration.js';
 
-/** The newest format that this release can read and write. Raising it locks nobody out; a record's minimums do. */
-export const FORMAT = 2;
+/** Each brings a record up from the format of its number. Add one whenever what is stored changes. */
+const MIGRATIONS: readonly Migration[] = [fromFormat1, fromFormat2];
 
-/** The hash's fields. Any other is left alone. */
-export interface RecordFields {
-  /** Absent when there is no record. Otherwise one of the two values below. */
-  readonly format?: string | undefined;
-  readonly minReader?: string | undefined;
-  readonly minWriter?: string | undefined;
-  /** JSON of what format 1 had. A command of that format drops anything else from it. */
-  readonly state?: string | undefined;
-  /** JSON of what later formats added. A command of format 1 never touches it. */
-  readonly extension?: string | undefined;
-  readonly description?: string | undefined;
-}
+export const FORMAT = MIGRATIONS.length + 1;
 
-// Releases of format 1 know no minimums, and look only at `format`. Their commands refuse every value but
-// '1', and their readers' `describe` skips the check when it is empty.
-const OPEN_TO_FORMAT_1 = '1';
-const CLOSED_TO_FORMAT_1 = '';
+/** Those that a record is read from. Only format 2 has `extension`. */
+export const RECORD_FIELDS = ['format', 'state', 'extension'] as const;
 
-/** Makes commands of older formats refuse this cohort, and if need be their readers of its versions. */
-export function requireFormat(
-  record: Draft,
-  { writer, reader = 1 }: { writer: number; reader?: number },
-): void {
-  record.minWriter = Math.max(record.minWriter ?? 1, writer, reader);
-  if (reader > (record.minReader ?? 1)) record.minReader = reader;
-}
+/** `format` is absent when there is no record. */
+export type RecordFields = Readonly<
+  Partial<Record<(typeof RECORD_FIELDS)[number] | 'description', string | undefined>>
+>;
 
-/** For code that may change the cohort. Fields that this release does not know stay in, at any depth. */
 export function decodeRecord(cohort: string, fields: RecordFields): Draft {
-  assertFormat(cohort, fields, 'minWriter');
-  const record = checked(cohort, recordSchema, fields);
-  if (record.damage) record.damage = damageCodeOf(record.damage);
-  if (fields.minReader) record.minReader = Number(fields.minReader);
-  if (fields.minWriter) record.minWriter = Number(fields.minWriter);
-  return record;
-}
-
-export function decodePublished(cohort: string, fields: RecordFields): PublishedRecord {
-  assertFormat(cohort, fields, 'minReader');
-  return checked(cohort, publishedSchema, fields);
-}
-
-/** An unknown field goes back to where it was in `read`, the fields from which the record was decoded. */
-export function encodeRecord(record: CohortRecord, read: RecordFields): RecordFields {
-  const { minReader, minWriter, ...rest } = record;
-  const readExtension = JSON.parse(read.extension ?? '{}');
-  const { state, extension } = splitRecord(rest, readExtension);
-  const description = describe(record);
-  return {
-    ...historyFields(readExtension.history, record.history),
-    // A provisional record expires, and a command of format 1 that took it over would leave it so.
-    format: (minWriter ?? 1) > 1 || isProvisional(record) ? CLOSED_TO_FORMAT_1 : OPEN_TO_FORMAT_1,
-    minReader: minReader?.toString(),
-    minWriter: minWriter?.toString(),
-    state: JSON.stringify(state),
-    extension: JSON.stringify(extension),
-    description: description && JSON.stringify(description),
-  };
-}
-
-/** With no `minimum`, it checks only that the description can be read. */
-export function assertFormat(
-  cohort: string,
-  fields: RecordFields,
-  minimum?: 'minReader' | 'minWriter',
-): void {
-  const { format = OPEN_TO_FORMAT_1 } = fields;
-  const known = format === OPEN_TO_FORMAT_1 || format === CLOSED_TO_FORMAT_1;
-  const needed = known ? ((minimum && fields[minimum]) ?? OPEN_TO_FORMAT_1) : format;
-  if (known && Number(needed) <= FORMAT) return;
-  throw new CohortSyncError(
-    'FormatTooNew',
-    `Cohort ${quoted(cohort)} is stored in format ${needed}, in a way that this release does not know. ` +
-      'Upgrade cohort-sync.',
-  );
-}
-
-/** Gives the JSON itself, because the schema's output would lack the unknown fields. */
-function checked<Schema extends z.ZodType>(
-  cohort: string,
-  schema: Schema,
-  { state = '', extension = '{}' }: RecordFields,
-): z.output<Schema> {
+  assertKnownFormat(cohort, fields);
   try {
-    const json = joinRecord(JSON.parse(state), JSON.parse(extension));
-    schema.parse(json);
-    return json as z.output<Schema>;
+    let stored: StoredRecord = {
+      state: JSON.parse(fields.state ?? ''),
+      extension: JSON.parse(fields.extension ?? '{}'),
+    };
+    for (const migrate of MIGRATIONS.slice(formatOf(fields) - 1)) stored = migrate(stored);
+    return { ...recordSchema.parse(stored.state), attachments: stored.attachments };
   } catch (cause) {
     throw new CohortSyncError(
       'DataDamaged',
@@ -112,4 +37,29 @@ function checked<Schema extends z.ZodType>(
       { cause },
     );
   }
+}
+
+/** The fields to set, and with no value, to remove. */
+export function encodeRecord({ attachments, ...record }: Draft): Record<string, string | undefined> {
+  const description = describe(record);
+  return {
+    ...attachments,
+    format: String(FORMAT),
+    state: JSON.stringify(record),
+    description: description && JSON.stringify(description),
+  };
+}
+
+/** Format 2 wrote 1 or nothing as its number, and is told by its extension. */
+function formatOf({ format, extension }: RecordFields): number {
+  return Number(format) > 1 ? Number(format) : extension === undefined ? 1 : 2;
+}
+
+export function assertKnownFormat(cohort: string, { format = '' }: RecordFields): void {
+  if (Number(format) <= FORMAT) return;
+  throw new CohortSyncError(
+    'FormatTooNew',
+    `Cohort ${quoted(cohort)} is stored in format ${format}, and this release knows formats up to ${FORMAT}. ` +
+      'Upgrade cohort-sync.',
+  );
 }

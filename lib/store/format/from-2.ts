@@ -1,76 +1,113 @@
-// A record is stored in two parts. A command of format 1 rewrites `state` with only the fields that it knows,
-// so what later formats add to a record or to a version goes in `extension`, which it never touches.
-import type { Draft, Version } from '../../core/record.js';
+// Format 2 kept a record in two fields, so that commands of format 1 could go on changing the first. Format 3
+// joins them, gives each feature a part of its own, and adds the definition.
 
-// Not `split` or `derived`: such a command dooms their versions, so it must drop what names them too.
-const EXTENSION_FIELDS: readonly (keyof Draft)[] = [
-  'generation',
-  'rejectedMembers',
-  'expected',
-  'lastSync',
-  'lastChange',
-  'totals',
-  'drift',
-  'history',
-  'doomedBuckets',
-  'inbox',
-  'erasures',
-  'hasOrphans',
-  'pins',
-  'idScheme',
-  'firstScheme',
-];
-const VERSION_EXTENSION_FIELDS: readonly (keyof Version)[] = [
-  'notes',
-  'written',
-  'source',
-  'pushed',
-  'checked',
-  'sieved',
-  'discards',
-  'owners',
-  'overrides',
-  'surplus',
-  'contentDigest',
-  'pins',
-];
+import { decodeManifest, totalOf } from '../../blocks/manifest.js';
+import { damageCodeOf } from './from-1.js';
+import type { OldJson, StoredRecord } from './migration.js';
 
-interface Part {
-  readonly versions?: Readonly<Record<string, object>>;
-}
+const DAY_SECONDS = 86_400;
 
-/** A field of a still later format goes back to the extension if `read`, the one that was read, had it. */
-export function splitRecord(
-  { versions = {}, ...record }: Part,
-  read: Part,
-): Record<'state' | 'extension', Part> {
-  const [state, extension] = split(record, EXTENSION_FIELDS, read);
-  const halves = Object.entries(versions).map(
-    ([id, version]) => [id, split(version, VERSION_EXTENSION_FIELDS, read.versions?.[id])] as const,
-  );
-  const half = (side: 0 | 1): Part['versions'] =>
-    Object.fromEntries(halves.map(([id, both]) => [id, both[side]]));
-  return { state: { ...state, versions: half(0) }, extension: { ...extension, versions: half(1) } };
-}
-
-/** The state says which versions there are, as a command of format 1 may have replaced some. */
-export function joinRecord(state: Part, extension: Part): Part {
-  const versions = Object.entries(state.versions!).map(([id, version]) => [
+export function fromFormat2({ state, extension }: StoredRecord): StoredRecord {
+  const versions = Object.entries<OldJson>(state.versions).map(([id, version]) => [
     id,
     { ...version, ...extension.versions?.[id] },
   ]);
-  return { ...state, ...extension, versions: Object.fromEntries(versions) };
+  const old = { ...state, ...extension, versions: Object.fromEntries(versions) };
+  const { takeover, inbox, pins, erasures, generation, lease, firstScheme, move, newest, lastError } = old;
+  // A command of format 1 promoted without a word to the extension, which then tells of an earlier version.
+  const isCurrent = (time: number | undefined): boolean => time === old.lastModified;
+
+  return {
+    attachments: { extension: undefined, minReader: undefined, minWriter: undefined },
+    // The schema drops the fields that have moved.
+    state: {
+      ...old,
+      definition: definitionOf(old),
+      damage: damageCodeOf(old.damage),
+      layout: takeover?.layout,
+      holdsIdsSince: pins || inbox ? 0 : undefined,
+      versions: Object.fromEntries(
+        versions.map(([id, version]) => [id, versionOf(version, move?.to === id ? move.pushes : undefined)]),
+      ),
+      lease: lease && {
+        ...withAction(lease),
+        idScheme: firstScheme?.request === lease.id ? firstScheme.scheme : undefined,
+      },
+      waiters: old.waiters.map(withAction),
+      newest,
+      lastError: lastError && withAction(lastError),
+      generation: generation && {
+        ...generation,
+        confirmed: isCurrent(generation.lastModified) || move ? generation.confirmed : 0,
+      },
+      rejected: old.rejected.map((digest: string) => {
+        const members = old.rejectedMembers?.[digest];
+        return { digest, sample: members?.sample, distinct: members?.digest };
+      }),
+      figures: figuresOf(old),
+      parts: (takeover || inbox || pins || erasures || old.history) && {
+        pins,
+        pushes: inbox && { ...inbox, losses: 0 },
+        erasure: erasures && { ...erasures, losses: 0 },
+        history: old.history && historyOf(old.history, isCurrent(old.history.newest?.entry.version)),
+        amplitude: takeover && {
+          copies: takeover.stamps,
+          retired: takeover.retired,
+          pending: takeover.pending,
+          exposed: takeover.exposed,
+        },
+      },
+    },
+  };
 }
 
-function split(
-  whole: object,
-  added: readonly string[],
-  read: object = {},
-): [state: object, extension: object] {
-  const isAdded = ([name]: [string, unknown]): boolean => added.includes(name) || Object.hasOwn(read, name);
-  const fields = Object.entries(whole);
-  return [
-    Object.fromEntries(fields.filter((field) => !isAdded(field))),
-    Object.fromEntries(fields.filter(isAdded)),
-  ];
+function withAction(old: OldJson): OldJson {
+  return ['edit', 'apply', 'finish'].includes(old.action) ? { ...old, action: 'reconcile' } : old;
+}
+
+function versionOf(
+  { pins, checked, sieved, pushed, ...version }: OldJson,
+  pushes: number | undefined,
+): OldJson {
+  const holds = {
+    ...(pins && { pins }),
+    ...((checked || sieved) && { erasure: { revision: checked ?? 0, whenRead: sieved } }),
+    ...(pushes && { pushes: { revision: pushes } }),
+  };
+  return { ...version, holds, edited: pushed };
+}
+
+/** Change sets that do not lead to the live version are of no use. */
+function historyOf(history: OldJson, isCurrent: boolean): OldJson {
+  return isCurrent ? history : { ...history, reach: history.next, bytes: 0, newest: undefined };
+}
+
+function figuresOf({ lastSync, lastChange, lastChecked, lastModified, totals, drift }: OldJson): OldJson {
+  if (!(lastSync || lastChange || totals || drift)) return undefined;
+  return {
+    lastSyncSeconds: lastSync?.at === lastChecked ? lastSync?.seconds : undefined,
+    lastChange: lastChange?.at === lastModified ? lastChange : undefined,
+    totals,
+    drift,
+  };
+}
+
+/** The record shows the staleness that was asked for, and the retention of its last promotion. */
+function definitionOf({ expected, previous, history, versions, live }: OldJson): OldJson {
+  const changeSet = history?.newest?.changeSet;
+  const halfOfLive = Math.floor(totalOf(decodeManifest(versions[live]?.manifest ?? ''), 'bytes') / 2);
+  const unless = (standard: number, value: number | undefined): number | undefined =>
+    value === standard ? undefined : value;
+  const found = {
+    keepPrevious: unless(DAY_SECONDS, previous && (previous.keepUntil - previous.retiredAt) / 1000),
+    keepChanges: unless(2 * DAY_SECONDS, changeSet && (changeSet.keepUntil - changeSet.time) / 1000),
+    maxChangeBytes: unless(Math.max(halfOfLive, 16 * 1024 * 1024), history?.newest && history.maxBytes),
+  };
+  if (!live && !expected) return undefined;
+  const settings = Object.fromEntries(Object.entries(found).filter(([, value]) => value !== undefined));
+  return {
+    configured: { settings: {} },
+    remembered: { settings, staleAfter: expected?.staleAfter },
+    staleSince: expected?.since,
+  };
 }

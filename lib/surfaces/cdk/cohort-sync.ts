@@ -127,7 +127,12 @@ export class CohortSync extends Construct {
     }).stateMachine;
     announceEndings(this, refresh, functions, deadLetterQueue);
     const cohorts = (): string[] => this.#catalogue.configured.map(({ cohort }) => cohort);
-    const watch = new Watch(this, 'Watch', { functions, deadLetterQueue, cohorts }).function;
+    const watch = new Watch(this, 'Watch', {
+      functions,
+      deadLetterQueue,
+      settings,
+      cohorts: () => this.#catalogue.configured,
+    }).function;
     if (props.listener) {
       new Listener(this, 'Listener', { functions, network, stateMachine: refresh, deadLetterQueue, cohorts });
       this.requesterEnvironment = { ...redis.environment('request'), [VARIABLES.prefix]: prefix };

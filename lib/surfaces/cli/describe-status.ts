@@ -2,8 +2,7 @@ import prettyBytes from 'pretty-bytes';
 import { counted, formatCount } from '../../contract/figures.js';
 import { describeScheme } from '../../contract/id-scheme.js';
 import { describeLocation } from '../../contract/source.js';
-import type { CohortStatus } from '../../contract/status.js';
-import type { InboxStatus } from '../../pushes/schema.js';
+import type { CohortStatus, InboxStatus } from '../../contract/status.js';
 import { inWords, withAge } from './describe-time.js';
 
 /** A cohort's status for people to read, a line at a time. */
@@ -32,6 +31,7 @@ export function describeStatus(status: CohortStatus, now = Date.now()): string[]
     Changes:
       lastChange && `${formatCount(lastChange.added)} added, ${formatCount(lastChange.removed)} removed`,
     'Last checked': withAge(status.lastChecked, now),
+    Rules: status.definition && describeDefinition(status.definition),
     'Stale after': staleAfter ? `${inWords(staleAfter)} without a successful sync` : undefined,
     Memory: storedBytes
       ? `${prettyBytes(storedBytes)} in stored versions and changes, besides the index`
@@ -89,4 +89,13 @@ function describeInbox({ waiting, ids, oldest, incomplete }: InboxStatus, now: n
       `an export ${expired ? 'expired' : 'is incomplete'}, with ${pages} of ${total ?? 'its'} pages, begun ${withAge(since, now)}`,
   );
   return [waiting > 0 ? waits : 'nothing waiting', ...unfinished].join('; ');
+}
+
+function describeDefinition({
+  configured,
+  settings,
+}: NonNullable<CohortStatus['definition']>): string | undefined {
+  const rules = Object.entries(settings).map(([name, value]) => `${name} ${value}`);
+  if (configured) return `from a config${rules.length > 0 ? `: ${rules.join(', ')}` : ''}`;
+  return rules.join(', ') || undefined;
 }

@@ -1,6 +1,12 @@
 import { type Command, Option, type OptionValues } from 'commander';
 import type { z } from 'zod';
-import { cohortIdSchema, DEFAULT_PREFIX, groupTypeSchema, prefixSchema } from '../../contract/names.js';
+import {
+  cohortIdSchema,
+  DEFAULT_CONFIG,
+  DEFAULT_PREFIX,
+  groupTypeSchema,
+  prefixSchema,
+} from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
 import {
   DEFAULT_SETTINGS,
@@ -30,6 +36,7 @@ export interface CommonOptions extends OptionValues {
   readonly redisIamCache?: string;
   readonly redisSecret?: string;
   readonly stack?: string;
+  readonly config: string;
   readonly prefix?: string;
   readonly hashKey?: string | false;
   readonly json?: boolean;
@@ -61,6 +68,11 @@ export function addCommonOptions(program: Command): void {
       new Option('--prefix <prefix>', `start of every key (default: ${DEFAULT_PREFIX})`)
         .env(variableOf('prefix'))
         .argParser(checked(prefixSchema, '--prefix')),
+    )
+    .addOption(
+      new Option('--config <file>', 'the config file, if there is one')
+        .env(variableOf('config'))
+        .default(DEFAULT_CONFIG),
     )
     .option('--json', 'print the result as JSON')
     .option('-y, --yes', 'ask nothing')

@@ -1,7 +1,7 @@
 // What `serve` and `run` do about pushes.
 
 import type { Result } from '../../contract/result.js';
-import { resolveSettings, type Settings } from '../../contract/settings.js';
+import { resolveSettings } from '../../contract/settings.js';
 import { accessKeysFrom } from '../../login/access-keys.js';
 import { Applier } from '../../pushes/applier.js';
 import { Receiver } from '../../pushes/receiving/receiver.js';
@@ -26,22 +26,18 @@ export async function applyPushes(
   { location, config, signal, onResult, onError }: PushingOptions,
   serve: (addRoutes: ServeOptions['addRoutes']) => Promise<void> | undefined,
 ): Promise<void> {
-  const client = session.clientForMany(config());
-  const configured = (cohort = ''): LocalConfig['settings'] =>
-    config()?.requests.get(cohort)?.settings ?? config()?.settings;
-  const settings = (cohort?: string): Settings => resolveSettings(configured(cohort), session.settings);
+  const client = session.clientForMany();
   const applier = new Applier({
     location,
-    leaseMs: () => settings().lease * 1000,
+    leaseMs: () => resolveSettings(config()?.settings, session.settings).lease * 1000,
     apply: async (cohort, forced) => {
-      const request = { cohort, action: 'apply', automatic: true, settings: configured(cohort) } as const;
-      onResult(await client.run(request, { signal: forced }));
+      onResult(await client.run({ cohort, action: 'reconcile', automatic: true }, { signal: forced }));
     },
     onError,
   });
   const receiver = new Receiver({
     locate: async () => location,
-    settings,
+    terms: (cohort) => ({ config: session.configOf(cohort), settings: session.settings }),
     start: (cohort) => applier.start(cohort),
     onError,
   });
@@ -53,7 +49,7 @@ export async function applyPushes(
       addPushRoutes(app, {
         keys: accessKeysFrom(process.env),
         webhooks: () => config()?.webhooks ?? {},
-        take: (push) => receiver.take({ ...push, groupType: config()?.requests.get(push.cohort)?.groupType }),
+        take: (push) => receiver.take(push),
         onError: onRouteError,
       }),
     ) ?? watching);

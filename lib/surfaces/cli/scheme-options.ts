@@ -1,5 +1,4 @@
 import { type Command, Option } from 'commander';
-import { VARIABLES } from '../../contract/deployment.js';
 import { secretReferenceSchema } from '../../contract/source.js';
 import { checked } from './options.js';
 
@@ -7,7 +6,7 @@ import { checked } from './options.js';
 export function hashKeyOption(): Option {
   return new Option(
     '--hash-key <reference>',
-    'the key of hashed ids: env:<variable> or secretsmanager:<name>',
+    'hash ids with this key: env:<variable> or secretsmanager:<name>',
   ).argParser(checked(secretReferenceSchema, '--hash-key'));
 }
 
@@ -17,5 +16,5 @@ export function addSchemeOptions(command: Command): Command {
     .option('--lowercase', "trim and lowercase the group type's ids")
     .addOption(new Option('--no-lowercase').hideHelp())
     .addOption(hashKeyOption())
-    .option('--no-hash-key', `do not hash, despite ${VARIABLES.hashKey}`);
+    .option('--no-hash-key', 'do not hash ids, whatever the config says');
 }

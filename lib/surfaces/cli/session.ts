@@ -1,10 +1,14 @@
+import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
+import type { ConfigurationOf } from '../../contract/configuration.js';
+import { configurationIn } from '../../contract/configuration.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import type { QuotedLine } from '../../contract/notes.js';
 import { flagOf, type SettingOverrides, settingsFrom, variableOf } from '../../contract/settings.js';
 import type { StoreLocation } from '../../store/store.js';
 import { CohortClient } from '../client/client.js';
+import type { LocalConfig } from '../client/local-config.js';
 import type { ClientOptions, SharedOptions } from '../client/options.js';
 import { locationOf } from '../client/target.js';
 import type { LogEntry } from '../local/host.js';
@@ -18,8 +22,12 @@ import { ProgressDisplay } from './progress.js';
 const MAX_QUOTES = 10_000;
 const REPEAT_GAP_MS = 5000;
 
-/** Where a config file says that the keys are, and how ids become part of them. */
-export type KeyLayout = Pick<ClientOptions, 'prefix' | 'amplitude' | 'idSchemes'>;
+interface Opening {
+  /** The command acts on Redis, and has a use of its own for `--stack`. */
+  readonly needsBoth?: boolean;
+  /** A mistake in the config that no refresh depends on is only reported. */
+  readonly isLenient?: boolean;
+}
 
 /** One run of a command: its options, where it acts, and the person at the terminal. */
 export class Session {
@@ -30,35 +38,62 @@ export class Session {
   readonly progress = new ProgressDisplay();
   /** The text of lines that the result may name. */
   readonly quotes: QuotedLine[] = [];
+  /** The config that was named, or that is in the current folder. A deployment has its own. */
+  config: LocalConfig | undefined;
   readonly #command: Command;
   readonly #quietUntil = new Map<string, number>();
 
-  /** @param needsBoth The command acts on Redis, and has a use of its own for `--stack`. */
-  constructor(command: Command, { needsBoth = false } = {}) {
+  static async open(
+    command: Command,
+    { needsBoth = false, isLenient = false }: Opening = {},
+  ): Promise<Session> {
+    const session = new Session(command, needsBoth);
+    const { config: path } = session.options;
+    const givenBy = command.getOptionValueSourceWithGlobals('config');
+    if (session.stack && givenBy === 'cli')
+      throw new CohortSyncError(
+        'InvalidRequest',
+        '--config does not go with --stack, as a deployment has its own. Leave it out.',
+      );
+    if (session.stack || (givenBy === 'default' && !existsSync(path))) return session;
+    // Its schema and the cron library are loaded only when there is one.
+    const { readLocalConfig } = await import('../client/local-config.js');
+    session.config = readLocalConfig(path, isLenient ? (message) => session.warn(message) : undefined);
+    return session;
+  }
+
+  private constructor(command: Command, needsBoth: boolean) {
     this.#command = command;
     this.options = command.optsWithGlobals();
     this.stack = needsBoth ? undefined : stackOf(command);
     this.settings = settingsFrom(command.optsWithGlobals());
   }
 
-  get location(): StoreLocation {
-    return this.locationWith({});
+  /** For a command that cannot do without one. */
+  requireConfig(): LocalConfig {
+    if (this.config) return this.config;
+    throw new CohortSyncError(
+      'InvalidRequest',
+      `There is no ${this.options.config} in this folder. Name a config with --config.`,
+    );
   }
 
-  /** The command's options win over the config's layout. */
-  locationWith(configured: KeyLayout): StoreLocation {
+  /** What the config says of a cohort. `run` puts its own in place of this, as its config changes. */
+  configOf: ConfigurationOf = (cohort) => this.config && configurationIn(this.config, cohort);
+
+  get location(): StoreLocation {
     if (this.stack) {
       throw new CohortSyncError(
         'InvalidRequest',
         'This command needs Redis itself. Use --redis, not --stack.',
       );
     }
-    return locationOf({ ...this.#onRedis(configured), hashKey: this.options.hashKey });
+    return locationOf({ ...this.#onRedis(), hashKey: this.options.hashKey });
   }
 
   /** A client that acts where the command does, and reports to the terminal. */
-  client(configured: KeyLayout = {}): CohortClient {
-    return this.#clientWith(configured, {
+  client(): CohortClient {
+    return this.#clientWith({
       onLog: (entry) => this.#log(entry),
       onQuote: (quote) => this.quotes.length < MAX_QUOTES && this.quotes.push(quote),
       onNotes: (notes) => {
@@ -72,10 +107,10 @@ export class Session {
   }
 
   /** For several cohorts at once: it shows no progress, and each warning names its cohort. */
-  clientForMany(configured: KeyLayout = {}): CohortClient {
+  clientForMany(): CohortClient {
     const onLog = (entry: LogEntry): void =>
       this.#log(entry, entry.cohort ? `${entry.cohort as string}: ` : '');
-    return this.#clientWith(configured, { onLog });
+    return this.#clientWith({ onLog });
   }
 
   /** The command's result, on stdout. */
@@ -115,8 +150,8 @@ export class Session {
       throw new CohortSyncError('Interrupted', 'Nothing was changed.');
   }
 
-  #clientWith(configured: KeyLayout, reporting: SharedOptions): CohortClient {
-    const target = this.stack ? { stack: this.stack } : this.#onRedis(configured);
+  #clientWith(reporting: SharedOptions): CohortClient {
+    const target = this.stack ? { stack: this.stack } : this.#onRedis();
     return new CohortClient({
       ...target,
       ...reporting,
@@ -125,20 +160,22 @@ export class Session {
     });
   }
 
-  #onRedis(configured: KeyLayout): ClientOptions {
-    const { redis, prefix = configured.prefix } = this.options;
+  /** The command's options win over the config. */
+  #onRedis(): ClientOptions {
+    const { redis, prefix = this.config?.prefix } = this.options;
     if (!redis) {
       throw new CohortSyncError(
         'InvalidRequest',
         `Say where to act, with --redis <url> or ${variableOf('redis')}, or with --stack <name>.`,
       );
     }
-    const amplitude = amplitudeLayoutFrom(this.options) ?? configured.amplitude;
+    const amplitude = amplitudeLayoutFrom(this.options) ?? this.config?.amplitude;
     return {
       redis,
       prefix,
       amplitude,
-      idSchemes: configured.idSchemes,
+      idSchemes: this.config?.idSchemes,
+      configOf: (cohort) => this.configOf(cohort),
       environment: environmentOf(this.#command),
     };
   }

@@ -6,13 +6,13 @@ import { describeResult } from './describe-result.js';
 import { describeStatus } from './describe-status.js';
 import { exitCodeOfOutcome } from './exit-codes.js';
 import { interruptibly } from './interrupt.js';
-import type { KeyLayout, Session } from './session.js';
+import type { Session } from './session.js';
 
 const LAST_LOOK_MS = 500;
 
 /** Runs a request, prints its result and sets the exit code. */
-export function submit(session: Session, request: Request, configured?: KeyLayout): Promise<void> {
-  return printResult(session, () => runInterruptibly(session, session.client(configured), request));
+export function submit(session: Session, request: Request): Promise<void> {
+  return printResult(session, () => runInterruptibly(session, session.client(), request));
 }
 
 export async function printResult(session: Session, run: () => Promise<Result>): Promise<void> {

@@ -1,6 +1,5 @@
 import { formatCount } from '../../contract/figures.js';
 import type { Result } from '../../contract/result.js';
-import type { LocalConfig } from '../client/local-config.js';
 import type { SyncAllOptions } from '../client/options.js';
 import { warningsOf } from './describe-notes.js';
 import { describeForLog } from './describe-result.js';
@@ -9,18 +8,16 @@ import { interruptibly } from './interrupt.js';
 import type { Session } from './session.js';
 
 /** Refreshes the cohorts of the config, or without one those of the deployment, and sums up. */
-export async function syncAll(
-  session: Session,
-  config: LocalConfig | undefined,
-  options: SyncAllOptions,
-): Promise<void> {
+export async function syncAll(session: Session, options: SyncAllOptions): Promise<void> {
   const onResult = (result: Result): void => {
     if (!session.options.json) console.log(describeForLog(result));
     for (const warning of warningsOf(result)) session.warn(`${result.cohort}: ${warning}`);
   };
-  const cohorts = config && [...config.requests.values()];
+  const cohorts = session.stack
+    ? undefined
+    : session.requireConfig().cohorts.map(({ id }) => ({ cohort: id }));
   const { results, problems } = await interruptibly((signal) =>
-    session.clientForMany(config).syncAll(cohorts, { ...options, onResult, signal }),
+    session.clientForMany().syncAll(cohorts, { ...options, onResult, signal }),
   );
 
   const outcomes = [...results.map(({ outcome }) => outcome), ...problems.map(() => 'failed')];

@@ -1,5 +1,5 @@
 import { flatMapAtOnce } from '../../contract/at-once.js';
-import type { ConfiguredCohort } from '../../contract/deployment.js';
+import type { ConfigurationOf, ConfiguredCohort } from '../../contract/configuration.js';
 import { checkEach, type Finding } from '../../contract/doctor.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import { type GcReport, type GcRequest, gcPassSchema } from '../../contract/gc.js';
@@ -60,13 +60,15 @@ export interface Results {
 export class CohortClient {
   readonly #target: Target;
   readonly #shared: SharedOptions;
+  readonly #configOf: ConfigurationOf | undefined;
 
   constructor(options: ClientOptions = {}) {
     this.#target = targetOf(options);
     this.#shared = options;
+    this.#configOf = options.configOf;
   }
 
-  /** Makes the cohort's members equal to these. Without any, a deployment reads its configured source. */
+  /** Makes the cohort's members equal to these. Without any, it reads the source in the cohort's definition. */
   sync(cohort: string, members?: Members, options: SyncOptions = {}): Promise<Result> {
     const { groupType, dryRun, force, accept, automatic, staleAfter, lowercase } = options;
     const request: Request = {
@@ -84,11 +86,18 @@ export class CohortClient {
   }
 
   /** Syncs several cohorts, `maxRefreshes` at a time. Without any, a deployment syncs all that it has. */
-  async syncAll(cohorts?: readonly ConfiguredCohort[], options: SyncAllOptions = {}): Promise<Results> {
+  async syncAll(
+    cohorts?: readonly Pick<Request, 'cohort' | 'source' | 'groupType' | 'staleAfter' | 'settings'>[],
+    options: SyncAllOptions = {},
+  ): Promise<Results> {
     const { dryRun, force, automatic, onResult } = options;
     const requests: readonly Request[] =
       cohorts ?? (await this.#deployment(options).cohorts()).map((cohort) => ({ cohort }));
-    const { maxRefreshes } = resolveSettings(requests[0]?.settings, this.#with(options).settings);
+    const { maxRefreshes } = resolveSettings(
+      this.#configOf?.()?.settings,
+      requests[0]?.settings,
+      this.#with(options).settings,
+    );
     const problems: string[] = [];
     const results = await flatMapAtOnce(requests, maxRefreshes, async (request) => {
       try {
@@ -149,7 +158,7 @@ export class CohortClient {
   /** Adds and removes ids, until the next export replaces them. It creates the cohort if need be. */
   async apply(cohort: string, changes: MemberChanges, options: ApplyOptions = {}): Promise<Result> {
     const erased = await storePush(this.#backend(options), cohort, changes, this.#with(options));
-    return withLeftOut(await this.run({ cohort, action: 'apply' }, options), erased);
+    return withLeftOut(await this.run({ cohort, action: 'reconcile' }, options), erased);
   }
 
   /** Pins ids in the cohort, whatever its exports say. */
@@ -241,7 +250,7 @@ export class CohortClient {
   async resume(cohort: string, options?: CallOptions): Promise<CohortStatus> {
     const status = await this.#backend(options).admin({ operation: 'setPaused', cohort, paused: false });
     if (!status.inbox?.waiting) return status;
-    await this.run({ cohort, action: 'apply' }, options);
+    await this.run({ cohort, action: 'reconcile' }, options);
     return this.status(cohort, options);
   }
 
@@ -292,7 +301,7 @@ export class CohortClient {
 
     const { report } = pass;
     for (const cohort of dryRun ? [] : report.restart) {
-      await this.run({ cohort, action: 'finish', automatic: true }, options).catch((error: unknown) =>
+      await this.run({ cohort, action: 'reconcile', automatic: true }, options).catch((error: unknown) =>
         report.problems.push(`The move of ${quoted(cohort)} failed again. ${messageOf(error, options)}`),
       );
     }
@@ -327,7 +336,7 @@ export class CohortClient {
   async #pin(cohort: string, pin: PinChange['pin'], ids: ListedIds, options: PinOptions): Promise<Result> {
     const change = { cohort, pin, ids, note: options.note };
     const erased = await storePins(this.#backend(options), change, this.#with(options));
-    return withLeftOut(await this.run({ cohort, action: 'edit' }, options), erased);
+    return withLeftOut(await this.run({ cohort, action: 'reconcile', keepContent: true }, options), erased);
   }
 
   #eraser(options: EraseOptions = {}): Eraser {
@@ -343,7 +352,7 @@ export class CohortClient {
 
   #backend(options: CallOptions | undefined): Backend {
     if ('stack' in this.#target) return this.#deployment(options);
-    return redisBackend(this.#target.location, this.#with(options));
+    return redisBackend(this.#target.location, this.#with(options), this.#configOf);
   }
 
   #deployment(options: CallOptions | undefined): StackBackend {

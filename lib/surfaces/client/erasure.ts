@@ -1,10 +1,12 @@
+import { foldCase } from '../../blocks/caseless.js';
 import { flatMapAtOnce } from '../../contract/at-once.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
-import { formatCount } from '../../contract/figures.js';
+import { formatCount, sum } from '../../contract/figures.js';
 import type { GcReport } from '../../contract/gc.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
 import { resolveSettings } from '../../contract/settings.js';
+import type { ErasureReplies, SpellingsPage } from '../../erasure/schema.js';
 import {
   type ErasureReceipt,
   MAX_ERASED_AT_ONCE,
@@ -38,23 +40,34 @@ export class Eraser {
 
   async erase(listed: ListedIds): Promise<ErasureReceipt> {
     const { ids, ...call } = await this.#read(listed);
+    if (!this.#options.force)
+      await this.#backend.admin({ operation: 'requireCohortOfType', groupType: call.groupType });
     await this.#options.confirm?.(ids.length);
-    let [changed, memberships, hasOrphans] = [0, 0, false];
-    for (const some of inCalls(ids)) {
-      const reply = await this.#backend.admin({ operation: 'erase', ...call, ids: some });
-      changed += reply.changed;
-      memberships += reply.memberships;
-      hasOrphans ||= reply.hasOrphans;
-    }
-    const cohorts = await this.#purge(call.groupType, hasOrphans);
+    const replies: ErasureReplies['erase'][] = [];
+    for (const some of inCalls(ids))
+      replies.push(await this.#backend.admin({ operation: 'erase', ...call, ids: some }));
+    const total = (field: 'changed' | 'memberships' | 'hiddenSpellings'): number =>
+      sum(replies.map((reply) => reply[field]));
+    const others = replies.some((reply) => reply.hasOtherSpellings)
+      ? await this.#otherSpellings(call.groupType, ids)
+      : [];
+    const matched = new Set(others.map(foldCase));
+
+    const cohorts = await this.#purge(
+      call.groupType,
+      replies.some((reply) => reply.hasOrphans),
+    );
     for (const some of inCalls(ids))
       await this.#backend.admin({ operation: 'removeStrays', ...call, ids: some });
     return {
       groupType: call.groupType,
       ids: ids.length,
-      changed,
+      changed: total('changed'),
       cohorts,
-      memberships,
+      memberships: total('memberships') + others.length,
+      unmatched: replies.flatMap((reply) => reply.unmatched).filter((id) => !matched.has(foldCase(id)))
+        .length,
+      hiddenSpellings: total('hiddenSpellings') || undefined,
       time: new Date().toISOString(),
     };
   }
@@ -108,6 +121,20 @@ export class Eraser {
     return { ...given, groupType, lowercase };
   }
 
+  /** One for each membership of these people in a spelling that was not looked up. */
+  async #otherSpellings(groupType: string, ids: readonly string[]): Promise<string[]> {
+    const people = new Set(ids.map(foldCase));
+    const lookedUp = new Set(ids.flatMap((id) => [id, id.toUpperCase()]));
+    let others: string[] = [];
+    let from: SpellingsPage['next'];
+    do {
+      const page = await this.#backend.admin({ operation: 'findSpellings', groupType, from });
+      others = others.concat(page.ids.filter((id) => people.has(foldCase(id)) && !lookedUp.has(id)));
+      from = page.next;
+    } while (from);
+    return others;
+  }
+
   /** Gives how many cohorts there are, once none of them holds an erased id. */
   async #purge(groupType: string | undefined, hasOrphans = false): Promise<number> {
     const failed = new Map<string, string>();
@@ -118,7 +145,7 @@ export class Eraser {
       while (pass.more);
 
       const due = pass.pending.filter((cohort) => !failed.has(cohort));
-      if (due.length > 0 && round < MAX_ROUNDS) await this.#edit(due, failed);
+      if (due.length > 0 && round < MAX_ROUNDS) await this.#reconcile(due, failed);
       // Its scan also finds the cohorts that a lost registry no longer lists.
       else if ((pass.hasOrphans || pass.cohorts === 0) && !gcProblems)
         gcProblems = (await this.#deepGc()).problems;
@@ -133,13 +160,15 @@ export class Eraser {
   }
 
   /** One cohort's failure does not stop the others. */
-  async #edit(cohorts: readonly string[], failed: Map<string, string>): Promise<void> {
+  async #reconcile(cohorts: readonly string[], failed: Map<string, string>): Promise<void> {
     const { settings, signal } = this.#options;
     await flatMapAtOnce(cohorts, resolveSettings(settings).maxRefreshes, async (cohort) => {
-      await this.#backend.run({ cohort, action: 'edit', settings }).catch((error: unknown) => {
-        if (!(error instanceof CohortSyncError) || signal?.aborted) throw error;
-        failed.set(cohort, error.message);
-      });
+      await this.#backend
+        .run({ cohort, action: 'reconcile', keepContent: true, settings })
+        .catch((error: unknown) => {
+          if (!(error instanceof CohortSyncError) || signal?.aborted) throw error;
+          failed.set(cohort, error.message);
+        });
       return [];
     });
   }

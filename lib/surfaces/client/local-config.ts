@@ -1,58 +1,70 @@
 // The config file as this machine uses it.
+
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { readConfigFile } from '../../config/file.js';
 import { type CohortConfig, type Config, cohortSchema, configSchema } from '../../config/schema.js';
-import type { ConfiguredCohort } from '../../contract/deployment.js';
+import type { ConfiguredCohort } from '../../contract/configuration.js';
 import { toError } from '../../contract/errors.js';
+import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
 import { placeOf } from '../../contract/source.js';
 import { staleAfterOf } from '../../contract/staleness.js';
 import { holdCommand } from '../../sources/places/command.js';
 
 export interface LocalConfig extends Config {
-  /** What a refresh of each cohort is asked with. */
-  readonly requests: ReadonlyMap<string, ConfiguredCohort>;
+  /** Each of its cohorts, with a source that this process can read. */
+  readonly listed: ReadonlyMap<string, ConfiguredCohort>;
 }
 
 /** What a refresh cannot do without. */
 const essentialsSchema = z.object({
   ...configSchema.pick({ prefix: true, amplitude: true, idSchemes: true, settings: true }).shape,
-  cohorts: z.array(cohortSchema.pick({ id: true, source: true, groupType: true, settings: true }).strip()),
+  cohorts: z.array(
+    z.object({
+      ...cohortSchema.pick({ id: true, source: true, groupType: true, settings: true }).shape,
+      schedule: cohortSchema.shape.schedule.catch(undefined),
+      staleAfter: cohortSchema.shape.staleAfter.catch(undefined),
+    }),
+  ),
 });
 
 /** With `warn`, a mistake that no refresh depends on is only reported. */
 export function readLocalConfig(path: string, warn?: (message: string) => void): LocalConfig {
   const content = readConfigFile(path);
   try {
-    return localConfigOf(parseInput(configSchema, content, path), path, true);
+    return localConfigOf(parseInput(configSchema, content, path), path);
   } catch (error) {
     if (!warn) throw error;
     const essentials = parseInput(essentialsSchema, content, path);
     warn(toError(error).message);
-    return localConfigOf(essentials, path, false);
+    return localConfigOf(essentials, path);
   }
 }
 
-function localConfigOf(config: Config, path: string, knowsSchedules: boolean): LocalConfig {
+function localConfigOf(config: Config, path: string): LocalConfig {
   const folder = resolve(dirname(path));
-  const requestOf = (cohort: CohortConfig): ConfiguredCohort => {
+  const schemes = Object.entries(config.idSchemes ?? {}).map(
+    ([type, { lowercase, hashKey }]) => [type, { lowercase, hashKey }] as const,
+  );
+  const listedOf = (cohort: CohortConfig): ConfiguredCohort => {
     const { exec, location = holdCommand(exec!, folder), ...reading } = cohort.source;
+    const scheme = new Map(schemes).get(cohort.groupType ?? DEFAULT_GROUP_TYPE);
     return {
       cohort: cohort.id,
       source: { ...reading, location: placeOf(location) === 'local' ? resolve(folder, location) : location },
       groupType: cohort.groupType,
-      staleAfter: knowsSchedules ? staleAfterOf(cohort) : undefined,
-      settings: { ...config.settings, ...cohort.settings },
+      staleAfter: staleAfterOf(cohort),
+      settings: cohort.settings,
+      idScheme: scheme && {
+        lowercase: scheme.lowercase,
+        hashed: scheme.hashKey === undefined ? undefined : scheme.hashKey !== false,
+      },
     };
   };
-  const schemes = Object.entries(config.idSchemes ?? {}).map(([type, { lowercase, hashKey }]) => [
-    type,
-    { lowercase, hashKey },
-  ]);
   return {
     ...config,
     idSchemes: config.idSchemes && Object.fromEntries(schemes),
-    requests: new Map(config.cohorts.map((cohort) => [cohort.id, requestOf(cohort)])),
+    listed: new Map(config.cohorts.map((cohort) => [cohort.id, listedOf(cohort)])),
   };
 }

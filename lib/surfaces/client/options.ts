@@ -1,3 +1,4 @@
+import type { ConfigurationOf } from '../../contract/configuration.js';
 import type { IdSchemes } from '../../contract/id-scheme.js';
 import type { AmplitudeLayout } from '../../contract/names.js';
 import type { Notes, QuotedLine } from '../../contract/notes.js';
@@ -11,13 +12,13 @@ import type { Progress } from './progress.js';
 export interface SharedOptions {
   /**
    * Tuning, as the command's options of the same names.
-   * @default - each setting's own default, or the deployment's
+   * @default - as the cohort's definition says, and otherwise each setting's own default
    */
   readonly settings?: SettingOverrides | undefined;
   /**
    * Names the key that ids are hashed with: `env:<variable>` or `secretsmanager:<name or ARN>`. False says
    * that they are not hashed.
-   * @default - as `idSchemes` or the deployment says, or else on Redis the key in `COHORT_SYNC_HASH_KEY`
+   * @default - as `idSchemes` or the deployment says, and otherwise as the group type has it. On Redis, `COHORT_SYNC_HASH_KEY` gives the key of a hashed type.
    */
   readonly hashKey?: string | false | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
@@ -57,6 +58,8 @@ export interface ClientOptions extends SharedOptions {
    * @default - each is as its first load fixed it
    */
   readonly idSchemes?: IdSchemes | undefined;
+  /** @internal What the command's config file says. */
+  readonly configOf?: ConfigurationOf | undefined;
   /**
    * Where the variables above are looked up.
    * @default process.env
@@ -115,6 +118,8 @@ export interface EraseOptions extends CallOptions, Pick<SyncOptions, 'lowercase'
    * @default 'User'
    */
   readonly groupType?: string | undefined;
+  /** For `erase`: puts the ids on the list even if no cohort has this group type. */
+  readonly force?: boolean | undefined;
   /** Is awaited once the ids have been read, with their number. If it throws, nothing is changed. */
   readonly confirm?: ((count: number) => Promise<void>) | undefined;
 }

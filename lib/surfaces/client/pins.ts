@@ -4,7 +4,7 @@ import type { Backend } from './backend.js';
 import { inCalls, type ListedIds, listIds } from './listed-ids.js';
 import type { CallOptions } from './options.js';
 
-/** Resolves once the pins are stored. An `edit` request then applies them. It gives how many ids are erased. */
+/** Resolves once the pins are stored. A reconcile then applies them. It gives how many ids are erased. */
 export async function storePins(
   backend: Backend,
   { ids: listed, ...rest }: Omit<PinChange, 'ids'> & { ids: ListedIds },

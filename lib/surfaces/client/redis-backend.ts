@@ -1,5 +1,6 @@
 import { PassThrough } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import type { ConfigurationOf } from '../../contract/configuration.js';
 import { toError } from '../../contract/errors.js';
 import { VersionHeld } from '../../engine/checks/brake.js';
 import { readChanges } from '../../history/changes.js';
@@ -13,8 +14,9 @@ import { summing } from './progress.js';
 export function redisBackend(
   location: StoreLocation,
   { signal, onLog, onQuote, onProgress, hashKey }: CallOptions,
+  configOf?: ConfigurationOf,
 ): Backend {
-  const options = { location, signal, onLog, onQuote };
+  const options = { location, configOf, signal, onLog, onQuote };
   return {
     run: async (request) => {
       const { runRequest } = await import('../local/run-request.js');

@@ -1,5 +1,4 @@
 import type { GcPass } from '../../contract/gc.js';
-import { resolveSettings } from '../../contract/settings.js';
 import type { StepContext } from '../../engine/context.js';
 import { explain } from '../../engine/upkeep/explain.js';
 import { collectGarbage } from '../../engine/upkeep/gc.js';
@@ -8,8 +7,8 @@ import { readAllStatuses, readStatus } from '../../engine/upkeep/status.js';
 import { verifyAll } from '../../engine/upkeep/verify-all.js';
 import { readChangePage } from '../../history/change-pages.js';
 import { readHistory } from '../../history/list.js';
+import { changePins } from '../../pins/change.js';
 import { listPins } from '../../pins/list.js';
-import { changePins } from '../../pins/store.js';
 import { acceptPush, cancelPush } from '../../pushes/receiving/accept.js';
 import { storedId } from '../../schemes/stored-ids.js';
 import { readMemberships } from '../../store/member-index.js';
@@ -43,14 +42,17 @@ export async function administer(
     case 'changePins':
       return changePins(store, call);
     case 'push':
-      return acceptPush(store, call.push, resolveSettings(host.settings(), call.settings));
+      return acceptPush(store, call.push, {
+        config: host.configOf(call.push.cohort),
+        settings: call.settings,
+      });
     case 'cancelPush':
       return cancelPush(store, call.cohort, call.key).then(() => null);
     case 'setPaused':
       return setPaused(store, call.cohort, call.paused);
     case 'verify':
       return verifyAll(
-        { ...call.pass, latencyBudget: call.pass.latencyBudget ?? host.settings().latencyBudget },
+        { ...call.pass, latencyBudget: call.pass.latencyBudget ?? host.configOf()?.settings.latencyBudget },
         context,
       );
     case 'gc':
@@ -62,5 +64,5 @@ export async function administer(
 
 /** Only the lease: a deployment's `keepPrevious` would override what each cohort was promoted with. */
 export function withLeaseOf(host: Host, pass: GcPass): GcPass {
-  return { ...pass, settings: { lease: host.settings().lease, ...pass.settings } };
+  return { ...pass, settings: { lease: host.configOf()?.settings.lease, ...pass.settings } };
 }

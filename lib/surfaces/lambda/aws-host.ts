@@ -24,7 +24,8 @@ export const awsHost: Host = {
       parseInput(idSchemesSchema, JSON.parse(process.env[VARIABLES.idSchemes] ?? '{}'), VARIABLES.idSchemes),
     ),
   }),
-  settings: () => settingsFromEnvironment(process.env),
+  // The cohorts would not fit in the environment. Plan and Watch get them in their payloads.
+  configOf: () => ({ settings: settingsFromEnvironment(process.env) }),
   log: (fields) => {
     const logger = new Logger({ serviceName, persistentKeys: fields });
     return {

@@ -1,7 +1,8 @@
+import type { ConfigurationOf } from '../../contract/configuration.js';
 import type { MetricName } from '../../contract/metrics.js';
 import type { QuotedLine } from '../../contract/notes.js';
-import type { SettingOverrides } from '../../contract/settings.js';
-import type { Log, LogFields, ProgressReport } from '../../engine/context.js';
+import type { ProgressReport } from '../../engine/context.js';
+import type { Log, LogFields } from '../../feature/work.js';
 import type { StoreLocation } from '../../store/store.js';
 
 export interface HostLog extends Log {
@@ -11,8 +12,7 @@ export interface HostLog extends Log {
 /** What differs between running a handler on Lambda and running it on this machine. */
 export interface Host {
   location(): Promise<StoreLocation>;
-  /** Defaults, under a request's own settings. */
-  settings(): SettingOverrides;
+  readonly configOf: ConfigurationOf;
   /** A log that adds these fields to every entry. */
   log(fields: LogFields): HostLog;
   count(metric: MetricName, value: number, cohort: string | undefined): void;

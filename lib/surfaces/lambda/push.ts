@@ -1,5 +1,4 @@
 import { Hono } from 'hono';
-import { resolveSettings } from '../../contract/settings.js';
 import { Receiver } from '../../pushes/receiving/receiver.js';
 import { addPushRoutes } from '../../pushes/receiving/routes.js';
 import type { WebhookOptions } from '../../pushes/schema.js';
@@ -24,10 +23,10 @@ export function pushHandler(
   const onError = reporterOf(host, 'Push');
   const receiver = new Receiver({
     locate: () => host.location(),
-    settings: () => resolveSettings(host.settings()),
+    terms: (cohort) => ({ config: host.configOf(cohort) }),
     start: async (cohort) => {
       const executions = new Executions(stateMachineArn, AbortSignal.timeout(START_MS));
-      await executions.start({ cohort, action: 'apply', automatic: true });
+      await executions.start({ cohort, action: 'reconcile', automatic: true });
     },
     onError,
   });

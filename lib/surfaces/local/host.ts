@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import type { ConfigurationOf } from '../../contract/configuration.js';
 import type { QuotedLine } from '../../contract/notes.js';
 import { STEP_TIMEOUT_SECONDS } from '../../contract/steps.js';
-import type { LogFields, ProgressReport } from '../../engine/context.js';
+import type { ProgressReport } from '../../engine/context.js';
+import type { LogFields } from '../../feature/work.js';
 import type { StoreLocation } from '../../store/store.js';
 import type { Invocation } from '../lambda/handler.js';
 import type { Host } from '../lambda/host.js';
@@ -13,6 +15,7 @@ export interface LogEntry extends LogFields {
 
 export interface LocalOptions {
   readonly location: StoreLocation;
+  readonly configOf?: ConfigurationOf | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly onLog?: ((entry: LogEntry) => void) | undefined;
   readonly onProgress?: ((progress: ProgressReport) => void) | undefined;
@@ -22,11 +25,18 @@ export interface LocalOptions {
 }
 
 /** Runs handlers in this process. Metrics become log entries. */
-export function localHost({ location, signal, onLog, onProgress, onQuote }: LocalOptions): Host {
+export function localHost({
+  location,
+  configOf = () => undefined,
+  signal,
+  onLog,
+  onProgress,
+  onQuote,
+}: LocalOptions): Host {
   return {
     signal,
     location: async () => location,
-    settings: () => ({}),
+    configOf,
     log: (fields) => ({
       info: (message, extra) => onLog?.({ level: 'info', message, ...fields, ...extra }),
       warn: (message, extra) => onLog?.({ level: 'warn', message, ...fields, ...extra }),

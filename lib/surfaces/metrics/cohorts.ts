@@ -1,5 +1,4 @@
-import { COHORT_STATES, type CohortStatus } from '../../contract/status.js';
-import { inboxAgeOf } from '../../pushes/schema.js';
+import { COHORT_STATES, type CohortStatus, inboxAgeOf } from '../../contract/status.js';
 import type { Family } from './families.js';
 
 const epochSeconds = (time = ''): number => Date.parse(time) / 1000;

@@ -1,8 +1,8 @@
 // What readers are told of a cohort's live version.
-import { quoted, toError } from '../../contract/errors.js';
+import { isError, quoted } from '../../contract/errors.js';
 import { type Description, describe } from '../../core/record.js';
 import { liveVersionOf, type PublishedVersion } from '../../history/members.js';
-import { assertFormat, decodePublished } from '../../store/format/format.js';
+import { assertKnownFormat } from '../../store/format/format.js';
 import { assertOwnIndex } from '../../store/member-index.js';
 import { readFields, readPublished } from '../../store/published.js';
 import { listCohorts } from '../../store/registry.js';
@@ -15,7 +15,7 @@ export interface Live {
 
 export async function readDescription(store: ReadStore, cohort: string): Promise<Description | undefined> {
   const fields = await readFields(store, cohort, 'description');
-  assertFormat(cohort, fields);
+  assertKnownFormat(cohort, fields);
   return fields.description === undefined ? undefined : JSON.parse(fields.description);
 }
 
@@ -30,13 +30,14 @@ export async function readLive(store: ReadStore, cohort: string): Promise<Live |
 export async function doubtAboutIndex(store: ReadStore): Promise<string | undefined> {
   let doubt = `No cohort has been synced under the prefix ${quoted(store.keys.prefix)}. Check --prefix.`;
   for (const cohort of await listCohorts(store)) {
-    const fields = await readFields(store, cohort, 'minReader', 'state');
-    if (fields.format === undefined) continue;
     try {
-      assertOwnIndex(store, decodePublished(cohort, fields));
+      const record = await readPublished(store, cohort);
+      if (!record) continue;
+      assertOwnIndex(store, record);
       return undefined;
     } catch (error) {
-      doubt = toError(error).message;
+      if (!isError(error, 'WrongState', 'FormatTooNew', 'DataDamaged')) throw error;
+      doubt = error.message;
     }
   }
   return doubt;

@@ -2,7 +2,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { IdConverter } from '../../blocks/id-converter.js';
-import { toError } from '../../contract/errors.js';
 import { type IdScheme, isSameScheme, NO_SCHEME } from '../../contract/id-scheme.js';
 import { newestOf, readEachCopy, SCHEME_TRUSTED_MS, type SchemeCopy } from '../../schemes/copies.js';
 import { converterFor, schemeOfLiveCohorts } from '../../schemes/stored-ids.js';
@@ -86,18 +85,11 @@ async function findScheme(
   before: Known | undefined,
 ): Promise<{ scheme: IdScheme; since: number }> {
   const remembered = before && { scheme: before.converter.scheme, since: before.since };
-  try {
-    const { copies, isComplete } = await answersOf(readEachCopy(store, groupType), before !== undefined);
-    const newest = newestOf(isComplete ? copies : [...copies, remembered]);
-    if (newest) return newest;
-    if (remembered?.since === 0) return remembered;
-    return { scheme: (isComplete && (await schemeOfLiveCohorts(store, groupType))) || NO_SCHEME, since: 0 };
-  } catch (error) {
-    // A user who may read only the index could do so before there were schemes.
-    if (!store.schemeOptions && /\bNOPERM\b/.test(toError(error).message))
-      return { scheme: NO_SCHEME, since: 0 };
-    throw error;
-  }
+  const { copies, isComplete } = await answersOf(readEachCopy(store, groupType), before !== undefined);
+  const newest = newestOf(isComplete ? copies : [...copies, remembered]);
+  if (newest) return newest;
+  if (remembered?.since === 0) return remembered;
+  return { scheme: (isComplete && (await schemeOfLiveCohorts(store, groupType))) || NO_SCHEME, since: 0 };
 }
 
 /** It fails only if no shard answers. That a copy is missing says little, unless the scheme was known before. */

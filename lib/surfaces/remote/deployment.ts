@@ -8,8 +8,8 @@ import { Executions } from './executions.js';
 export interface Deployment {
   readonly admin: Admin;
   readonly executions: Executions;
-  /** The name of the function that reads sources. The first release's stacks do not give it. */
-  readonly ingest: string | undefined;
+  /** The name of the function that reads sources. */
+  readonly ingest: string;
   /** Only the repository's own app has one. */
   readonly smokeSource: string | undefined;
 }
@@ -26,16 +26,18 @@ export async function findDeployment(stack: string, signal?: AbortSignal): Promi
 
   const [stateMachine, ...others] = outputs(OUTPUTS.stateMachine);
   const [admin] = outputs(OUTPUTS.admin);
-  if (!stateMachine || !admin || others.length > 0) {
-    const problem = stateMachine
-      ? 'has more than one CohortSync. Give each a stack of its own.'
-      : 'has no CohortSync. Check the name, and that it has finished deploying.';
+  const [ingest] = outputs(OUTPUTS.ingest);
+  if (!stateMachine || !admin || !ingest || others.length > 0) {
+    const problem =
+      others.length > 0
+        ? 'has more than one CohortSync. Give each a stack of its own.'
+        : 'has no CohortSync of this release. Check the name, and that it has finished deploying.';
     throw new CohortSyncError('InvalidRequest', `The stack ${quoted(stack)} ${problem}`);
   }
   return {
     admin: new Admin(admin, signal),
     executions: new Executions(stateMachine, signal),
-    ingest: outputs(OUTPUTS.ingest)[0],
+    ingest,
     smokeSource: outputs(OUTPUTS.smokeSource)[0],
   };
 }

@@ -1,6 +1,6 @@
 import { DescribeStateMachineCommand, SFNClient } from '@aws-sdk/client-sfn';
-import type { ConfiguredCohort } from '../../contract/deployment.js';
-import { checkEach, type Finding, failed, ok, verdictOf } from '../../contract/doctor.js';
+import type { ConfiguredCohort } from '../../contract/configuration.js';
+import { checkEach, type Finding, ok, verdictOf } from '../../contract/doctor.js';
 import { quoted } from '../../contract/errors.js';
 import { CLIENT_CONFIG, explain } from './aws.js';
 import { type Deployment, findDeployment } from './deployment.js';
@@ -15,9 +15,6 @@ export function examineStack(stack: string): Promise<Finding[]> {
 }
 
 async function examine({ admin, ingest, executions }: Deployment): Promise<Finding[]> {
-  if (!ingest) {
-    return [{ check: 'stack', ...failed('It was deployed by a release without doctor. Deploy this one.') }];
-  }
   const cohorts = await configuredCohorts(executions.stateMachineArn);
   const ofRedis = await admin.examine({ doctor: 'redis' }).catch(failing('admin function'));
   const ofSources = await checkEach(cohorts, ({ cohort, source }) =>

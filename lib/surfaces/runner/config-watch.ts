@@ -38,8 +38,8 @@ export function noteOmissions(before: LocalConfig | undefined, after: LocalConfi
   const ignored = awsOnlyFieldsOf(after).filter((field) => !named.includes(field));
   if (ignored.length > 0)
     log.warn(`These fields apply only on AWS, and do nothing here: ${ignored.join(', ')}.`);
-  for (const cohort of before?.requests.keys() ?? []) {
-    if (!after.requests.has(cohort))
+  for (const cohort of before?.listed.keys() ?? []) {
+    if (!after.listed.has(cohort))
       log.warn(
         `Cohort ${quoted(cohort)} has left the config. Its members stay in Redis until you delete it.`,
       );

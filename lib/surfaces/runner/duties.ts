@@ -6,7 +6,6 @@ import { CohortSyncError, quoted, toError } from '../../contract/errors.js';
 import { formatBytes, formatCount } from '../../contract/figures.js';
 import type { GcRequest } from '../../contract/gc.js';
 import type { Result } from '../../contract/result.js';
-import type { SettingOverrides } from '../../contract/settings.js';
 import { fingerprint } from '../../sources/origin.js';
 import type { CohortClient } from '../client/client.js';
 import type { LocalConfig } from '../client/local-config.js';
@@ -23,31 +22,25 @@ export interface Services {
   readonly onGcPass: (outcome: 'succeeded' | 'failed') => void;
 }
 
-/** @param settings For work that is no one cohort's. */
-export function dutiesOf(config: LocalConfig, settings: SettingOverrides, services: Services): Duty[] {
+export function dutiesOf(config: LocalConfig, services: Services): Duty[] {
   return [
-    ...config.cohorts.flatMap((cohort) => dutiesOfCohort(cohort, config, services)),
-    weeklyVerify(config, settings, services),
-    gc('GC', 'rate(15 minutes)', { settings }, services),
-    gc('deep GC', '37 3 * * *', { settings, deep: true, spareProxy: true }, services),
+    ...config.cohorts.flatMap((cohort) => dutiesOfCohort(cohort, services)),
+    weeklyVerify(config, services),
+    gc('GC', 'rate(15 minutes)', {}, services),
+    gc('deep GC', '37 3 * * *', { deep: true, spareProxy: true }, services),
   ];
 }
 
-function dutiesOfCohort(
-  cohort: CohortConfig,
-  { requests }: LocalConfig,
-  { client, onResult }: Services,
-): Duty[] {
+function dutiesOfCohort(cohort: CohortConfig, { client, onResult }: Services): Duty[] {
   const { id, source, groupType, schedule, staleAfter, verify } = cohort;
-  const request = { ...requests.get(id)!, automatic: true };
   const duty = (name: string, when: string | undefined, action: 'sync' | 'verify'): Duty => ({
     name: `${name} of ${quoted(id)}`,
     schedule: when === undefined ? NEVER : scheduleFor(id, when),
     queued: true,
     run: async (signal) => {
       const startedAt = performance.now();
-      const asked = action === 'sync' ? request : { ...request, action, source: undefined };
-      onResult(await client.run(asked, { signal }), (performance.now() - startedAt) / 1000);
+      const result = await client.run({ cohort: id, action, automatic: true }, { signal });
+      onResult(result, (performance.now() - startedAt) / 1000);
     },
   });
   // As the file has it, since paths differ between machines. Tuning is no reason to refresh.
@@ -71,18 +64,14 @@ function scheduleFor(cohort: string, text: string): Schedule {
 }
 
 /** One pass over the index checks every cohort that has no schedule of its own for that. */
-function weeklyVerify(
-  { cohorts }: LocalConfig,
-  settings: SettingOverrides,
-  { client, log, onResult }: Services,
-): Duty {
+function weeklyVerify({ cohorts }: LocalConfig, { client, log, onResult }: Services): Duty {
   const only = cohorts.filter(({ verify }) => verify === undefined).map(({ id }) => id);
   return {
     name: 'weekly verify',
     schedule: scheduleOf('17 4 * * SUN'),
     run: async (signal) => {
       if (only.length === 0) return;
-      const { results, problems } = await client.verifyAll({ only, settings, signal });
+      const { results, problems } = await client.verifyAll({ only, signal });
       const drifted = results.filter(({ outcome }) => outcome !== 'unchanged');
       for (const result of drifted) onResult(result);
       for (const problem of problems) log.warn(problem);
@@ -93,13 +82,11 @@ function weeklyVerify(
 }
 
 function gc(name: string, when: string, request: GcRequest, { client, log, onGcPass }: Services): Duty {
-  // A `keepPrevious` would override what each cohort was promoted with.
-  const settings = { ...request.settings, keepPrevious: undefined };
   return {
     name,
     schedule: scheduleOf(when),
     run: async (signal) => {
-      const report = await client.gc({ ...request, settings, signal }).catch((error: unknown) => {
+      const report = await client.gc({ ...request, signal }).catch((error: unknown) => {
         if (!signal.aborted) onGcPass('failed');
         throw error;
       });

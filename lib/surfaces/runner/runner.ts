@@ -1,4 +1,5 @@
 // What a deployment does, in one process: schedules, upkeep and requests on demand.
+
 import { once, setMaxListeners } from 'node:events';
 import { Listener } from '../../consumers/listener.js';
 import { pause } from '../../consumers/timing.js';
@@ -7,6 +8,7 @@ import { CohortSyncError, isError, toError } from '../../contract/errors.js';
 import { formatCount } from '../../contract/figures.js';
 import { resolveSettings, type SettingOverrides } from '../../contract/settings.js';
 import { withClient } from '../../redis/client.js';
+import { defineCohorts } from '../../store/defining.js';
 import { refuseReplica, type StoreLocation, withStore } from '../../store/store.js';
 import { type LocalConfig, readLocalConfig } from '../client/local-config.js';
 import { noteOmissions, requireNoRestart, watchFile } from './config-watch.js';
@@ -48,7 +50,10 @@ export class Runner {
   async run(signal: AbortSignal): Promise<void> {
     const { path, location, log } = this.#options;
     noteOmissions(undefined, this.#config, log);
-    await this.#untilReachable(signal, () => withStore(location, refuseReplica, signal));
+    await this.#untilReachable(signal, async () => {
+      await withStore(location, refuseReplica, signal);
+      await this.#define(signal);
+    });
     if (signal.aborted) return;
     log.info(`Running ${countOf(this.#config)} from ${path}, under the prefix ${location.prefix}.`);
 
@@ -62,18 +67,27 @@ export class Runner {
     });
     await Promise.all([
       this.#scheduler.run(stop),
-      watchFile(path, signal, () => this.#reload()),
+      watchFile(path, signal, () => this.#reload(signal)),
       this.#config.listener === false ? undefined : this.#listen(stop),
     ]).finally(() => clearTimeout(drain));
   }
 
   #agendaOf(config: LocalConfig): Agenda {
-    const settings = { ...config.settings, ...this.#options.settings };
-    const { maxRefreshes, lease } = resolveSettings(settings);
-    return { duties: dutiesOf(config, settings, this.#options), places: maxRefreshes, leaseMs: lease * 1000 };
+    const { maxRefreshes, lease } = resolveSettings(config.settings, this.#options.settings);
+    return { duties: dutiesOf(config, this.#options), places: maxRefreshes, leaseMs: lease * 1000 };
   }
 
-  #reload(): void {
+  /** So a push or a pin finds its cohort's rules before the first sync, and as soon as the config changes them. */
+  #define(signal: AbortSignal): Promise<void> {
+    const { listed, settings = {} } = this.#config;
+    return withStore(
+      this.#options.location,
+      (store) => defineCohorts(store, [...listed.values()], settings),
+      signal,
+    );
+  }
+
+  #reload(signal: AbortSignal): void {
     const { path, log } = this.#options;
     try {
       const config = readLocalConfig(path);
@@ -84,6 +98,9 @@ export class Runner {
       noteOmissions(this.#config, config, log);
       this.#config = config;
       this.#isConfigBroken = false;
+      this.#untilReachable(signal, () => this.#define(signal)).catch((error: unknown) =>
+        log.warn(`Each cohort's new rules are stored with its next sync. ${toError(error).message}`),
+      );
     } catch (error) {
       this.#isConfigBroken = true;
       log.warn(`The last good config stays in force. ${toError(error).message}`);
@@ -93,7 +110,7 @@ export class Runner {
   async #listen({ asked, forced }: Stop): Promise<void> {
     const { client, location, settings, log } = this.#options;
     const { endpoint, prefix } = location;
-    const requests = (): LocalConfig['requests'] => this.#config.requests;
+    const listed = (): LocalConfig['listed'] => this.#config.listed;
     const listen = (): Promise<void> =>
       withClient(endpoint, async (redis) => {
         const listener = new Listener({
@@ -105,12 +122,11 @@ export class Runner {
           // Its counts of messages, every few seconds, would drown the rest.
           log: { ...log, info: (message, fields) => fields?.counts || log.info(message, fields) },
           get cohorts() {
-            return [...requests().keys()];
+            return [...listed().keys()];
           },
           refresh: async (cohort) => {
-            const request = requests().get(cohort);
-            if (!request) throw new CohortSyncError('WrongState', 'It has left the config.');
-            return client.run({ ...request, automatic: true }, { signal: forced });
+            if (!listed().has(cohort)) throw new CohortSyncError('WrongState', 'It has left the config.');
+            return client.run({ cohort, automatic: true }, { signal: forced });
           },
           isPassing: (error) => isError(error, 'RedisUnavailable'),
         });

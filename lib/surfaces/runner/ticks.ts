@@ -1,8 +1,10 @@
 // What the copies of `run` share: when each duty last ran, and who is running it now.
+
 import * as z from 'zod';
 import { parseJson } from '../../contract/execution.js';
 import { scripts } from '../../store/scripts.js';
 import type { Store } from '../../store/store.js';
+import { isSwapped, swapCommand } from '../../store/swap.js';
 
 const tickSchema = z.object({
   /** The last tick that came to an end: when it was due, and the definition that it ran with. */
@@ -42,7 +44,10 @@ export async function readTicks({
 /** Says of each change whether it was made. It is not, if another copy got in first. */
 export async function swapTicks({ redis, keys }: Store, changes: readonly TickChange[]): Promise<boolean[]> {
   const swaps = changes.map(({ duty, from, to }) =>
-    scripts.command('swap-field', keys.ticks, duty, from.text, to ? JSON.stringify(to) : ''),
+    swapCommand(keys.ticks, {
+      expected: { [duty]: from.text },
+      changed: { [duty]: to && JSON.stringify(to) },
+    }),
   );
-  return (await redis.send(swaps)).map((reply) => reply === 1);
+  return (await redis.send(swaps)).map(isSwapped);
 }

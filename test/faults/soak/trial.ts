@@ -4,7 +4,7 @@ import type { Action } from '../../../lib/contract/request.js';
 import type { Result } from '../../../lib/contract/result.js';
 import type { Run } from '../../../lib/contract/steps.js';
 import { setPaused } from '../../../lib/engine/upkeep/pause.js';
-import { changePins } from '../../../lib/pins/store.js';
+import { changePins } from '../../../lib/pins/change.js';
 import { withStore } from '../../../lib/store/store.js';
 import type { LocalOptions } from '../../../lib/surfaces/local/host.js';
 import { runGc } from '../../../lib/surfaces/local/run-gc.js';

@@ -1,6 +1,7 @@
 import { NestedStack } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
-import { type ConfiguredCohort, MAX_CONFIGURED_BYTES } from '../../../contract/deployment.js';
+import type { ConfiguredCohort } from '../../../contract/configuration.js';
+import { MAX_CONFIGURED_BYTES } from '../../../contract/deployment.js';
 import { quoted } from '../../../contract/errors.js';
 import { settingsFrom } from '../../../contract/settings.js';
 import { refuse, validate, withoutTokens } from '../validate.js';

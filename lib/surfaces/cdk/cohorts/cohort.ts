@@ -121,7 +121,7 @@ export class Cohort extends Construct {
 }
 
 /** In seconds, or false for never. */
-export function staleSecondsOf({ schedule, marker, staleAfter }: CohortOptions): number | false {
+export function staleSecondsOf({ schedule, marker, staleAfter }: CohortOptions): number | false | undefined {
   const given = staleAfter ? staleAfter.toSeconds() : staleAfter;
   return staleAfterOf({ schedule: schedule?.expressionString, marker, staleAfter: given });
 }

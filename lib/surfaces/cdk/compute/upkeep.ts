@@ -24,7 +24,7 @@ export class Upkeep extends Construct {
     const problem = '$.report.problems[0]';
     const ending = startEach(this, 'Each abandoned move', {
       refresh,
-      action: 'finish',
+      action: 'reconcile',
       itemsPath: '$.report.restart',
       taskName: 'Restart',
     }).next(

@@ -5,6 +5,9 @@ import { Schedule, ScheduleExpression, ScheduleTargetInput } from 'aws-cdk-lib/a
 import { LambdaInvoke } from 'aws-cdk-lib/aws-scheduler-targets';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
+import type { ConfiguredCohort } from '../../../contract/configuration.js';
+import type { SettingOverrides } from '../../../contract/settings.js';
+import { environmentOf } from '../../../contract/settings.js';
 import { schedulerOf } from '../cohorts/triggers.js';
 import type { Functions } from './functions.js';
 
@@ -15,17 +18,19 @@ interface WatchProps {
   readonly functions: Functions;
   readonly deadLetterQueue: IQueue;
   /** Called at synthesis, when all have been added. */
-  readonly cohorts: () => string[];
+  readonly cohorts: () => readonly ConfiguredCohort[];
+  readonly settings: SettingOverrides;
 }
 
-/** Reports the figures that the alarms on Redis and on silence need. */
+/** Reports the figures that the alarms on Redis and on silence need, and stores the cohorts' definitions. */
 export class Watch extends Construct {
   readonly function: IFunction;
 
-  constructor(scope: Construct, id: string, { functions, deadLetterQueue, cohorts }: WatchProps) {
+  constructor(scope: Construct, id: string, { functions, deadLetterQueue, cohorts, settings }: WatchProps) {
     super(scope, id);
     this.function = functions.connected('Watch', 'write', {
       memorySize: 256,
+      environment: environmentOf(settings),
       timeout: Duration.minutes(1),
       retryAttempts: 0,
     });

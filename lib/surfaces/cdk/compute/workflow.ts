@@ -37,7 +37,6 @@ export class Workflow extends Construct {
         sfn.TaskInput.fromObject({
           'execution.$': '$$.Execution',
           'previous.$': '$',
-          canSplit: true,
           cohorts,
         }),
       ),

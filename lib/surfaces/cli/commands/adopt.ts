@@ -7,7 +7,7 @@ export function adoptCommand(): Command {
   return addApplyOptions(new Command('adopt'))
     .description("take a cohort over from Amplitude's evaluation-proxy, in place")
     .argument('<cohort>', "the cohort's id at Amplitude", cohortId)
-    .action((cohort: string, _options: unknown, command: Command) =>
-      submit(new Session(command), { cohort, action: 'adopt' }),
+    .action(async (cohort: string, _options: unknown, command: Command) =>
+      submit(await Session.open(command), { cohort, action: 'adopt' }),
     );
 }

@@ -39,8 +39,8 @@ export function applyCommand(): Command {
         command.error('error: give --add, --remove or both, or else --accept or --force');
       if (options.add === '-' && options.remove === '-')
         command.error('error: only one list can be standard input');
-      const session = new Session(command);
-      if (!hasChanges) return submit(session, { cohort, action: 'apply', accept, force });
+      const session = await Session.open(command);
+      if (!hasChanges) return submit(session, { cohort, action: 'reconcile', accept, force });
       const sourceAt = async (location: string | undefined): Promise<Source | undefined> =>
         location === undefined ? undefined : sourceFrom(location, options);
       const changes = { add: await sourceAt(options.add), remove: await sourceAt(options.remove) };

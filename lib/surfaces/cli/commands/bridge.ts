@@ -10,7 +10,7 @@ export function bridgeCommand(): Command {
     .addOption(groupOption('the group of the bridges').default('bridge'))
     .addOption(maxLengthOption());
 
-  return addConsumerSettings(command).action((channel: string, { maxLength }: { maxLength?: number }) =>
-    runConsumer(new Session(command), channel, (options) => new Bridge({ ...options, maxLength })),
+  return addConsumerSettings(command).action(async (channel: string, { maxLength }: { maxLength?: number }) =>
+    runConsumer(await Session.open(command), channel, (options) => new Bridge({ ...options, maxLength })),
   );
 }

@@ -28,7 +28,7 @@ export function changesCommand(): Command {
     .addOption(spreadsheetOption())
     .action(
       async (cohort: string, { since, joined, left, spreadsheet }: ChangesOptions, command: Command) => {
-        const session = new Session(command);
+        const session = await Session.open(command);
         const client = session.client();
         const batches = client.changes(cohort, { since });
         if (joined || left)

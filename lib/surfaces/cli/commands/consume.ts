@@ -15,8 +15,8 @@ export function consumeCommand(): Command {
     .option('--stream', "read the channel's stream, which bridge or publish --stream fills");
 
   return addConsumerSettings(command).action(
-    (channel: string, { exec, stream }: { exec?: string; stream?: boolean }) => {
-      const session = new Session(command);
+    async (channel: string, { exec, stream }: { exec?: string; stream?: boolean }) => {
+      const session = await Session.open(command);
       // An unset shell variable would otherwise mark every message done.
       if (exec?.trim() === '') throw new CohortSyncError('InvalidRequest', '--exec is empty.');
       const Group = stream ? StreamGroup : ConsumerGroup;

@@ -11,7 +11,7 @@ export function consumersCommand(): Command {
     .description('show the live consumers, their shares and their rates')
     .addOption(groupOption('only this group'))
     .action(async ({ group }: { group?: string }, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const { endpoint, prefix } = session.location;
       const consumers = await withClient(endpoint, (redis) => listConsumers(redis, prefix, group));
       session.print(

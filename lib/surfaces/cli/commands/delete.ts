@@ -9,7 +9,7 @@ export function deleteCommand(): Command {
     .description('remove a cohort from the index, drop its versions, and pause automatic refreshes')
     .argument('<cohort>', "the cohort's id", cohortId)
     .action(async (cohort: string, _options: unknown, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       await session.confirm(`Delete cohort ${quoted(cohort)} and all its versions, with no way back?`);
       await submit(session, { cohort, action: 'delete' });
     });

@@ -1,22 +1,15 @@
-import { existsSync } from 'node:fs';
 import { Command } from 'commander';
-import { configOption, loadConfig } from '../config-option.js';
 import { FAILED } from '../exit-codes.js';
 import { Session } from '../session.js';
 
 export function doctorCommand(): Command {
-  const command = new Command('doctor')
-    .description('try what a refresh and a reader need, and say how to mend what fails')
-    .addOption(configOption('with --redis, the cohorts whose sources to try, if the file exists'));
+  const command = new Command('doctor').description(
+    'try what a refresh and a reader need, and say how to mend what fails',
+  );
 
-  return command.action(async ({ config }: { config: string }) => {
-    const session = new Session(command);
-    const givenBy = command.getOptionValueSource('config');
-    if (session.stack && givenBy === 'cli')
-      command.error('error: a deployment knows its sources, so leave out --config');
-    const hasConfig = !session.stack && (givenBy !== 'default' || existsSync(config));
-    const configured = hasConfig ? await loadConfig(config, (message) => session.warn(message)) : undefined;
-    const findings = await session.client(configured).doctor([...(configured?.requests.values() ?? [])]);
+  return command.action(async () => {
+    const session = await Session.open(command, { isLenient: true });
+    const findings = await session.client().doctor([...(session.config?.listed.values() ?? [])]);
 
     const healthy = findings.every(({ status }) => status !== 'failed');
     session.print(

@@ -9,36 +9,38 @@ import { addApplyOptions, groupTypeOption } from '../options.js';
 import { Session } from '../session.js';
 import { SAVE_THE_LIST } from './erasures.js';
 
-const NOBODY_FOUND =
-  "None of these ids was a member. Check the group type and the spelling, and give people's own ids, not hashes.";
+const NOBODY_FOUND = "Check the group type and the spelling, and give people's own ids, not hashes.";
 
 interface EraseFlags {
   readonly groupType: string;
   readonly lowercase?: boolean;
+  readonly force?: boolean;
 }
 
 export function eraseCommand(): Command {
   return peopleCommand('erase', 'take people out of every cohort, and keep them out')
+    .option('--force', 'put the ids on the list even if no cohort has this group type')
     .option('--lowercase', 'as for sync, if the group type has not been loaded yet')
-    .action(async (given: string[], { groupType, lowercase }: EraseFlags, command: Command) => {
-      const session = new Session(command);
+    .action(async (given: string[], { groupType, lowercase, force }: EraseFlags, command: Command) => {
+      const session = await Session.open(command);
       const ids = await listedIdsOf(given, command);
       const confirm = (count: number): Promise<void> =>
         session.confirm(
           `Erase ${counted(count, 'id')} from every cohort of the group type ${quoted(groupType)}? No rollback undoes it.`,
         );
       const receipt = await interruptibly((signal) =>
-        session.client().erase(ids, { groupType, lowercase, confirm, signal, onProgress: undefined }),
+        session.client().erase(ids, { groupType, lowercase, force, confirm, signal, onProgress: undefined }),
       );
       session.print(receipt, describeErasure(receipt));
-      if (receipt.memberships === 0 && receipt.changed > 0) session.warn(NOBODY_FOUND);
+      if (receipt.memberships === 0 && receipt.changed > 0)
+        session.warn(`None of these ids was a member. ${NOBODY_FOUND}`);
     });
 }
 
 export function uneraseCommand(): Command {
   return peopleCommand('unerase', 'let the next export load erased ids again').action(
     async (given: string[], { groupType }: EraseFlags, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const ids = await listedIdsOf(given, command);
       const receipt = await interruptibly((signal) =>
         session.client().unerase(ids, { groupType, signal, onProgress: undefined }),
@@ -58,18 +60,28 @@ function peopleCommand(name: string, description: string): Command {
   return addListedIds(addApplyOptions(command));
 }
 
-function describeErasure({
-  groupType,
-  ids,
-  changed,
-  cohorts = 0,
-  memberships = 0,
-  time,
-}: ErasureReceipt): string[] {
+function describeErasure(receipt: ErasureReceipt): string[] {
+  const {
+    groupType,
+    ids,
+    changed,
+    cohorts = 0,
+    memberships = 0,
+    unmatched = 0,
+    hiddenSpellings,
+    time,
+  } = receipt;
   return [
     `Erased ${counted(ids, 'id')} of the group type ${quoted(groupType)}, at ${time}.`,
     `  Searched ${counted(cohorts, 'cohort')}, and removed ${counted(memberships, 'membership')}.`,
+    `  Matched nobody: ${formatCount(unmatched)}.`,
     `  New to the list of erased ids: ${formatCount(changed)}.`,
+    ...(hiddenSpellings
+      ? [
+          `  Hashing hides other spellings of ${counted(hiddenSpellings, 'id')}. Each was erased as given, in lower ` +
+            'case and in upper case. Erase any other spelling that you know of.',
+        ]
+      : []),
     `  ${SAVE_THE_LIST}`,
   ];
 }

@@ -13,7 +13,7 @@ export function erasuresCommand(): Command {
     .option('--restore <file>', 'add a list that this command has printed')
     .option('--force', 'after a loss, go on with the list as it is, though it may lack some ids')
     .action(async ({ restore, force }: { restore?: string; force?: boolean }, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const client = session.clientForMany();
       if (restore === undefined && !force) return console.log(JSON.stringify(await client.saveErasures()));
 

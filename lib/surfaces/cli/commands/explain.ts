@@ -12,7 +12,7 @@ export function explainCommand(): Command {
     .argument('<id>', "the member's id", checked(memberIdSchema, 'The id'))
     .addOption(hashKeyOption())
     .action(async (cohort: string, id: string, _options: unknown, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const explanation = await session.client().explain(cohort, id);
       const { member, since, reason, hint } = explanation;
       const answer = `${quoted(id)} is ${member ? '' : 'not '}in ${cohort}${since ? `, since ${since}` : ''}.`;

@@ -8,8 +8,8 @@ export function exportCommand(): Command {
     .description("print the live version's ids, in a form that sync loads back")
     .argument('<cohort>', "the cohort's id", cohortId)
     .addOption(spreadsheetOption())
-    .action((cohort: string, _options: unknown, command: Command) => {
-      const client = new Session(command).client();
+    .action(async (cohort: string, _options: unknown, command: Command) => {
+      const client = (await Session.open(command)).client();
       return printIds(command, client.export(cohort), () => client.idScheme(cohort));
     });
 }

@@ -15,7 +15,7 @@ export function gcCommand(): Command {
     )
     .option('--dry-run', 'only report')
     .action(async ({ deep, dryRun = false }: { deep?: boolean; dryRun?: boolean }, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const report = await interruptibly((signal) => session.client().gc({ deep, dryRun, signal }));
 
       session.print({ ...report, dryRun }, [

@@ -8,7 +8,7 @@ export function historyCommand(): Command {
     .description("list a cohort's versions of the last 90 days, newest first")
     .argument('<cohort>', "the cohort's id", cohortId)
     .action(async (cohort: string, _options: unknown, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const entries = await session.client().history(cohort);
       session.print(entries, describeHistory(entries, process.stdout.isTTY));
     });

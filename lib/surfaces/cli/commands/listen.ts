@@ -2,15 +2,12 @@ import { Command } from 'commander';
 import { Listener } from '../../../consumers/listener.js';
 import { LISTENER_GROUP, type Refresher, requestChannel } from '../../../contract/channels.js';
 import { CohortSyncError, isError, quoted } from '../../../contract/errors.js';
-import type { LocalConfig } from '../../client/local-config.js';
-import { configOption, loadConfig } from '../config-option.js';
 import { addConsumerSettings, channelName, groupOption, runConsumer } from '../consuming.js';
 import { warningsOf } from '../describe-notes.js';
 import { cohortId } from '../options.js';
 import { Session } from '../session.js';
 
 interface ListenOptions {
-  readonly config: string;
   readonly cohort?: string[];
   readonly channel?: string;
 }
@@ -18,13 +15,12 @@ interface ListenOptions {
 export function listenCommand(): Command {
   const command = new Command('listen')
     .description('refresh a configured cohort when a message asks for it')
-    .addOption(configOption())
     .option('--cohort <id...>', 'with --stack: the cohorts that a message may name, instead of the file')
     .option('--channel <name>', 'the channel of the requests (default: <prefix>:requests)', channelName)
     .addOption(groupOption('the group of the listeners').default(LISTENER_GROUP));
 
-  return addConsumerSettings(command).action(async ({ config, cohort, channel }: ListenOptions) => {
-    const session = new Session(command, { needsBoth: true });
+  return addConsumerSettings(command).action(async ({ cohort, channel }: ListenOptions) => {
+    const session = await Session.open(command, { needsBoth: true, isLenient: true });
     const { stack } = session.options;
     if (!session.options.redis) {
       throw new CohortSyncError(
@@ -38,12 +34,9 @@ export function listenCommand(): Command {
         '--cohort goes with --stack. Without, sources come from --config.',
       );
     }
-    const configured: LocalConfig = cohort
-      ? { cohorts: [], requests: new Map() }
-      : await loadConfig(config, (message) => session.warn(message));
-    const location = session.locationWith(configured);
-    const refresher = stack ? await onStack(stack) : onThisMachine(session, configured);
-    const cohorts = cohort?.map(cohortId) ?? [...configured.requests.keys()];
+    const cohorts = cohort?.map(cohortId) ?? [...session.requireConfig().listed.keys()];
+    const { location } = session;
+    const refresher = stack ? await onStack(stack) : onThisMachine(session);
 
     await runConsumer(
       session,
@@ -61,11 +54,11 @@ async function onStack(stack: string): Promise<Refresher> {
   return refresherOf((await findDeployment(stack)).executions.stateMachineArn);
 }
 
-function onThisMachine(session: Session, configured: LocalConfig): Refresher {
-  const client = session.clientForMany(configured);
+function onThisMachine(session: Session): Refresher {
+  const client = session.clientForMany();
   return {
     refresh: async (cohort, _run, signal) => {
-      const result = await client.run({ ...configured.requests.get(cohort)!, automatic: true }, { signal });
+      const result = await client.run({ cohort, automatic: true }, { signal });
       for (const warning of warningsOf(result)) session.warn(`${quoted(cohort)}: ${warning}`);
       return result;
     },

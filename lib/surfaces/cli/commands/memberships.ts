@@ -11,7 +11,7 @@ export function membershipsCommand(): Command {
     .addOption(groupTypeOption('what the id identifies').default(DEFAULT_GROUP_TYPE))
     .addOption(hashKeyOption())
     .action(async (id: string, { groupType }: { groupType: string }, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const cohorts = await session.client().memberships(id, { groupType });
       session.print(cohorts, cohorts);
     });

@@ -15,7 +15,7 @@ function switchCommand(name: 'pause' | 'resume'): Command {
   return new Command(name)
     .argument('<cohort>', "the cohort's id", cohortId)
     .action(async (cohort: string, _options: unknown, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const status = await session.client()[name](cohort);
       session.print(status, describeStatus(status));
     });

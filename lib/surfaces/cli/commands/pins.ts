@@ -31,7 +31,7 @@ export function pinsCommand(): Command {
     .description("list a cohort's pins, newest first")
     .argument('<cohort>', "the cohort's id", cohortId)
     .action(async (cohort: string, _options: unknown, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const pins = await session.client().pins(cohort);
       session.print(pins, pins.length > 0 ? table(COLUMNS, pins) : ['No pins.']);
     });
@@ -41,7 +41,7 @@ function pinCommand(name: 'add' | 'remove' | 'unpin', description: string): Comm
   const base = new Command(name).description(description).argument('<cohort>', "the cohort's id", cohortId);
   return addListedIds(addApplyOptions(base)).action(
     async (cohort: string, given: string[], { note }: { note?: string }, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const ids = await listedIdsOf(given, command);
       await printResult(session, () =>
         interruptibly((signal) => session.client()[name](cohort, ids, { note, signal })),

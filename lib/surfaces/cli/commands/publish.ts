@@ -29,7 +29,7 @@ export function publishCommand(): Command {
     .option('--stream', "append to the channel's stream instead")
     .addOption(maxLengthOption())
     .action(async (channel: string, given: string[], options: PublishOptions, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const { endpoint, prefix } = session.location;
       const messages = messagesFrom(given, options.count);
       const startedAt = performance.now();

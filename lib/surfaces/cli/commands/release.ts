@@ -7,7 +7,7 @@ export function releaseCommand(): Command {
   return addApplyOptions(new Command('release'))
     .description("hand a cohort back to Amplitude's evaluation-proxy")
     .argument('<cohort>', "the cohort's id at Amplitude", cohortId)
-    .action((cohort: string, _options: unknown, command: Command) =>
-      submit(new Session(command), { cohort, action: 'release' }),
+    .action(async (cohort: string, _options: unknown, command: Command) =>
+      submit(await Session.open(command), { cohort, action: 'release' }),
     );
 }

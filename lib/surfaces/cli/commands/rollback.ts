@@ -16,7 +16,7 @@ export function rollbackCommand(): Command {
       parseInput(versionTextSchema, text, '--to'),
     )
     .action(async (cohort: string, { to }: { to?: number }, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const asks = !session.options.yes;
       if (asks && to !== undefined)
         await session.confirm(questionAbout(cohort, to, await session.client().history(cohort)));
@@ -37,9 +37,7 @@ function questionAbout(cohort: string, to: number, history: readonly HistoryEntr
 
 /** A refresh that was held, or is still reading, has changed nothing: it is the live version that would go. */
 function questionFor(status: CohortStatus): string {
-  const { cohort, size, lastChanged, previous, unfinished } = status;
-  // An older deployment does not say.
-  const { rollbackRestores = unfinished ? 'live' : 'previous' } = status;
+  const { cohort, size, lastChanged, previous, unfinished, rollbackRestores } = status;
   const name = `cohort ${quoted(cohort)}`;
   if (unfinished?.action === 'rollback') return `Finish the rollback of ${name}?`;
   if (rollbackRestores === 'live')

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
+import { configurationIn } from '../../../contract/configuration.js';
 import { CohortSyncError } from '../../../contract/errors.js';
 import type { Result } from '../../../contract/result.js';
-import { configOption, loadConfig } from '../config-option.js';
 import { logOf } from '../consuming.js';
 import { warningsOf } from '../describe-notes.js';
 import { describeForLog } from '../describe-result.js';
@@ -12,7 +12,6 @@ import { hostOption, portOption, serveRoutes } from '../serving.js';
 import { Session } from '../session.js';
 
 interface RunOptions {
-  readonly config: string;
   readonly host: string;
   readonly port?: number;
 }
@@ -20,24 +19,23 @@ interface RunOptions {
 export function runCommand(): Command {
   const command = new Command('run')
     .description('keep every configured cohort fresh on its schedule, until stopped')
-    .addOption(configOption())
     .addOption(portOption('also serve the HTTP routes and /metrics on this port, or 0 for any'))
     .addOption(hostOption());
 
-  return addSyncOptions(command).action(async ({ config: path, host, port }: RunOptions) => {
-    const session = new Session(command);
+  return addSyncOptions(command).action(async ({ host, port }: RunOptions) => {
+    const session = await Session.open(command);
     if (session.stack)
       throw new CohortSyncError(
         'InvalidRequest',
         'A deployment runs its own schedules. Use --redis, not --stack.',
       );
-    const [config, { Runner }, { Metrics }, { applyPushes }] = await Promise.all([
-      loadConfig(path),
+    const config = session.requireConfig();
+    const [{ Runner }, { Metrics }, { applyPushes }] = await Promise.all([
       import('../../runner/runner.js'),
       import('../../metrics/metrics.js'),
       import('../pushing.js'),
     ]);
-    const location = session.locationWith(config);
+    const { location } = session;
     const log = logOf(session);
     const onError = ({ message }: Error): void => log.warn(message);
     const metrics = new Metrics({ location, onError });
@@ -49,15 +47,16 @@ export function runCommand(): Command {
         for (const warning of warningsOf(result)) log.warn(`${result.cohort}: ${warning}`);
     };
     const runner = new Runner({
-      path,
+      path: session.options.config,
       config,
       location,
       log,
       settings: session.settings,
-      client: session.clientForMany(config),
+      client: session.clientForMany(),
       onGcPass: metrics.countGcPasses(),
       onResult,
     });
+    session.configOf = (cohort) => ({ ...configurationIn(runner.config, cohort), isCurrent: true });
 
     await interruptibly(async (interrupted) => {
       // If one of the two fails, the other must not keep the process alive.

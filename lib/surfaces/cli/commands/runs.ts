@@ -26,7 +26,7 @@ export function runsCommand(): Command {
       20,
     )
     .action(async (cohort: string | undefined, { failed, limit }: RunsOptions, command: Command) => {
-      const session = new Session(command);
+      const session = await Session.open(command);
       const { executions, gaveUpAfter } = await session.client().runs({ cohort, failed, limit });
       session.print(executions, executions.length > 0 ? executions.flatMap(describe) : ['No executions.']);
       if (gaveUpAfter) session.note(`Only the newest ${formatCount(gaveUpAfter)} executions were searched.`);

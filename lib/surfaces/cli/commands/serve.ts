@@ -2,7 +2,6 @@ import { Command } from 'commander';
 import { CohortSyncError } from '../../../contract/errors.js';
 import type { Result } from '../../../contract/result.js';
 import { accessKeysFrom, pushGate } from '../../../login/access-keys.js';
-import { loadConfig } from '../config-option.js';
 import { describeForLog } from '../describe-result.js';
 import { interruptibly } from '../interrupt.js';
 import { addSyncOptions } from '../options.js';
@@ -14,7 +13,6 @@ interface ServeFlags {
   readonly host: string;
   readonly port: number;
   readonly metrics?: boolean;
-  readonly config?: string;
 }
 
 export function serveCommand(): Command {
@@ -23,18 +21,16 @@ export function serveCommand(): Command {
     .addOption(portOption('the port to listen on, or 0 for any').makeOptionMandatory())
     .addOption(hostOption())
     .option('--metrics', "also serve /metrics, in Prometheus's format")
-    .option('--config <file>', "a config with the webhooks' names for cohorts, id schemes and settings")
     .addOption(hashKeyOption())
-    .action(async ({ host, port, metrics, config: path }: ServeFlags, command: Command) => {
-      const session = new Session(command);
+    .action(async ({ host, port, metrics }: ServeFlags, command: Command) => {
+      const session = await Session.open(command);
       if (session.stack) {
         throw new CohortSyncError(
           'InvalidRequest',
           "serve reads Redis itself, so it needs --redis. A deployment serves with the construct's api prop.",
         );
       }
-      const config = path === undefined ? undefined : await loadConfig(path);
-      const location = session.locationWith(config ?? {});
+      const { config, location } = session;
       const onError = ({ message }: Error): void => session.warn(message);
       const served = metrics
         ? new (await import('../../metrics/metrics.js')).Metrics({ location, onError })

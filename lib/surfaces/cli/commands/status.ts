@@ -19,7 +19,7 @@ export function statusCommand(): Command {
     .option('--deleted', 'list deleted cohorts too')
     .action(
       async (cohort: string | undefined, { check, deleted = false }: StatusOptions, command: Command) => {
-        const session = new Session(command);
+        const session = await Session.open(command);
         const client = session.client();
         const statuses = cohort === undefined ? await client.statuses() : [await client.status(cohort)];
         const lines = cohort === undefined ? statusTable(statuses, deleted) : describeStatus(statuses[0]!);

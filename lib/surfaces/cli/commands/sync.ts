@@ -1,16 +1,14 @@
 import { Command, Option } from 'commander';
 import { digestSchema } from '../../../contract/names.js';
 import { parseInput } from '../../../contract/parse.js';
-import type { Request } from '../../../contract/request.js';
 import { type Span, spanSchema } from '../../../contract/spans.js';
-import { configOption } from '../config-option.js';
 import { addSyncOptions, checked, cohortId, groupTypeOption } from '../options.js';
 import { addSchemeOptions } from '../scheme-options.js';
 import { Session } from '../session.js';
 import { addSourceOptions } from '../source-options.js';
 import { submit } from '../submit.js';
 import { syncAll } from '../sync-all.js';
-import { configFor, configuredRequest, sourceOf } from '../sync-source.js';
+import { sourceOf } from '../sync-source.js';
 
 interface SyncOptions {
   readonly all?: boolean;
@@ -41,7 +39,7 @@ export function syncCommand(): Command {
   const command = new Command('sync')
     .description("make a cohort's members equal to a source")
     .argument('[cohort]', "the cohort's id", cohortId)
-    .argument('[source]', 'where its members are (default: as configured)')
+    .argument('[source]', 'where its members are (default: as it is defined)')
     .addOption(
       new Option('--all', 'sync every configured cohort').conflicts([
         'exec',
@@ -51,7 +49,6 @@ export function syncCommand(): Command {
         'staleAfter',
       ]),
     )
-    .addOption(configOption())
     .addOption(groupTypeOption('what its ids identify (a new cohort: User)'))
     .option('--exec <command>', "load a shell command's output")
     .option('--dry-run', 'print what would change, and change nothing')
@@ -70,27 +67,22 @@ export function syncCommand(): Command {
       const { all = false, groupType, lowercase, dryRun, force, accept, automatic, staleAfter } = options;
       if (all === (cohort !== undefined))
         command.error('error: name one cohort, or pass --all, but not both');
-      const session = new Session(command);
+      const session = await Session.open(command);
       const source = await sourceOf(location, session, command);
-      const config = await configFor(source, session, command);
-      if (cohort === undefined) return syncAll(session, config, { dryRun, force, automatic });
+      if (cohort === undefined) return syncAll(session, { dryRun, force, automatic });
 
-      const request: Request = config ? configuredRequest(config, cohort, session) : { cohort, source };
       const action = dryRun ? 'dry-run' : 'sync';
-      await submit(
-        session,
-        {
-          ...request,
-          groupType: groupType ?? request.groupType,
-          staleAfter: staleAfter ?? request.staleAfter,
-          action,
-          lowercase,
-          force,
-          accept,
-          automatic,
-        },
-        config,
-      );
+      await submit(session, {
+        cohort,
+        source,
+        groupType,
+        staleAfter,
+        action,
+        lowercase,
+        force,
+        accept,
+        automatic,
+      });
     },
   );
 }

@@ -20,10 +20,14 @@ export function verifyCommand(): Command {
     .option('--all', 'check every cohort, in one pass over the index')
     .option('--repair', 'put right what differs')
     .action(
-      (cohort: string | undefined, { all = false, repair = false }: VerifyOptions, command: Command) => {
+      async (
+        cohort: string | undefined,
+        { all = false, repair = false }: VerifyOptions,
+        command: Command,
+      ) => {
         if (all === (cohort !== undefined))
           throw new CohortSyncError('InvalidRequest', 'Name one cohort, or pass --all, but not both.');
-        const session = new Session(command);
+        const session = await Session.open(command);
         const action = repair ? 'repair' : 'verify';
         return cohort === undefined ? verifyAll(session, repair) : submit(session, { cohort, action });
       },

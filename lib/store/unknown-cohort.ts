@@ -1,8 +1,8 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { CohortSyncError, quoted } from '../../contract/errors.js';
-import { MissingRecord } from '../../store/record-store.js';
-import { listCohorts } from '../../store/registry.js';
-import type { ReadStore } from '../../store/store.js';
+import { CohortSyncError, quoted } from '../contract/errors.js';
+import { MissingRecord } from './record-store.js';
+import { listCohorts } from './registry.js';
+import type { ReadStore } from './store.js';
 
 /** The error for a cohort that has no record. It names one that may have been meant. */
 export async function unknownCohort(store: ReadStore, cohort: string): Promise<CohortSyncError> {

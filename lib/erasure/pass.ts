@@ -1,37 +1,40 @@
 // Ridding cohorts of erased ids, as far as that needs no request.
 
-import { filledBuckets } from '../../blocks/manifest.js';
-import { erasedAmong } from '../../blocks/revise.js';
-import { flatMapAtOnce } from '../../contract/at-once.js';
-import { quoted } from '../../contract/errors.js';
-import { DEFAULT_SETTINGS } from '../../contract/settings.js';
-import { partsOf } from '../../core/content.js';
-import { reclaimLapsedLease } from '../../core/leases.js';
-import type { CohortRecord } from '../../core/record.js';
-import { type Erasures, readErasures, readListHead, requireWhole } from '../../erasure/list.js';
-import { bucketsChangedSince, type ListHead } from '../../erasure/list-head.js';
-import { purge } from '../../erasure/purge.js';
-import { isErasing, isUpToDate, markChecked, mayHoldErased, noteErasures } from '../../erasure/rules.js';
-import type { PurgePass } from '../../erasure/schema.js';
-import { DamagedVersion } from '../../store/buckets.js';
-import { readBuckets } from '../../store/read-buckets.js';
-import { readRecords, recordsAmong, updateRecord } from '../../store/record-store.js';
-import { inBatches, listCohorts } from '../../store/registry.js';
-import type { Store } from '../../store/store.js';
-import { lookForLosses } from '../checks/loss.js';
-import type { StepContext } from '../context.js';
+import { filledBuckets } from '../blocks/manifest.js';
+import { erasedAmong } from '../blocks/revise.js';
+import { flatMapAtOnce } from '../contract/at-once.js';
+import { quoted } from '../contract/errors.js';
+import { DEFAULT_SETTINGS } from '../contract/settings.js';
+import { bucketSetsOf } from '../core/content.js';
+import { reclaimLapsedLease } from '../core/leases.js';
+import type { CohortRecord } from '../core/record.js';
+import { heldBy } from '../core/record.js';
+import type { WorkContext } from '../feature/work.js';
+import { DamagedVersion } from '../store/buckets.js';
+import { lookForLosses } from '../store/losses.js';
+import { readBuckets } from '../store/read-buckets.js';
+import { readRecords, recordsAmong, updateRecord } from '../store/record-store.js';
+import { inCohortBatches, listCohorts } from '../store/registry.js';
+import type { Store } from '../store/store.js';
+import { type Erasures, readErasures, readListHead, requireWhole } from './list.js';
+import { bucketsErasedSince, type ListHead } from './list-head.js';
+import type { KeepersOfIds } from './purge.js';
+import { purgeIfReady } from './purge.js';
+import { ERASURE, isErasing, knowsOfErasures, markChecked, mayHoldErased, noteErasures } from './rules.js';
+import type { PurgePass } from './schema.js';
 
 const COHORTS_AT_ONCE = 4;
 
-/** One invocation's share of a pass over all cohorts. Each that it leaves `pending` needs an `edit` request. */
+/** One invocation's share of a pass over all cohorts. Each that it leaves `pending` needs a reconcile. */
 export async function purgeCohorts(
   input: PurgePass,
-  { store, signal, timeIsShort }: StepContext,
+  { store, signal, timeIsShort }: WorkContext,
+  keepers: KeepersOfIds,
 ): Promise<PurgePass> {
   const pass = structuredClone(input);
   const head = requireWhole(await readListHead(store));
   const remaining = (await listCohorts(store)).filter((cohort) => cohort > (pass.after ?? ''));
-  for (const cohorts of inBatches(remaining)) {
+  for (const cohorts of inCohortBatches(remaining)) {
     const readings = await readRecords(store, cohorts);
     const records = recordsAmong(readings).filter(
       ({ groupType }) => groupType === (pass.groupType ?? groupType),
@@ -46,7 +49,7 @@ export async function purgeCohorts(
       signal.throwIfAborted();
       if (timeIsShort()) return [record.cohort];
       // A shard that has gone back may have erased ids again, which a request will find.
-      const after = losses.has(record.cohort) ? undefined : await purgeCohort(store, record, head);
+      const after = losses.has(record.cohort) ? undefined : await purgeCohort(store, record, head, keepers);
       return after && !isErasing(after) ? [] : [record.cohort];
     });
     pass.pending.push(...late);
@@ -59,8 +62,13 @@ export async function purgeCohorts(
 }
 
 /** It takes no lease. Most cohorts never had the ids, and a look at a few buckets shows that. */
-export async function purgeCohort(store: Store, found: CohortRecord, head: ListHead): Promise<CohortRecord> {
-  if (isUpToDate(found, head) && !isErasing(found)) return found;
+export async function purgeCohort(
+  store: Store,
+  found: CohortRecord,
+  head: ListHead,
+  keepers: KeepersOfIds,
+): Promise<CohortRecord> {
+  if (knowsOfErasures(found, head) && !isErasing(found)) return found;
   const erasures = await readErasures(store, found.groupType);
   const copy = structuredClone(found);
   noteErasures(copy, erasures.head);
@@ -75,7 +83,7 @@ export async function purgeCohort(store: Store, found: CohortRecord, head: ListH
     if (current.groupType === found.groupType) markChecked(current, clean, erasures.head.revision);
     reclaimLapsedLease(current, now);
   });
-  return purge(store, record);
+  return purgeIfReady(store, record, keepers);
 }
 
 async function isFreeOfErased(
@@ -85,8 +93,8 @@ async function isFreeOfErased(
   { head, sieve }: Erasures,
 ): Promise<boolean> {
   if (!sieve) return true;
-  const suspect = new Set(bucketsChangedSince(head, record.versions[id]!.checked));
-  const wanted = partsOf(record, id).flatMap((version) =>
+  const suspect = new Set(bucketsErasedSince(head, record.groupType, heldBy(record, id, ERASURE).revision));
+  const wanted = bucketSetsOf(record, id).flatMap((version) =>
     filledBuckets(version.manifest).flatMap((bucket) => (suspect.has(bucket) ? [{ version, bucket }] : [])),
   );
   try {

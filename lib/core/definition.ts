@@ -1,0 +1,113 @@
+// How a cohort's definition is set, and what follows from it. definition-schema.ts says what it holds.
+
+import type { Configuration } from '../contract/configuration.js';
+import type { Request } from '../contract/request.js';
+import type { SettingName, SettingOverrides, Settings } from '../contract/settings.js';
+import { resolveSettings } from '../contract/settings.js';
+import { secondsIn } from '../contract/spans.js';
+import type { Definition, Rules, StoredSource } from './definition-schema.js';
+import type { CohortRecord, Draft } from './record.js';
+import { hasStoredIds } from './record.js';
+
+/** The settings about retention, which a sync remembers. Any other holds for its request alone. */
+const REMEMBERED: readonly SettingName[] = ['keepPrevious', 'keepChanges', 'maxChangeBytes'];
+
+/** A config, with the cohort's source as it may be stored. */
+export interface Defining extends Configuration {
+  readonly source?: StoredSource | undefined;
+}
+
+/** What a sync was given beside its config. */
+export interface SyncWishes {
+  readonly source: StoredSource | undefined;
+  readonly settings: SettingOverrides;
+  readonly staleAfter: Request['staleAfter'];
+}
+
+/** An old checkout must not reset a definition, so only a current config replaces one. */
+export function appliesTo({ definition }: CohortRecord, { listed, isCurrent }: Configuration): boolean {
+  return listed ? isCurrent || !definition?.listed : !definition?.listed && (isCurrent || !definition);
+}
+
+export function define(record: Draft, config: Defining | undefined, now: number): void {
+  if (!config || !appliesTo(record, config)) return;
+  const { listed, source } = config;
+  const stored = record.definition ?? emptyDefinition();
+  const configured = {
+    settings: { ...config.settings, ...listed?.settings },
+    staleAfter: secondsOf(listed?.staleAfter),
+  };
+  // A config that lists the cohort for the first time takes over from whatever it had before.
+  const remembered = listed && !stored.listed ? { settings: {} } : stored.remembered;
+  record.definition = {
+    ...stored,
+    ...(listed && { listed: true, source, idScheme: listed.idScheme }),
+    configured,
+    remembered,
+  };
+  if (listed?.groupType && !hasStoredIds(record) && !record.lease) record.groupType = listed.groupType;
+  timeStaleness(record, now);
+}
+
+/** For a push, which defines a cohort that has no definition. */
+export function defineByPush(record: Draft, config: Defining | undefined, now: number): void {
+  define(record, config, now);
+  record.definition ??= emptyDefinition();
+}
+
+/** For a sync, whose config counts as current. */
+export function defineBySync(
+  record: Draft,
+  config: Defining | undefined,
+  wishes: SyncWishes,
+  now: number,
+): void {
+  const isFirst = !record.live && !record.lost;
+  define(record, config && { ...config, isCurrent: true }, now);
+  const definition = (record.definition ??= emptyDefinition());
+  if (!definition.listed && wishes.source) {
+    // With two sources in use, a sync that names none could load the wrong one.
+    const isOnly = isFirst || JSON.stringify(wishes.source) === JSON.stringify(definition.source);
+    definition.source = isOnly ? wishes.source : undefined;
+  }
+  // A config that has stopped listing the cohort no longer speaks for it.
+  const rules = definition.listed && config && !config.listed ? definition.configured : definition.remembered;
+  const given = REMEMBERED.filter((name) => wishes.settings[name] !== undefined);
+  rules.settings = {
+    ...rules.settings,
+    ...Object.fromEntries(given.map((name) => [name, wishes.settings[name]])),
+  };
+  rules.staleAfter = secondsOf(wishes.staleAfter) ?? rules.staleAfter;
+  timeStaleness(record, now);
+}
+
+export function definedSettings({ definition }: Pick<CohortRecord, 'definition'>): SettingOverrides {
+  return { ...definition?.remembered.settings, ...definition?.configured.settings };
+}
+
+/** The settings of one request, given the record as that request defines it. */
+export function settingsFor(
+  record: Pick<CohortRecord, 'definition'>,
+  config: Configuration | undefined,
+  given: SettingOverrides | undefined,
+): Settings {
+  return resolveSettings(record.definition?.listed ? {} : config?.settings, definedSettings(record), given);
+}
+
+/** In seconds. Undefined is never. */
+export function staleAfterIn({ definition }: CohortRecord): number | undefined {
+  return (definition?.configured.staleAfter ?? definition?.remembered.staleAfter) || undefined;
+}
+
+function timeStaleness(record: Draft, now: number): void {
+  const definition = record.definition!;
+  definition.staleSince = staleAfterIn(record) ? (definition.staleSince ?? now) : undefined;
+}
+
+function secondsOf(staleAfter: Request['staleAfter']): Rules['staleAfter'] {
+  return staleAfter === undefined || staleAfter === false ? staleAfter : secondsIn(staleAfter);
+}
+
+function emptyDefinition(): Definition {
+  return { configured: { settings: {} }, remembered: { settings: {} } };
+}

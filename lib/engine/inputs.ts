@@ -1,0 +1,76 @@
+// What the steps ask of all inputs together.
+
+import type { Content, Job } from '../contract/steps.js';
+import type { CohortRecord, Draft } from '../core/record.js';
+import type { ContentEdits, Waiting } from '../feature/input.js';
+import type { Lease } from '../feature/work.js';
+import type { Change } from '../store/record-store.js';
+import type { Store } from '../store/store.js';
+import { INPUTS } from './features.js';
+
+/** Reads how each input stands. Gives the change that tells the record, and returns warnings of losses. */
+export async function readInputs(store: Store, record: CohortRecord): Promise<Change<string[]> | undefined> {
+  const found = await Promise.all(INPUTS.map((input) => input.observe(store, record)));
+  const changes = found.filter((change) => change !== undefined);
+  if (changes.length === 0) return undefined;
+  return (current, now) => changes.flatMap((change) => change(current, now) ?? []);
+}
+
+export async function observeInputs(lease: Lease, record: CohortRecord): Promise<CohortRecord> {
+  const tell = await readInputs(lease.store, record);
+  if (!tell) return record;
+  const { record: told, value: losses } = await lease.update(tell);
+  for (const loss of losses) {
+    lease.context.log.warn(loss);
+    lease.context.count('Damage', 1);
+  }
+  return told;
+}
+
+/** Whether a version must be revised before it may go live, or stay so. */
+export function isOutdated(record: CohortRecord, version: string | undefined): boolean {
+  return version !== undefined && INPUTS.some((input) => input.isLackedBy?.(record, version));
+}
+
+export function isPreviousOutdated(record: CohortRecord): boolean {
+  const version = record.previous?.version;
+  return (
+    version !== undefined &&
+    INPUTS.some((input) => input.revisesPrevious && input.isLackedBy?.(record, version))
+  );
+}
+
+export function hasOutdatedVersion(record: CohortRecord): boolean {
+  return isOutdated(record, record.live) || isPreviousOutdated(record);
+}
+
+/** The edits of content that wait, in each input that has any. A request may release a list that is held. */
+export function waitingEdits(record: CohortRecord, job?: Job): (Waiting & { edits: ContentEdits })[] {
+  return INPUTS.flatMap(({ edits }) => {
+    const waiting = edits?.waiting(record, job);
+    return waiting ? [{ ...waiting, edits: edits! }] : [];
+  });
+}
+
+export function canTakeEdits(record: CohortRecord, job?: Job): boolean {
+  return waitingEdits(record, job).some(({ kind }) => kind !== 'blocked');
+}
+
+/** Whether edits have come since a sync began, which would go on top of its content. */
+export function hasLaterEdits(record: CohortRecord, { content }: Job): boolean {
+  return INPUTS.some(({ name, edits }) => edits?.hasEditsAfter(record, content?.replaces[name] ?? 0));
+}
+
+export function settleInputs(
+  record: Draft,
+  revisionOf: (input: string) => number,
+  { isWhole }: { isWhole: boolean },
+): void {
+  for (const { name, edits } of INPUTS) edits?.settle(record, revisionOf(name), isWhole);
+}
+
+export async function readEditRevisions(store: Store, cohort: string): Promise<Content['replaces']> {
+  const revisions: Content['replaces'] = {};
+  for (const { name, edits } of INPUTS) if (edits) revisions[name] = await edits.readRevision(store, cohort);
+  return revisions;
+}

@@ -1,0 +1,90 @@
+// How the reading of a source ends: with a version to judge, or with a sync that has nothing to change.
+
+import type { Result } from '../../contract/result.js';
+import type { Origin } from '../../contract/source.js';
+import type { Job } from '../../contract/steps.js';
+import { isReadOnly } from '../../core/actions.js';
+import { contentDigestOf } from '../../core/content.js';
+import { noteSynced } from '../../core/health.js';
+import { releaseLease } from '../../core/leases.js';
+import type { CohortRecord, Draft } from '../../core/record.js';
+import { Replan } from '../../core/replan.js';
+import { readingOf, recordSuccess, resultOf } from '../../core/results.js';
+import { saveVersion } from '../../core/staging.js';
+import type { Version } from '../../core/version.js';
+import { mayLackUnerased } from '../../erasure/rules.js';
+import { coveredBy } from '../../feature/input.js';
+import { hasLaterEdits, settleInputs } from '../inputs.js';
+
+/** Keeps what Ingest read, which is undefined for "not modified". Gives a result if the sync ends here. */
+export function finishIngest(
+  record: Draft,
+  job: Job,
+  now: number,
+  id: string,
+  version: Version | undefined,
+): Result | undefined {
+  record.split = undefined;
+  if (version) saveVersion(record, id, version);
+  if (isReadOnly(job)) return undefined;
+  if (!version) return endUnchanged(record, job, now);
+  if (isOutOfDate(record, job, version.origin))
+    return endUnchanged(record, job, now, { reason: 'The source gave an older version than it has before.' });
+  if (version.origin?.sequence !== undefined) record.upstream = version.origin;
+  const same =
+    trustsLive(record, job) && contentDigestOf(record, id) === contentDigestOf(record, record.live);
+  return same && !hasLaterEdits(record, job) ? endUnchanged(record, job, now, { version }) : undefined;
+}
+
+interface Evidence {
+  /** What was read, if it has the same members as the live version. */
+  readonly version?: Version | undefined;
+  /** Why the source was ignored. */
+  readonly reason?: string;
+}
+
+/** Ends a sync that has nothing to change. */
+export function endUnchanged(
+  record: Draft,
+  job: Job,
+  now: number,
+  { version, reason }: Evidence = {},
+): Result {
+  if (record.damage) throw new Replan();
+  const live = record.versions[record.live!]!;
+  if (version) takeOverReading(live, version);
+  if (!reason) settleInputs(record, (input) => coveredBy(job.content!, input), { isWhole: true });
+  noteSynced(record, job, now);
+
+  const contentSize = live.size! - (live.surplus ?? 0);
+  const result = resultOf(record, job, 'unchanged', { ...readingOf(version, contentSize), reason });
+  recordSuccess(record, job.id, result);
+  releaseLease(record, now);
+  return result;
+}
+
+/** Rule 13. */
+function isOutOfDate(
+  { upstream, damage, live }: CohortRecord,
+  job: Job,
+  origin: Origin | undefined,
+): boolean {
+  if (!live || damage || job.force || origin?.sequence === undefined) return false;
+  return origin.source === upstream?.source && origin.sequence < (upstream.sequence ?? 0);
+}
+
+/** Whether a source that says what the live version's said is sure to give the same members. */
+export function trustsLive(record: CohortRecord, job: Job): boolean {
+  return !record.damage && !job.force && !mayLackUnerased(record);
+}
+
+/**
+ * The live version now stands for the export that was read. Its old digest may count ids that were erased, and
+ * would then match a later export that really has them.
+ */
+function takeOverReading(live: Version, read: Version): void {
+  const contentDigest = read.contentDigest ?? read.digest;
+  Object.assign(live, { origin: read.origin, written: read.written, contentDigest });
+  for (const [input, { whenRead }] of Object.entries(read.holds ?? {}))
+    live.holds = { ...live.holds, [input]: { revision: 0, ...live.holds?.[input], whenRead } };
+}

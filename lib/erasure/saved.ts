@@ -1,0 +1,58 @@
+// Saving the list of erased ids outside Redis, and restoring it.
+
+import { splitEntries } from '../blocks/erased-ids.js';
+import { BUCKET_COUNT } from '../blocks/hash.js';
+import { CohortSyncError } from '../contract/errors.js';
+import { unlessPlain } from '../contract/id-scheme.js';
+import type { Store } from '../store/store.js';
+import { changeList, readList, readListHead, requireWhole } from './list.js';
+import type { ListHead } from './list-head.js';
+import { assertListScheme, noteErased, noteRestored } from './list-head.js';
+import type { SavedPart } from './schema.js';
+import { SAVED_PARTS } from './schema.js';
+
+export async function savePart(store: Store, part: number): Promise<SavedPart> {
+  const { head, ids } = await readList(store, requireWhole(await readListHead(store)));
+  const width = BUCKET_COUNT / SAVED_PARTS;
+  return {
+    revision: head.revision,
+    schemes: Object.fromEntries(
+      head.types.flatMap(([type, { scheme }]) => (scheme === undefined ? [] : [[type, scheme]])),
+    ),
+    entries: Buffer.concat(ids.buckets.slice(part * width, (part + 1) * width)).toString('base64'),
+  };
+}
+
+/** Adds the part's entries to those that the list has. */
+export function restorePart(store: Store, { schemes, entries }: SavedPart): Promise<number> {
+  const types = Object.entries(schemes);
+  return changeList(store, {
+    change: 'add',
+    entries: splitEntries(Buffer.from(entries, 'base64')),
+    check: (head) => {
+      for (const [type, scheme] of types) assertListScheme(head, type, scheme);
+    },
+    // Entries do not show whether they are of caseless ids, so any may be.
+    note: (head) =>
+      types.reduce(
+        (noted, [groupType, scheme]) =>
+          noteErased(noted, head.revision, { groupType, scheme, isCaseless: !unlessPlain(scheme) }),
+        head,
+      ),
+  });
+}
+
+/** Takes the list for whole again, if what was restored is of this revision. With none, it does so regardless. */
+export async function endRestore(store: Store, revision = Number.POSITIVE_INFINITY): Promise<void> {
+  const check = ({ lost = 0 }: ListHead): void => {
+    if (revision >= lost) return;
+    throw new CohortSyncError(
+      'WrongState',
+      `The saved list has been added, but it is of ${new Date(revision).toISOString()}, and the lost one changed at ` +
+        `${new Date(lost).toISOString()}. Restore a newer one. If there is none, run "cohort-sync erasures --force", ` +
+        'and at once erase again whoever was erased between those times.',
+    );
+  };
+  if ((await readListHead(store)).lost)
+    await changeList(store, { change: 'add', entries: [], check, note: noteRestored });
+}

@@ -1,0 +1,86 @@
+// Cutting history back, and history's other duties as a feature.
+
+import type { IdSieve } from '../blocks/erased-ids.js';
+import { BUCKETS } from '../blocks/hash.js';
+import type { CohortRecord } from '../core/record.js';
+import { purgeBlocks } from '../erasure/purge.js';
+import type { Feature } from '../feature/feature.js';
+import type { ParsedKey } from '../store/keys.js';
+import { updateRecord } from '../store/record-store.js';
+import type { Store } from '../store/store.js';
+import { historyPart } from './entries.js';
+import { changesKey, parseChangesKey } from './keys.js';
+import type { OldestHistory } from './rules.js';
+import { abandonedChangeSets, hasDoomedChanges, trimHistory } from './rules.js';
+import { changeSetKeys, FIELDS_A_PAGE, readChangeSets, readEntries } from './store.js';
+
+export const historyFeature: Feature = {
+  purge,
+  readStatus: async () => (status, record) => ({
+    ...status,
+    storedBytes: status.storedBytes! + (historyPart.of(record)?.bytes ?? 0),
+  }),
+  keyKind: { parse: parseChangesKey, listed: listedChanges },
+};
+
+export async function doomedChangeKeys(store: Store, record: CohortRecord): Promise<string[]> {
+  if (!hasDoomedChanges(record)) return [];
+  const { cohort } = record;
+  const { unlinked, reach } = historyPart.of(record)!;
+  const sets = await readChangeSets(store, cohort, unlinked, reach);
+  return [
+    ...[...sets.values()].flatMap((set) => changeSetKeys(store, cohort, set)),
+    ...abandonedChangeSets(record).flatMap((id) =>
+      BUCKETS.map((bucket) => changesKey(store.keys, cohort, id, bucket)),
+    ),
+  ];
+}
+
+/** Dooms what has aged out of a cohort's history or is past a cap, and gives the record after that. */
+export async function cutHistory(store: Store, found: CohortRecord, now: number): Promise<CohortRecord> {
+  let record = found;
+  // Most often one change set is due, or none.
+  for (let count = 2; ; count = FIELDS_A_PAGE) {
+    const oldest = await readOldest(store, record, count);
+    if (!trimHistory(structuredClone(record), now, oldest)) return record;
+    ({ record } = await updateRecord(store, record.cohort, (current, at) => {
+      if (current.id === found.id) trimHistory(current, Math.max(at, now), oldest);
+    }));
+    if (record.id !== found.id) return record;
+  }
+}
+
+export async function readOldest(store: Store, record: CohortRecord, count: number): Promise<OldestHistory> {
+  const { first = 0, reach = 0, next = 0 } = historyPart.of(record) ?? {};
+  const [entries, changeSets] = await Promise.all([
+    readEntries(store, record.cohort, first, Math.min(first + count, next)),
+    readChangeSets(store, record.cohort, reach, Math.min(reach + count, next)),
+  ]);
+  return { entries, changeSets };
+}
+
+async function purge(
+  store: Store,
+  record: CohortRecord,
+  erased: IdSieve,
+  buckets: ReadonlySet<number>,
+): Promise<void> {
+  const { reach = 0, next = 0 } = historyPart.of(record) ?? {};
+  const sets = await readChangeSets(store, record.cohort, reach, next);
+  const keys = [...sets.values()].flatMap((set) => changeSetKeys(store, record.cohort, set, buckets));
+  await purgeBlocks(store, keys, erased);
+}
+
+async function listedChanges(
+  store: Store,
+  { cohort, id }: ParsedKey,
+  record: CohortRecord | undefined,
+): Promise<() => boolean> {
+  const history = record && historyPart.of(record);
+  const number = Number.parseInt(id, 10);
+  const isListed =
+    history?.recording?.id === id ||
+    history?.abandoned.includes(id) ||
+    (await readChangeSets(store, cohort, number, number + 1)).get(number)?.id === id;
+  return () => isListed;
+}
