@@ -1,15 +1,28 @@
-// The data that the released command stored: what it is, and how it is saved and loaded.
+// The data that earlier releases stored: what it is, and how it is saved and loaded.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { flush, ids, keysLike, type Redis } from './plain.js';
 
-const FILE = new URL('fixtures/data.jsonl', import.meta.url);
+/** Release 6826c86 wrote format 1, and release 3124ac5 wrote format 2. */
+export type Format = 1 | 2;
 
-/** The longest that `--keep-previous` allows. */
-export const KEEP_PREVIOUS_SECONDS = 31_536_000;
+export const DAY_MS = 86_400_000;
+/** No stored time is further ahead than the longest `--keep-previous`. */
+const FURTHEST_MS = 365 * DAY_MS;
 
 const UNUSUAL = ['007', 'Zoë'];
+export const OLDEST = [...ids(9, 8), ...UNUSUAL].sort();
 export const OLDER = [...ids(10, 8), ...UNUSUAL].sort();
 export const NEWER = [...ids(13, 9), ...UNUSUAL].sort();
+
+/** What makes `NEWER` of `OLDER`. */
+export const JOINED = ids(18, 4);
+export const LEFT = ids(10, 3);
+/** So few that the brake holds them. */
+export const FEW = ids(13, 2);
+
+export const ERASED = 'forget-me';
+export const HASH_KEY = 'correct horse battery staple';
+export const EMAILS = ['Ann@Example.com', 'ZOË@example.com'];
 
 export const PROJECT = '123456';
 export const PROXY_ROOT = `amplitude:v4:projects:${PROJECT}`;
@@ -19,20 +32,30 @@ export function proxyKey(rest: string): string {
   return `amplitude:v4:{projects:${PROJECT}:cohort:adopted}:${rest}`;
 }
 
-/** One line of the file. Each character of a set's member stands for one byte, as blocks are not text. */
+/** One line of a file. Each character of a hash's value or a set's member stands for one byte. */
 interface Entry {
   key: string;
+  /** The entry stands for one key with each of these between its braces. Most keys are such copies. */
+  tags?: string;
   string?: string;
   hash?: Record<string, string>;
   set?: string[];
   ttlMs?: number;
 }
 
+const fileOfFormat = (format: Format): URL => new URL(`fixtures/format-${format}.jsonl`, import.meta.url);
+
 async function entryOf({ client }: Redis, key: string): Promise<Entry> {
   const [type, ttl] = await Promise.all([client.type(key), client.pttl(key)]);
   const entry = { key, ttlMs: ttl < 0 ? undefined : ttl };
   if (type === 'string') return { ...entry, string: (await client.get(key))! };
-  if (type === 'hash') return { ...entry, hash: await client.hgetall(key) };
+  if (type === 'hash') {
+    const fields = Object.entries(await client.hgetallBuffer(key));
+    return {
+      ...entry,
+      hash: Object.fromEntries(fields.map(([name, bytes]) => [name, bytes.toString('latin1')])),
+    };
+  }
   if (type !== 'set') throw new Error(`Cannot save ${key}, which is a ${type}.`);
   return {
     ...entry,
@@ -40,37 +63,51 @@ async function entryOf({ client }: Redis, key: string): Promise<Entry> {
   };
 }
 
-export async function saveData(redis: Redis, startedAt: number): Promise<void> {
-  const entries = await Promise.all((await keysLike(redis, '*')).map((key) => entryOf(redis, key)));
-  const lines = [{ startedAt, savedAt: Date.now() }, ...entries].map((line) => `${JSON.stringify(line)}\n`);
-  const escaped = (character: string): string => `\\u00${character.charCodeAt(0).toString(16)}`;
-  // A version notes the path of its source, which was a temporary folder.
-  const text = lines.join('').replace(/\/[^"#]*\/ids\.txt#/g, '/exports/ids.txt#');
-  writeFileSync(FILE, text.replace(/[\x7f-\xff]/g, escaped));
+export async function saveData(redis: Redis, format: Format, startedAt: number): Promise<void> {
+  const entries = new Map<string, Entry>();
+  for (const key of await keysLike(redis, '*')) {
+    const entry = { ...(await entryOf(redis, key)), key: key.replace(/\{.+\}/, '{}') };
+    const [same, tag] = [JSON.stringify(entry), /\{(.+)\}/.exec(key)?.[1]];
+    const earlier = entries.get(same)?.tags;
+    entries.set(same, { ...entry, tags: earlier ? `${earlier} ${tag}` : tag });
+  }
+  const text = [{ startedAt, savedAt: Date.now() }, ...entries.values()]
+    .map((line) => `${JSON.stringify(line)}\n`)
+    .join('')
+    // A version notes the path of its source, which was a temporary folder.
+    .replace(/\/[^"#]*\/ids\.txt/g, '/exports/ids.txt')
+    .replace(/[\x7f-\xff]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
+  writeFileSync(fileOfFormat(format), text);
 }
 
 /**
- * Replaces all that Redis holds with the frozen data. The times in it move forward as if it had just been
- * saved, so on any date its leases have lapsed and its previous versions are still kept.
+ * Replaces all that Redis holds with the frozen data. Its times move forward as if it had been saved `ageMs`
+ * ago, so on any date its leases have lapsed, and its previous versions and change sets are still kept.
  */
-export async function loadData(redis: Redis): Promise<void> {
-  const lines = readFileSync(FILE, 'utf8').trimEnd().split('\n');
+export async function loadData(redis: Redis, format: Format, ageMs = 0): Promise<void> {
+  const lines = readFileSync(fileOfFormat(format), 'utf8').trimEnd().split('\n');
   const [{ startedAt, savedAt }, ...entries] = lines.map((line) => JSON.parse(line));
-  const age = Date.now() - savedAt;
-  const isOurs = (time: number): boolean =>
-    time >= startedAt && time <= savedAt + KEEP_PREVIOUS_SECONDS * 1000;
+  const shift = Date.now() - ageMs - savedAt;
+  const isOurs = (time: number): boolean => time >= startedAt && time <= savedAt + FURTHEST_MS;
+  // Times are in milliseconds, except that an inbox has microseconds.
   const moved = (text: string): string =>
-    text.replace(/\b\d{13}\b/g, (time) => (isOurs(Number(time)) ? String(Number(time) + age) : time));
+    text.replace(/\b(\d{13})(\d{3})?\b/g, (found, ms, micros = '') =>
+      isOurs(Number(ms)) ? `${Number(ms) + shift}${micros}` : found,
+    );
+  const bytes = (text: string): Buffer => Buffer.from(text, 'latin1');
 
   const { client } = redis;
+  const load = async (key: string, { string, hash, set, ttlMs }: Entry): Promise<void> => {
+    if (string !== undefined) await client.set(key, moved(string));
+    if (hash)
+      await client.hset(key, ...Object.entries(hash).flatMap(([name, text]) => [name, bytes(moved(text))]));
+    if (set) await client.sadd(key, ...set.map(bytes));
+    if (ttlMs) await client.pexpire(key, ttlMs - ageMs);
+  };
   await flush(redis);
   await Promise.all(
-    entries.map(async ({ key, string, hash, set, ttlMs }: Entry) => {
-      if (string !== undefined) await client.set(key, string);
-      if (hash)
-        await client.hset(key, ...Object.entries(hash).flatMap(([name, text]) => [name, moved(text)]));
-      if (set) await client.sadd(key, ...set.map((text) => Buffer.from(text, 'latin1')));
-      if (ttlMs) await client.pexpire(key, ttlMs);
-    }),
+    entries.flatMap((entry: Entry) =>
+      (entry.tags?.split(' ') ?? ['']).map((tag) => load(entry.key.replace('{}', `{${tag}}`), entry)),
+    ),
   );
 }

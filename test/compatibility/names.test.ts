@@ -18,7 +18,7 @@ test.each(Object.keys(LISTS))('every released name in %s.txt remains', async (ki
 // No option has these variables, so the help does not list them.
 test('serve takes its keys from the same variables, and has the same routes', async () => {
   await using server = await startServer();
-  await loadData(server);
+  await loadData(server, 1);
   const env = { COHORT_SYNC_API_KEY: 'a', COHORT_SYNC_SECRET_KEY: 's', COHORT_SYNC_DEPLOYMENT_KEYS: 'd' };
   const serve = spawnCli(['serve', '--port', '0', '--redis', server.url], { env });
   onTestFinished(() => void serve.child.kill('SIGKILL'));

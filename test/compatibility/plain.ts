@@ -60,8 +60,8 @@ export async function countingScans<T>(
   return { value, scans: calls.reduce((total, count) => total + count) };
 }
 
-export async function collect(members: AsyncIterable<string>): Promise<string[]> {
-  const found: string[] = [];
-  for await (const id of members) found.push(id);
-  return found.sort();
+export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
+  const found: T[] = [];
+  for await (const item of items) found.push(item);
+  return found;
 }

@@ -1,4 +1,4 @@
-// The released command and reader, built from git history when this module is first imported.
+// The released command, built from git history when this module is first imported.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
@@ -6,16 +6,15 @@ import { writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { type BuildOptions, build } from 'esbuild';
-import type { CohortReader, ReaderOptions } from '../../lib/index.js';
 import { checkout } from '../../scripts/programs.js';
-import { type Result, type Running, type RunOptions, start } from '../support/process.js';
+import { type Result, type RunOptions, run } from '../support/process.js';
 
-export const RELEASED_COMMIT = '6826c86';
+const RELEASED_COMMIT = '6826c86';
 
 const MAX_ARCHIVE_BYTES = 64 * 1024 * 1024;
 
 /** Writes the released commit's files into a folder. */
-export function extractRelease(folder: string): void {
+function extractRelease(folder: string): void {
   let archive: Buffer;
   try {
     archive = execFileSync('git', ['archive', RELEASED_COMMIT], {
@@ -88,22 +87,8 @@ async function cachedBuild(): Promise<string> {
 }
 
 const folder = await cachedBuild();
-const library = await import(pathToFileURL(join(folder, 'dist/lib/index.js')).href);
-
-/** Starts the released command, for tests that signal it or act while it runs. */
-export function spawnReleasedCli(args: string[], options?: RunOptions): Running {
-  return start(process.execPath, [join(folder, 'dist/cli/main.js'), ...args], options);
-}
 
 /** Runs the released command to its end. */
 export function releasedCli(args: string[], options?: RunOptions): Promise<Result> {
-  return spawnReleasedCli(args, options).result;
-}
-
-/** The released `CohortReader`, on an ioredis client of a server or a cluster. */
-export function releasedReader(
-  client: ConstructorParameters<typeof CohortReader>[0],
-  options?: ReaderOptions,
-): CohortReader {
-  return new library.CohortReader(client, options);
+  return run(process.execPath, [join(folder, 'dist/cli/main.js'), ...args], options);
 }

@@ -1,11 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { temporaryFolder } from '../../../scripts/servers/index.js';
 import { run } from '../../support/process.js';
 
 /** Between them they have every field of a config file. The app refuses a field that it does not know. */
-const CONFIGS = ['with-cache', 'with-own-redis'];
+export const CONFIGS = ['with-cache', 'with-own-redis'];
 
 const KEPT_TYPES = /^AWS::(ElastiCache::|StepFunctions::StateMachine$)/;
 /** CloudFormation replaces a resource when one of these changes, as it does for a new logical id. */
@@ -18,16 +17,24 @@ const SHORTCUTS = {
   '@aws-cdk/core:validateAgainstDefaultRules': false,
 };
 
-interface Resource {
+export interface Resource {
   Type: string;
   Properties: Record<string, unknown>;
 }
 
-/** Runs the app as `cdk synth` does. */
-async function resourcesOf(root: string, name: string): Promise<Record<string, Resource>> {
+/** Runs the app as `cdk synth` does, on one of the configs with `changes` to its fields. */
+export async function resourcesOf(
+  root: string,
+  name: string,
+  changes = {},
+): Promise<Record<string, Resource>> {
   const { app, context } = JSON.parse(readFileSync(join(root, 'cdk.json'), 'utf8'));
-  const config = fileURLToPath(new URL(`../fixtures/${name}.config.json`, import.meta.url));
+  const fields = JSON.parse(
+    readFileSync(new URL(`../fixtures/${name}.config.json`, import.meta.url), 'utf8'),
+  );
   const output = temporaryFolder();
+  const config = join(output, 'config.json');
+  writeFileSync(config, JSON.stringify({ ...fields, ...changes }));
   const env = {
     CDK_OUTDIR: output,
     CDK_CONTEXT_JSON: JSON.stringify({ ...context, ...SHORTCUTS, config }),

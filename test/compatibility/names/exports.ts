@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { API, type Checker, ModuleKind, SymbolFlags, type Type } from 'typescript/sync';
 
-const ENTRY_POINTS = ['.', './cdk'];
+const ENTRY_POINTS = ['.', './client', './cdk'];
 /** Deep enough for `CohortStatus.held.rows.read`. */
 const MAX_DEPTH = 3;
 

@@ -1,5 +1,5 @@
 import { startServer } from '../../../scripts/servers/index.js';
-import { loadData, NEWER, OLDER, PROJECT, proxyKey } from '../frozen-data.js';
+import { ERASED, type Format, loadData, NEWER, OLDER, PROJECT, proxyKey } from '../frozen-data.js';
 import { fileOf } from '../plain.js';
 import { cliOf } from './commands.js';
 
@@ -14,7 +14,7 @@ function fieldsOf(value: unknown, path = ''): string[] {
 /** The exit codes and JSON fields of commands that, run in turn on the frozen data, reach most of them. */
 export async function outputNames(root: string): Promise<string[]> {
   const proxy = ['--amplitude-project', PROJECT];
-  const cases = {
+  const onFormat1 = {
     'sync, held': ['sync', 'rolled-back', fileOf(NEWER)],
     'sync, of a missing file': ['sync', 'paused', `${fileOf([])}.missing`],
     'sync, with an unknown option': ['sync', 'live', '--no-such-option'],
@@ -28,10 +28,26 @@ export async function outputNames(root: string): Promise<string[]> {
     release: ['release', 'adopted', ...proxy],
     gc: ['gc', '--deep', ...proxy],
   };
+  const onFormat2 = {
+    'status, with pins and pushes': ['status'],
+    history: ['history', 'history'],
+    changes: ['changes', 'history'],
+    explain: ['explain', 'history', 'user-10'],
+    pins: ['pins', 'pinned'],
+    add: ['add', 'pinned', 'user-1'],
+    apply: ['apply', 'pushed', '--add', fileOf(['user-1'])],
+    resume: ['resume', 'waiting'],
+    erasures: ['erasures'],
+    unerase: ['unerase', ERASED],
+    erase: ['erase', 'user-1'],
+  };
+  return [...(await namesOf(root, 1, onFormat1)), ...(await namesOf(root, 2, onFormat2))];
+}
 
+async function namesOf(root: string, format: Format, cases: Record<string, string[]>): Promise<string[]> {
   const server = await startServer();
   try {
-    await loadData(server);
+    await loadData(server, format);
     // A key that the proxy leaked, for GC to list.
     await server.client.sadd(proxyKey('temp:added_1').replace('adopted', 'other'), 'user-1');
     const names: string[] = [];
