@@ -24,7 +24,10 @@ export const erasureInput: Input = {
 
 async function observe(store: Store, record: CohortRecord): Promise<Change<undefined> | undefined> {
   const head = await readListHead(store);
-  return knowsOfErasures(record, head) ? undefined : (current) => void noteErasures(current, head);
+  if (knowsOfErasures(record, head)) return undefined;
+  return (current) => {
+    noteErasures(current, head);
+  };
 }
 
 /** It throws if Redis has lost any of the list (rule 19). */

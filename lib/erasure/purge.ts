@@ -5,7 +5,6 @@ import { type IdSieve } from '../blocks/erased-ids.js';
 import { inBatches } from '../contract/batches.js';
 import { DEFAULT_SETTINGS } from '../contract/settings.js';
 import type { CohortRecord } from '../core/record.js';
-import { sweep } from '../engine/sweep.js';
 import type { Feature } from '../feature/feature.js';
 import { unlinkKeys } from '../store/buckets.js';
 import { updateRecord } from '../store/record-store.js';

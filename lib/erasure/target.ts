@@ -32,17 +32,17 @@ export async function requireCohortOfType(context: WorkContext, groupType: strin
   if (unlisted.has(groupType)) return;
 
   const found: string[] = [];
-  for (const [other, cohorts] of [...new Map(byPrefix).set(prefix, byPrefix.get(prefix) ?? [])].sort()) {
+  for (const other of [...new Set([prefix, ...byPrefix.keys()])].slice(0, MOST_NAMED)) {
     const types =
-      other === prefix ? new Set([...own, ...unlisted]) : await readOthersTypes(store, other, cohorts);
+      other === prefix
+        ? new Set([...own, ...unlisted])
+        : await readOthersTypes(store, other, byPrefix.get(other)!);
     const names = [...types].flatMap((type) => (type === undefined ? [] : quoted(type))).sort();
     if (names.length > 0) found.push(`${quoted(other)} has ${names.slice(0, MOST_NAMED).join(', ')}`);
     else if (other !== prefix) found.push(`${quoted(other)} has cohorts`);
   }
   const elsewhere =
-    found.length > 0
-      ? `The prefix ${found.slice(0, MOST_NAMED).join('; the prefix ')}.`
-      : 'No cohort was found at all.';
+    found.length > 0 ? `The prefix ${found.join('; the prefix ')}.` : 'No cohort was found at all.';
   throw new CohortSyncError(
     'WrongState',
     `Nothing was erased: no cohort under the prefix ${quoted(prefix)} has the group type ${quoted(groupType)}. ` +

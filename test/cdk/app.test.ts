@@ -69,7 +69,7 @@ describe('the app as cloned', () => {
     const machine = new StateMachine(definitionOf(/Upkeep/), { validationOptions: { noValidate: true } });
 
     expect(await machine.run({}, { overrides: { taskResourceLocalHandlers } }).result).toEqual(report);
-    expect(started).toEqual(['a', 'b'].map((cohort) => ({ cohort, action: 'finish', automatic: true })));
+    expect(started).toEqual(['a', 'b'].map((cohort) => ({ cohort, action: 'reconcile', automatic: true })));
   });
 
   test('has the weekly pass go on while there is more, and then verify only the cohort that differs', async () => {

@@ -70,7 +70,7 @@ describe.each(stressedEngines)('GC on %s', (engine) => {
     release();
 
     expect([fast.restart, (await slow).restart]).toEqual([[COHORT], []]);
-    await scene.request({ action: 'finish', automatic: true }).run();
+    await scene.request({ action: 'reconcile', automatic: true }).run();
     await expectPromisesKept(scene, [A, B]);
   });
 

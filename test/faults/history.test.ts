@@ -61,7 +61,7 @@ describe.each(MOMENTS)('a crash %s %s, a redrive, and then every invocation agai
   test('apply a pin once, and go back to a version once', async () => {
     await using scene = await Scene.on(server(), A, B);
     await pin(scene, 'in', TESTER);
-    await replay(scene.request({ action: 'edit' }));
+    await replay(scene.request({ action: 'reconcile', keepContent: true }));
     await replay(scene.request({ action: 'rollback', to: (await versionsOf(scene, COHORT))[0] }));
     await expectPast(scene, [A, B, [...B, TESTER], [...A, TESTER]]);
   });
@@ -156,7 +156,7 @@ describe('a pin', () => {
     let edit: Promise<unknown> | undefined;
     const pinMeanwhile = async () => {
       await pin(scene, 'in', TESTER);
-      edit = (await untilWaiting(scene.request({ action: 'edit' }))).result;
+      edit = (await untilWaiting(scene.request({ action: 'reconcile', keepContent: true }))).result;
     };
 
     await scene.refresh(B).run(at('before', step, pinMeanwhile));
@@ -169,7 +169,7 @@ describe('a pin', () => {
     await using scene = await Scene.on(server(), A);
     await clientOf(scene).pause(COHORT);
     await pin(scene, 'in', TESTER);
-    await crashed(scene.request({ action: 'edit' }), 'before', 'Diff');
+    await crashed(scene.request({ action: 'reconcile', keepContent: true }), 'before', 'Diff');
     await scene.lapse();
 
     await clientOf(scene).gc();
@@ -180,7 +180,7 @@ describe('a pin', () => {
   test('whose move died is not what a rollback undoes', async () => {
     await using scene = await Scene.on(server(), A, B);
     await pin(scene, 'in', TESTER);
-    await crashed(scene.request({ action: 'edit' }), 'after', 'Diff');
+    await crashed(scene.request({ action: 'reconcile', keepContent: true }), 'after', 'Diff');
     await scene.lapse();
 
     await scene.request({ action: 'rollback' }).run();
@@ -195,7 +195,7 @@ describe('a pin', () => {
     await loseMarker(scene);
     await scene.lapse();
     await pin(scene, 'in', TESTER);
-    await crashed(scene.request({ action: 'edit' }), 'after', 'Diff');
+    await crashed(scene.request({ action: 'reconcile', keepContent: true }), 'after', 'Diff');
     await scene.lapse();
 
     await scene.request({ action: 'rollback' }).run();
@@ -221,7 +221,7 @@ describe('a pin', () => {
     await loseMarker(scene);
     await scene.lapse();
 
-    await scene.request({ action: 'edit' }).run();
+    await scene.request({ action: 'reconcile', keepContent: true }).run();
 
     expect((await scene.state()).live).toBeUndefined();
     await scene.refresh(B).run();
@@ -236,7 +236,7 @@ describe('a pin', () => {
       return runs.find(({ next }) => next === 'Diff') ?? runs[0];
     });
 
-    await scene.request({ action: 'edit' }).run(twice);
+    await scene.request({ action: 'reconcile', keepContent: true }).run(twice);
     // The loser may write a bucket after its version was swept. That expires, or goes in a deep pass.
     await scene.gc({ deep: true });
 
@@ -256,7 +256,7 @@ describe('shared buckets', () => {
     };
     await pin(scene, 'in', TESTER);
 
-    await scene.request({ action: 'edit' }).run(collecting);
+    await scene.request({ action: 'reconcile', keepContent: true }).run(collecting);
     await scene.refresh(B).run(collecting);
     await pin(scene, 'none', TESTER);
     await scene.request({ action: 'rollback' }).run(collecting);

@@ -154,7 +154,7 @@ describe('rule 8: damage forces a rebuild', () => {
       await scene.lapse();
 
       expect((await scene.gc()).restart).toEqual([COHORT]);
-      expect(await scene.request({ action: 'finish', ...AUTOMATIC }).run()).toMatchObject({
+      expect(await scene.request({ action: 'reconcile', ...AUTOMATIC }).run()).toMatchObject({
         outcome: 'superseded',
       });
       await scene.editRecord(({ move }) => {
@@ -187,7 +187,7 @@ describe('rule 8: damage forces a rebuild', () => {
     await scene.lapse();
 
     expect((await scene.gc()).restart).toEqual([COHORT]);
-    const result = await scene.request({ action: 'finish', ...AUTOMATIC }).run();
+    const result = await scene.request({ action: 'reconcile', ...AUTOMATIC }).run();
 
     expect(result).toMatchObject({ outcome: 'promoted', rebuilt: true });
     await expectPromisesKept(scene, [A, B]);

@@ -112,7 +112,7 @@ describe.each(OPERATIONS)('$name', ({ steps, loaded, prepare, request, route, dr
       await leaveForAnHour(scene);
 
       const { restart } = await scene.gc({ deep: true });
-      for (const cohort of restart) await scene.run({ cohort, action: 'finish', automatic: true });
+      for (const cohort of restart) await scene.run({ cohort, action: 'reconcile', automatic: true });
       expect(await failed.run()).toMatchObject({ size: route.at(-1)!.length });
 
       await expectPromisesKept(scene, route, { afterLoss });

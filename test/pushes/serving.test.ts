@@ -104,7 +104,7 @@ test('a push that a replica lacks is not acknowledged, and counts once when it i
     .poll(async () => (await desk.amplitude(true, 0, 'second', ['bob'])).status, PATIENCE)
     .toBe(200);
   expect((await desk.site.status('a')).inbox).toMatchObject({ waiting: 2 });
-  await desk.site.run({ cohort: 'a', action: 'apply' });
+  await desk.site.run({ cohort: 'a', action: 'reconcile' });
   expect(await desk.site.members('a')).toEqual(['ann', 'bob']);
 });
 
@@ -136,7 +136,7 @@ test('on Lambda, a push starts one execution that holds no id, and another try f
     });
   }
 
-  const request = { cohort: '100% Zoë?', action: 'apply', automatic: true };
+  const request = { cohort: '100% Zoë?', action: 'reconcile', automatic: true };
   expect(inputs.map((input) => JSON.parse(input))).toEqual([request, request]);
   await site.run(request);
   expect(await site.members(request.cohort)).toEqual(['ann', 'bob', 'cy']);

@@ -61,7 +61,7 @@ export class Desk {
   }
 
   apply(request = {}) {
-    return this.client.run({ cohort: 'a', action: 'apply', automatic: true, ...request });
+    return this.client.run({ cohort: 'a', action: 'reconcile', automatic: true, ...request });
   }
 
   /** The members once whatever can be applied has been. */

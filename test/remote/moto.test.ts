@@ -155,7 +155,7 @@ describe.skipIf(skipWithoutMoto)('deployed to moto, with a cluster that needs TL
     });
 
     expect(await cohortsOf('private-device')).toEqual([]);
-    expect(aws.inputs.slice(-2).map((input) => JSON.parse(input).action)).toEqual(['apply', 'edit']);
+    expect(aws.inputs.slice(-2).map((input) => JSON.parse(input).action)).toEqual(['reconcile', 'reconcile']);
     expect(aws.inputs.join()).not.toContain('private');
   });
 

@@ -100,7 +100,7 @@ describe('GC', () => {
       await graceOver();
       expect(await restart()).toEqual(expected);
     }
-    expect(await site.run({ cohort: 'a', action: 'finish', automatic: true })).toMatchObject({
+    expect(await site.run({ cohort: 'a', action: 'reconcile', automatic: true })).toMatchObject({
       outcome: 'promoted',
     });
     expect(await site.members('a')).toEqual(sorted(ids(20, 100)));
