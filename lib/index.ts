@@ -8,7 +8,7 @@ export type { Promotion } from './contract/channels.js';
 export { CohortSyncError, type ErrorName } from './contract/errors.js';
 export type { IdScheme } from './contract/id-scheme.js';
 export type { AmplitudeLayout } from './contract/names.js';
-export type { Action, Request } from './contract/request.js';
+export type { AnyAction as Action, Request } from './contract/request.js';
 export type { Outcome, Result } from './contract/result.js';
 export type { Settings } from './contract/settings.js';
 export type { Source } from './contract/source.js';

@@ -26,6 +26,8 @@ export type Action = z.infer<typeof actionSchema>;
 export const reportedActionSchema = z.enum([...actionSchema.exclude(['reconcile']).options, 'edit', 'apply']);
 export type ReportedAction = z.infer<typeof reportedActionSchema>;
 
+export type AnyAction = Action | ReportedAction;
+
 /** An execution's input. */
 export const requestSchema = z.strictObject({
   cohort: cohortIdSchema,

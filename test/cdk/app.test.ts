@@ -165,12 +165,15 @@ describe('the app as cloned', () => {
     const schedules = propertiesOf(template, 'AWS::Scheduler::Schedule');
     const automatic = { cohort: 'beta-testers', automatic: true };
     expect(
-      schedules.map(({ ScheduleExpression, Target }) => [ScheduleExpression, JSON.parse(Target.Input)]),
+      schedules.map(({ ScheduleExpression, Target }) => [ScheduleExpression, JSON.parse(text(Target.Input))]),
     ).toEqual([
       ['rate(15 minutes)', { deep: false }],
       ['cron(37 3 * * ? *)', { deep: true, spareProxy: true }],
       ['cron(17 4 ? * SUN *)', { only: ['beta-testers'] }],
-      ['rate(2 minutes)', { cohorts: ['beta-testers'] }],
+      [
+        'rate(2 minutes)',
+        { cohorts: [expect.objectContaining({ cohort: 'beta-testers', staleAfter: 10_800 })] },
+      ],
       ['rate(1 hour)', { ...automatic, action: 'sync' }],
     ]);
     for (const { Target } of schedules) {

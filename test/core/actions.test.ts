@@ -8,39 +8,29 @@ import { decideNextStep } from '../../lib/engine/decide.js';
 import { promoteMove } from '../../lib/engine/promotion.js';
 import { after, begun, died, jobFor, NOW, STATES, synced, syncing } from './states.js';
 
-const COLUMNS = [
-  'sync',
-  'rollback',
-  'delete',
-  'repair',
-  'finish',
-  'release',
-  'verify',
-  'dry-run',
-  'edit',
-  'apply',
-];
+const ACTION_NAMES = ['sync', 'rollback', 'delete', 'repair', 'release', 'verify', 'dry-run', 'reconcile'];
+const COLUMNS = [...ACTION_NAMES.slice(0, -1), 'reconcile, keeping the content', 'reconcile'];
 
 // The step that follows Plan, or the error. For Diff, the version to which the index then moves.
 // biome-ignore format: a table
 const EXPECTED = {
-  'never loaded':          'Ingest   WrongState  to:none   Snapshot     Done     Release     Snapshot     Ingest       Done         Done',
-  'first load unfinished': 'to:a     to:none     to:none   to:a         to:a     to:a        Snapshot     Ingest       to:a         to:a',
-  'one version':           'Ingest   WrongState  to:none   Snapshot     Done     Release     Snapshot     Ingest       Done         Done',
-  'two versions':          'Ingest   to:a        to:none   Snapshot     Done     Release     Snapshot     Ingest       Done         Done',
-  'paused':                'Ingest   to:a        to:none   Snapshot     Done     Release     Snapshot     Ingest       Done         Done',
-  'sync unfinished':       'to:b     to:a        to:b      to:b         to:b     to:b        Snapshot     Ingest       to:b         to:b',
-  'sync dropped':          'Ingest   Snapshot    Snapshot  Snapshot     Done     WrongState  Snapshot     Ingest       Snapshot     Done',
-  'rollback unfinished':   'to:a     to:a        to:a      to:a         to:a     to:a        Snapshot     Ingest       to:a         to:a',
-  'reversal unfinished':   'to:a     to:a        to:a      to:a         to:a     to:a        Snapshot     Ingest       to:a         to:a',
-  'rolled back':           'Ingest   to:b        to:none   Snapshot     Done     Release     Snapshot     Ingest       Done         Done',
-  'delete unfinished':     'to:none  to:a        to:none   to:none      to:none  to:none     Snapshot     Ingest       to:none      to:none',
-  'deleted':               'Ingest   WrongState  to:none   Snapshot     Done     Release     Snapshot     Ingest       Done         Done',
-  'shard wiped':           'Ingest   Snapshot    Snapshot  Snapshot     Done     WrongState  Snapshot     Ingest       Snapshot     Done',
-  'rebuild unfinished':    'to:b     Snapshot    to:b      to:b         to:b     to:b        WrongState   WrongState   to:b         to:b',
-  'live incomplete':       'Ingest   Snapshot    Snapshot  DataDamaged  Done     WrongState  DataDamaged  DataDamaged  DataDamaged  Done',
-  'previous incomplete':   'Ingest   DataDamaged to:none   Snapshot     Done     Release     Snapshot     Ingest       Done         Done',
-  'record lost':           'Ingest   WrongState  Snapshot  DataDamaged  Done     WrongState  DataDamaged  DataDamaged  DataDamaged  Done',
+  'never loaded':          'Ingest   WrongState  to:none   Snapshot     Release     Snapshot     Ingest       Done         Done',
+  'first load unfinished': 'to:a     to:none     to:none   to:a         to:a        Snapshot     Ingest       to:a         to:a',
+  'one version':           'Ingest   WrongState  to:none   Snapshot     Release     Snapshot     Ingest       Done         Done',
+  'two versions':          'Ingest   to:a        to:none   Snapshot     Release     Snapshot     Ingest       Done         Done',
+  'paused':                'Ingest   to:a        to:none   Snapshot     Release     Snapshot     Ingest       Done         Done',
+  'sync unfinished':       'to:b     to:a        to:b      to:b         to:b        Snapshot     Ingest       to:b         to:b',
+  'sync dropped':          'Ingest   Snapshot    Snapshot  Snapshot     WrongState  Snapshot     Ingest       Snapshot     Done',
+  'rollback unfinished':   'to:a     to:a        to:a      to:a         to:a        Snapshot     Ingest       to:a         to:a',
+  'reversal unfinished':   'to:a     to:a        to:a      to:a         to:a        Snapshot     Ingest       to:a         to:a',
+  'rolled back':           'Ingest   to:b        to:none   Snapshot     Release     Snapshot     Ingest       Done         Done',
+  'delete unfinished':     'to:none  to:a        to:none   to:none      to:none     Snapshot     Ingest       to:none      to:none',
+  'deleted':               'Ingest   WrongState  to:none   Snapshot     Release     Snapshot     Ingest       Done         Done',
+  'shard wiped':           'Ingest   Snapshot    Snapshot  Snapshot     WrongState  Snapshot     Ingest       Snapshot     Done',
+  'rebuild unfinished':    'to:b     Snapshot    to:b      to:b         to:b        WrongState   WrongState   to:b         to:b',
+  'live incomplete':       'Ingest   Snapshot    Snapshot  DataDamaged  WrongState  DataDamaged  DataDamaged  DataDamaged  Done',
+  'previous incomplete':   'Ingest   DataDamaged to:none   Snapshot     Release     Snapshot     Ingest       Done         Done',
+  'record lost':           'Ingest   WrongState  Snapshot  DataDamaged  WrongState  DataDamaged  DataDamaged  DataDamaged  Done',
 };
 
 const CASES = Object.entries(EXPECTED).flatMap(([state, row]) =>
@@ -78,7 +68,7 @@ function busy(state, phase = 'reading') {
 }
 
 test('the table covers every action and every state', () => {
-  expect(COLUMNS.toSorted()).toEqual(Object.keys(ACTIONS).sort());
+  expect(ACTION_NAMES.toSorted()).toEqual(Object.keys(ACTIONS).sort());
   expect(Object.keys(EXPECTED)).toEqual(Object.keys(STATES));
 });
 
@@ -158,7 +148,7 @@ test('a rollback does not wait for a holder that only waits for a place', () => 
 
 describe("a rollback's token", () => {
   const [a, b] = [synced('a'), synced('b')];
-  const promoted = (record) => promoteMove(record, jobFor('finish'), NOW);
+  const promoted = (record) => promoteMove(record, jobFor('reconcile', { id: record.move.request }), NOW);
 
   test.each([
     ['nothing happens', [a, b], [], 'to:a'],

@@ -20,7 +20,11 @@ export function jobFor(action, extra = {}) {
   const identity = { id: `request-${number}`, startedAt: number, redrives: 0 };
   return {
     cohort: 'c',
-    action,
+    action: action.split(',')[0],
+    keepContent: action.endsWith('keeping the content') || undefined,
+    content: ['sync', 'dry-run'].includes(action)
+      ? { kind: 'export', source: { location: 'ids.txt' }, replaces: {} }
+      : undefined,
     automatic: false,
     force: false,
     settings: resolveSettings(),
@@ -47,11 +51,9 @@ export const begun = (action) => (record) => {
   const job = jobFor(action);
   takeTurn(record, job, NOW);
   decideNextStep(record, job, NOW);
+  return job;
 };
-const finished = (action) => (record) => {
-  begun(action)(record);
-  promoteMove(record, jobFor('finish'), NOW);
-};
+const finished = (action) => (record) => promoteMove(record, begun(action)(record), NOW);
 export const died = (record) => releaseLease(record, NOW);
 const wiped = (record) => noteDamage(record, 'shard-wiped');
 const incomplete = (name) => (record) => noteDamagedVersion(record, name);

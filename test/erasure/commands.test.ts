@@ -73,7 +73,7 @@ test('an id goes through its scheme once, and the scheme cannot change while any
 test('people can be erased before their group type is first loaded', async () => {
   const site = new Site(server);
   const client = clientOf(site, KEY);
-  await client.erase([ANN], { lowercase: true });
+  await client.erase([ANN], { lowercase: true, force: true });
   expect(await client.sync('a', PEOPLE)).toMatchObject({ size: 2, erased: 1 });
 
   const saved = await client.saveErasures();

@@ -213,7 +213,7 @@ test.each(['wiped', 'gone back'])('a list that is %s stops every load until it i
 test('a saved list erases again after all of Redis has been lost and loaded anew', async () => {
   using desk = new Desk(server);
   const { site, client } = desk;
-  await client.erase([ANN, ...ids(1000, 5000)]);
+  await client.erase([ANN, ...ids(1000, 5000)], { force: true });
   const saved = await client.saveErasures();
   await server.client.flushall();
   await client.sync('a', [...A, ANN]);

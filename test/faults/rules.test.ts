@@ -189,7 +189,7 @@ describe('rule 8: damage forces a rebuild', () => {
     expect((await scene.gc()).restart).toEqual([COHORT]);
     const result = await scene.request({ action: 'reconcile', ...AUTOMATIC }).run();
 
-    expect(result).toMatchObject({ outcome: 'promoted', rebuilt: true });
+    expect(result).toMatchObject({ earlier: { action: 'sync', size: B.length } });
     await expectPromisesKept(scene, [A, B]);
   });
 

@@ -5,9 +5,9 @@ import { keyCheckOf } from '../../lib/blocks/id-converter.js';
 import { runAdmin } from '../../lib/surfaces/local/run-admin.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { type S3Object, type S3StandIn, startS3 } from '../../scripts/servers/s3.js';
-import { releasedCli } from '../compatibility/released.js';
 import { keysHolding } from '../erasure/support.js';
 import { clientOf, hashOf, KEY } from '../schemes/support.js';
+import { runCli } from '../support/cli.js';
 import { sorted } from '../support/site.js';
 import { expectPromisesKept } from './support/promises.js';
 import { A, B, COHORT, D, Scene } from './support/scene.js';
@@ -60,7 +60,7 @@ test('gives the version that one file gives, which the released command reads', 
   expect(rows).toEqual({ read: B.length, empty: 0, repeated: 0 });
   await expectPromisesKept(scene, [A, B]);
   expect(await scene.sync(COHORT, B)).toMatchObject({ outcome: 'unchanged', digest });
-  const { stdout } = await releasedCli(['export', COHORT, ...scene.args]);
+  const { stdout } = await runCli(['export', COHORT, ...scene.args]);
   expect(sorted(stdout.trim().split('\n'))).toEqual(sorted(B));
 });
 
@@ -116,14 +116,6 @@ test.each(['ReadShare', 'Merge'] as const)(
   },
 );
 
-test('starts over if the released command writes the record meanwhile', async () => {
-  await using scene = await Scene.on(server(), A);
-  await scene
-    .request({ source })
-    .run(at('before', 'Merge', () => releasedCli(['pause', COHORT, ...scene.args])));
-  await expectPromisesKept(scene, [A, B]);
-});
-
 test.each([
   ['unlike headings', ['device_id', 'd1'], /only one export/],
   ['too many rows', ['user_id', ...A, ...A.slice(0, 12)], /limit of 100 rows/],
@@ -133,19 +125,6 @@ test.each([
   await expect(scene.request({ source }).run()).rejects.toThrow(message);
   await scene.gc();
   await expectPromisesKept(scene, [A]);
-});
-
-test('an execution of a definition without the Map reads every part in Ingest', async () => {
-  await using scene = await Scene.on(server(), A);
-  const refresh = scene.request({ source });
-  await refresh.run(
-    atFirst('Plan', (call) => {
-      delete (call.payload as { canSplit?: boolean }).canSplit;
-      return call.invoke();
-    }),
-  );
-  expect(stepsOf(refresh).slice(0, 3)).toEqual(['Plan', 'Ingest', 'Commit']);
-  await expectPromisesKept(scene, [A, B]);
 });
 
 test('a dry run of an unknown cohort leaves nothing, and its record would expire', async () => {

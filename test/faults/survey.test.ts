@@ -70,7 +70,7 @@ describe('after a wiped shard', () => {
     const key = `${site.prefix}:m:User:${(await site.members(second))[0]}`;
     const shard = await cluster().primaryFor(key);
     for (const lost of await shard.client.keys(`${site.prefix}:*`))
-      if (lost.includes(':m:') || lost.includes(':stamp:')) await shard.client.del(lost);
+      if (lost.includes(':m:') || lost.includes(':token:')) await shard.client.del(lost);
 
     await expectRebuilt(site, second, A);
   });
@@ -109,7 +109,7 @@ describe('after a wiped shard', () => {
 
     await expectRebuilt(site, 'first', A);
 
-    expect(await site.keys('survey:User:stamp:')).toHaveLength(64);
+    expect(await site.keys('survey:User:token:')).toHaveLength(64);
     expect(await site.keys('survey:User:extract:')).toEqual([]);
   });
 });

@@ -8,7 +8,10 @@ async function watch({ location }) {
   const figures: Record<string, number> = {};
   const count = (name, value, cohort = '') => Object.assign(figures, { [name + cohort]: value });
   const host = { ...localHost({ location }), count };
-  await watchHandler(host)({ cohorts: ['A'] }, newInvocation({ location })).catch(() => {});
+  await watchHandler(host)(
+    { cohorts: [{ cohort: 'A', source: { location: 's3://exports/a.csv' } }] },
+    newInvocation({ location }),
+  ).catch(() => {});
   return figures;
 }
 

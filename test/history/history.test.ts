@@ -50,7 +50,8 @@ describe.each(['server', 'cluster'])('on a %s', (kind) => {
     const { site, client } = setUp(kind === 'server' ? server : cluster);
     const versions = await loadStages(site, { keepPrevious: 0 });
 
-    expect(await client.rollback('a', { to: versions[0] })).toMatchObject({ outcome: 'promoted', size: 600 });
+    const options = { to: versions[0], settings: { keepPrevious: 60 } };
+    expect(await client.rollback('a', options)).toMatchObject({ outcome: 'promoted', size: 600 });
 
     expect(await site.members('a')).toEqual(sorted(STAGES[0]));
     expect(await changesOf(client, 'a')).toEqual(difference(STAGES[3], STAGES[0]));
@@ -67,7 +68,7 @@ test('what is out of reach is refused by name, and interrupts nothing', async ()
   const { site, client } = setUp();
   await site.sync('a', STAGES[0]);
   await site.sync('a', STAGES[1], { settings: { keepChanges: 0 } });
-  await site.sync('a', STAGES[2]);
+  await site.sync('a', STAGES[2], { settings: { keepChanges: 3600 } });
   const [first, second] = await versionsOf(site, 'a');
   const tooShort = { name: 'HistoryTooShort', message: expect.stringContaining(`in reach is ${second}`) };
 

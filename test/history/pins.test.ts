@@ -121,7 +121,7 @@ test('pins apply to a paused cohort, outlast a lost record, and go with a delete
 
 test('GC applies pins whose request never ran', async () => {
   const { site, client, expectMembers } = await setUp();
-  const { changePins } = await import('../../lib/pins/store.js');
+  const { changePins } = await import('../../lib/pins/change.js');
   await site.withStore((store) => changePins(store, { cohort: 'a', pin: 'in', ids: ['tester'] }));
   expect((await client.explain('a', 'tester')).reason).toContain('has not been applied yet');
 

@@ -206,7 +206,7 @@ describe('changes', () => {
         const progress = { phase: 'planning', done: 0 } as const;
         record.lease = {
           id: 'dead',
-          action: 'apply',
+          action: 'reconcile',
           automatic: true,
           startedAt: now - 2,
           until: now - 1,

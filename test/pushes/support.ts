@@ -1,5 +1,4 @@
 import { Hono } from 'hono';
-import { resolveSettings } from '../../lib/contract/settings.js';
 import { Receiver } from '../../lib/pushes/receiving/receiver.js';
 import { addPushRoutes } from '../../lib/pushes/receiving/routes.js';
 import { CohortClient } from '../../lib/surfaces/client/client.js';
@@ -23,7 +22,7 @@ export class Desk {
     const onError = ({ message }) => void this.errors.push(message);
     this.#receiver = new Receiver({
       locate: async () => this.site.location,
-      settings: () => resolveSettings(settings),
+      terms: () => ({ settings }),
       start: (cohort) => void this.started.push(cohort),
       onError,
     });

@@ -90,7 +90,7 @@ test('sync takes a source from the config, and --all goes on past a failure', as
   expect(await site.members('a')).toEqual(['ann']);
   expect(await cli('sync', 'other')).toMatchObject({
     exitCode: 2,
-    stderr: expect.stringMatching(/"other" is not in/),
+    stderr: expect.stringMatching(/"other" needs a source/),
   });
 
   const { exitCode, stdout, stderr } = await cli('sync', '--all');

@@ -48,9 +48,9 @@ test('a mistake is refused, or only reported if no refresh depends on it', () =>
   const path = write({ colour: 'red', cohorts: [{ id: 'a', source: 'a.csv', shedule: 'rate(1 hour)' }] });
   expect(() => readLocalConfig(path)).toThrow(/cohorts.0: .*"shedule".*"colour"/);
   const warnings = [];
-  const { requests } = readLocalConfig(path, (warning) => warnings.push(warning));
+  const { listed } = readLocalConfig(path, (warning) => warnings.push(warning));
   expect(warnings).toEqual([expect.stringMatching(/"shedule".*"colour"/)]);
-  expect(requests.get('a').source).toEqual({ location: join(path, '../a.csv') });
+  expect(listed.get('a').source).toEqual({ location: join(path, '../a.csv') });
   expect(() => readLocalConfig(write({ cohorts: [{ id: 'a' }] }), () => {})).toThrow(/cohorts.0.source/);
   const twice = { id: 'a', source: 'a.csv' };
   expect(() => readLocalConfig(write({ cohorts: [twice, twice] }))).toThrow(/1.id: is configured twice/);

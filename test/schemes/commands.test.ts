@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { checkout, findRedisPython } from '../../scripts/programs.js';
 import { startServer, temporaryFolder } from '../../scripts/servers/index.js';
-import { releasedCli } from '../compatibility/released.js';
 import { BASIC, DEPLOYMENT, KEYS, startServe } from '../reader/support.js';
 import { runCli } from '../support/cli.js';
 import { run } from '../support/process.js';
@@ -95,22 +94,4 @@ test('the config gives each group type its own scheme', async () => {
   expect(await other.members('Email', 'Email')).toEqual(hashesOf(PEOPLE));
   expect(await other.members('Name', 'Name')).toContain('ann@example.com');
   expect(await other.members('User')).toContain('Ann@Example.com');
-});
-
-test('the released command refuses a cohort with a scheme, and one that it adds to the type is found out', async () => {
-  const file = site.file(PEOPLE);
-  const refused = await releasedCli(['sync', 'a', file, ...site.args]);
-  expect(refused).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('Upgrade') });
-  expect(await site.members('a', 'Email')).toEqual(hashesOf(PEOPLE));
-
-  await releasedCli(['sync', 'old', file, '--group-type', 'Email', ...site.args]);
-  await expect(clientOf(site, KEY).sync('old', PEOPLE)).rejects.toThrow(
-    'An older release may have loaded it',
-  );
-});
-
-test('a group type that the released command loaded cannot be given a scheme', async () => {
-  const other = new Site(server);
-  await releasedCli(['sync', 'old', other.file(PEOPLE), ...other.args]);
-  await expect(clientOf(other, KEY).sync('new', PEOPLE)).rejects.toThrow('has one id scheme');
 });

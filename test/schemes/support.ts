@@ -14,9 +14,18 @@ export function hashesOf(people) {
   return sorted(people.map((id) => hashOf(id.toLowerCase())));
 }
 
+/** With a key, it asks for hashing. */
 export function clientOf(site, key?, options = {}) {
-  const environment = key === undefined ? {} : { COHORT_SYNC_HASH_KEY: key };
-  return new CohortClient({ redis: site.redis.url, prefix: site.prefix, environment, ...options });
+  const variable = `TEST_HASH_KEY_${Buffer.from(key ?? '').toString('hex')}`;
+  if (key !== undefined) process.env[variable] = key;
+  const hashKey = key === undefined ? undefined : `env:${variable}`;
+  return new CohortClient({
+    redis: site.redis.url,
+    prefix: site.prefix,
+    environment: {},
+    hashKey,
+    ...options,
+  });
 }
 
 /** Every key's name and content, as text. */

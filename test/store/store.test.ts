@@ -64,11 +64,13 @@ describe('the record', () => {
 
     await Promise.all(
       marks.map((mark) =>
-        site.withStore((store) => updateRecord(store, 'a', (record) => record.rejected.push(mark))),
+        site.withStore((store) =>
+          updateRecord(store, 'a', (record) => record.rejected.push({ digest: mark })),
+        ),
       ),
     );
 
-    expect((await site.record('a'))!.rejected.sort()).toEqual(sorted(marks));
+    expect(sorted((await site.record('a'))!.rejected.map(({ digest }) => digest))).toEqual(sorted(marks));
   });
 
   test('that a first sync makes just after another request found none is not taken for lost', async () => {
@@ -94,14 +96,14 @@ describe('the record', () => {
   test('in a newer format is refused by name, and left as it is', async () => {
     const site = new Site(server);
     await site.sync('a', ['x']);
-    await server.client.hset(`${site.prefix}:cohort:a`, 'format', 2);
+    await server.client.hset(`${site.prefix}:cohort:a`, 'format', 4);
     const keys = await site.keys();
 
     await expect(site.sync('a', ['y'])).rejects.toMatchObject({
       name: 'FormatTooNew',
-      message: expect.stringContaining('format 2'),
+      message: expect.stringContaining('format 4'),
     });
-    expect((await site.gc({ deep: true })).problems).toEqual([expect.stringContaining('format 2')]);
+    expect((await site.gc({ deep: true })).problems).toEqual([expect.stringContaining('format 4')]);
     expect(await site.keys()).toEqual(keys);
   });
 });

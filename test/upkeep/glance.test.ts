@@ -30,7 +30,7 @@ const statusIn = async (site, cohort, ms) => statusOf(await site.record(cohort),
 
 describe('staleness', () => {
   test.each([
-    [{}, false],
+    [{}, undefined],
     [{ schedule: 'rate(1 hour)' }, 3 * 3600],
     [{ schedule: 'rate(1 minute)' }, 1800],
     [{ schedule: 'rate(3 days)' }, 7 * 86_400],

@@ -101,7 +101,7 @@ describe('GC', () => {
       expect(await restart()).toEqual(expected);
     }
     expect(await site.run({ cohort: 'a', action: 'reconcile', automatic: true })).toMatchObject({
-      outcome: 'promoted',
+      earlier: { action: 'sync', size: 100 },
     });
     expect(await site.members('a')).toEqual(sorted(ids(20, 100)));
   });

@@ -76,7 +76,7 @@ function unreadable(cohort: string, { name, message }: Error): CohortStatus {
 }
 
 /** What the record says by itself. Each feature then adds its own. */
-function statusOf(record: CohortRecord, now: number): CohortStatus {
+export function statusOf(record: CohortRecord, now: number): CohortStatus {
   // From before a lapsed lease is counted as a failure, as its holder may yet go on.
   const { totals, lastChange, lastSyncSeconds, drift } = structuredClone(record.figures) ?? {};
   noteLapse(record, now);

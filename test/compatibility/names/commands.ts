@@ -48,8 +48,7 @@ export async function commandNames(root: string): Promise<string[]> {
       `takes argument ${at + 1}`,
       ...(arg.startsWith('[') ? [`runs without argument ${at + 1}`] : []),
     ]);
-    const own = options.filter((option) => !common.includes(option));
-    return [command, ...[...positions, ...own].map((name) => `${command} ${name}`)];
+    return [command, ...[...positions, ...options].map((name) => `${command} ${name}`)];
   });
   return [...common, ...(await Promise.all(ofCommands)).flat()];
 }

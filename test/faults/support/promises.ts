@@ -63,7 +63,7 @@ async function expectLiveVersion(scene: Scene, cohort: string, members: readonly
 /** The keys that a cohort at rest may have. None of them may be about to expire. */
 async function settledKeys(scene: Scene, cohort: string): Promise<string[]> {
   const record = (await scene.record(cohort))!;
-  const { live, previous, lease, move, staged, scratch, damage, doomed, history } = record;
+  const { live, previous, lease, move, staged, scratch, damage, doomed, parts } = record;
   expect({ lease, move, staged, scratch, damage, doomed }, `unfinished work on ${cohort}`).toEqual({
     doomed: [],
   });
@@ -75,7 +75,7 @@ async function settledKeys(scene: Scene, cohort: string): Promise<string[]> {
   // A change set's key names its promotion's number and its move. Only those in reach may be there.
   const fields = await scene.redis.client.hgetall(`${scene.prefix}:cohort:${cohort}`);
   const inReach = Object.entries(fields)
-    .filter(([name]) => name.startsWith('changes:') && Number(name.slice(8)) >= history!.reach)
+    .filter(([name]) => name.startsWith('changes:') && Number(name.slice(8)) >= parts.history.reach)
     .map(([, value]) => JSON.parse(value).id);
   const changes = (await scene.keys(`bucket:@changes:${cohort}:`)).filter((key) =>
     inReach.includes(key.split(':').at(-2)),
