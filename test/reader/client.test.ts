@@ -95,7 +95,7 @@ describe.each([
 
   test('what would be misread is refused', async () => {
     const reader = readerWith();
-    await redis.client.hset(`${site.prefix}:cohort:future`, 'format', '2', 'description', '{}');
+    await redis.client.hset(`${site.prefix}:cohort:future`, 'format', '4', 'description', '{}');
 
     await expect(reader.cohortsOf(undefined)).rejects.toThrow('must be a string');
     await expect(reader.cohortsOfMany('user-0')).rejects.toThrow('a list of ids');
