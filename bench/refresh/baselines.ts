@@ -1,7 +1,9 @@
 // node baselines.ts <method> <redis url> <file> <version>
 // The two designs that cohort-sync replaces. Each stores a version as one set.
+
 import { createReadStream } from 'node:fs';
 import { Cluster, type Redis } from 'ioredis';
+import { inBatches } from '../../lib/contract/batches.js';
 import { COHORT, connect, INDEX_PREFIX } from './target.js';
 
 const BATCH = 1000;
@@ -16,16 +18,12 @@ function setKey(name: string | number): string {
   return `baseline:{${COHORT}}:${name}`;
 }
 
-function* inBatches(ids: readonly string[]): Generator<string[]> {
-  for (let at = 0; at < ids.length; at += BATCH) yield ids.slice(at, at + BATCH);
-}
-
 async function* fileBatches(path: string): AsyncGenerator<string[]> {
   let rest = '';
   for await (const text of createReadStream(path, { encoding: 'utf8', highWaterMark: 1 << 18 })) {
     const lines = (rest + text).split('\n');
     rest = lines.pop()!;
-    yield* inBatches(lines);
+    yield* inBatches(lines, BATCH);
   }
 }
 
@@ -83,8 +81,8 @@ async function rescan(client: Client, from: string, to: string): Promise<void> {
 
     const [removed, added]: [string[], string[]] = [[], []];
     for (const [id, side] of sides) if (side !== 3) (side === 1 ? removed : added).push(id);
-    await overlapped(inBatches(added), (ids) => writeIndex(client, 'sadd', ids));
-    await overlapped(inBatches(removed), (ids) => writeIndex(client, 'srem', ids));
+    await overlapped(inBatches(added, BATCH), (ids) => writeIndex(client, 'sadd', ids));
+    await overlapped(inBatches(removed, BATCH), (ids) => writeIndex(client, 'srem', ids));
   }
 }
 

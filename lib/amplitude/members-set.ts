@@ -1,5 +1,7 @@
 // The one set in which the proxy keeps a version: an adoption reads it, and a release writes it.
+
 import { idProblem } from '../blocks/id.js';
+import { inBatches } from '../contract/batches.js';
 import { CohortSyncError, excerpt, quoted } from '../contract/errors.js';
 import { formatCount } from '../contract/figures.js';
 import { quoting } from '../contract/wording.js';
@@ -58,8 +60,8 @@ export async function writeMembersSet(
   try {
     let written = 0;
     for await (const ids of readVersion(store, version)) {
-      for (let at = 0; at < ids.length; at += IDS_A_COMMAND) {
-        const batch = ids.slice(at, at + IDS_A_COMMAND).toBuffers();
+      for (const some of inBatches(ids, IDS_A_COMMAND)) {
+        const batch = some.toBuffers();
         await beforeWriting(written, batch.length);
         await store.redis.call(command('sadd', draft, ...batch));
         written += batch.length;

@@ -30,9 +30,3 @@ export function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise
     void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', onAbort));
   });
 }
-
-export function inBatches<T>(items: readonly T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) =>
-    items.slice(at * size, (at + 1) * size),
-  );
-}

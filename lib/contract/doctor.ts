@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { flatMapAtOnce } from './at-once.js';
+import { mapAtOnce } from './at-once.js';
 import { CohortSyncError } from './errors.js';
 import { sourceSchema } from './source.js';
 
@@ -32,9 +32,9 @@ export type DoctorCall = z.infer<typeof doctorCallSchema>;
 const SOURCES_AT_ONCE = 8;
 
 /** Checks hundreds of sources a few at a time, and keeps their order. */
-export function checkEach<T>(
+export async function checkEach<T>(
   items: readonly T[],
   check: (item: T) => Promise<Finding[]>,
 ): Promise<Finding[]> {
-  return flatMapAtOnce(items, SOURCES_AT_ONCE, check);
+  return (await mapAtOnce(items, SOURCES_AT_ONCE, check)).flat();
 }

@@ -2,7 +2,7 @@
 
 import { filledBuckets } from '../blocks/manifest.js';
 import { erasedAmong } from '../blocks/revise.js';
-import { flatMapAtOnce } from '../contract/at-once.js';
+import { mapAtOnce } from '../contract/at-once.js';
 import { quoted } from '../contract/errors.js';
 import { DEFAULT_SETTINGS } from '../contract/settings.js';
 import { bucketSetsOf } from '../core/content.js';
@@ -45,14 +45,14 @@ export async function purgeCohorts(
       else if (!reading.record)
         pass.problems.push(`Cohort ${quoted(cohorts[at]!)} has lost its record. Sync it.`);
     }
-    const late = await flatMapAtOnce(records, COHORTS_AT_ONCE, async (record) => {
+    const late = await mapAtOnce(records, COHORTS_AT_ONCE, async (record) => {
       signal.throwIfAborted();
       if (timeIsShort()) return [record.cohort];
       // A shard that has gone back may have erased ids again, which a request will find.
       const after = losses.has(record.cohort) ? undefined : await purgeCohort(store, record, head, keepers);
       return after && !isErasing(after) ? [] : [record.cohort];
     });
-    pass.pending.push(...late);
+    pass.pending.push(...late.flat());
     pass.cohorts += records.length;
     pass.hasOrphans ||= records.some(({ hasOrphans }) => hasOrphans);
     pass.after = cohorts.at(-1);

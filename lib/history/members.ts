@@ -1,6 +1,7 @@
 import { distinctIds, type IdList, type PackedIds } from '../blocks/diff.js';
 import { filledBuckets } from '../blocks/manifest.js';
 import { flipIds, packIds } from '../blocks/revise.js';
+import { inBatches } from '../contract/batches.js';
 import { CohortSyncError, isError, quoted } from '../contract/errors.js';
 import { DEFAULT_SETTINGS } from '../contract/settings.js';
 import { type CohortRecord, type StoredVersion, storedVersion } from '../core/record.js';
@@ -43,8 +44,7 @@ export async function* readVersion(
   buckets: readonly number[] = filledBuckets(version.manifest),
 ): AsyncGenerator<IdList> {
   for await (const [, packed] of readLasting(store, version, buckets)) {
-    const ids = distinctIds(packed);
-    for (let at = 0; at < ids.length; at += IDS_A_BATCH) yield ids.slice(at, at + IDS_A_BATCH);
+    yield* inBatches(distinctIds(packed), IDS_A_BATCH);
   }
 }
 

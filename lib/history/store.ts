@@ -1,6 +1,7 @@
 // Reading a cohort's history with plain commands, which a read-only user may send.
 
 import { decodeNumbers } from '../blocks/bucket-lists.js';
+import { inBatches } from '../contract/batches.js';
 import { command } from '../redis/commands.js';
 import type { ReadStore } from '../store/store.js';
 import { type ChangeSet, changeSetField, type Entry, entryField } from './entries.js';
@@ -51,11 +52,11 @@ async function readNumbered<T>(
   end: number,
 ): Promise<Map<number, T>> {
   const found = new Map<number, T>();
-  for (let at = start; at < end; at += FIELDS_A_PAGE) {
-    const numbers = Array.from({ length: Math.min(end - at, FIELDS_A_PAGE) }, (_, index) => at + index);
+  const wanted = Array.from({ length: end - start }, (_, index) => start + index);
+  for (const numbers of inBatches(wanted, FIELDS_A_PAGE)) {
     const reply = await redis.call(command('hmget', keys.record(cohort), ...numbers.map(fieldOf)));
     for (const [index, value] of (reply as (Buffer | null)[]).entries())
-      if (value) found.set(at + index, JSON.parse(value.toString()));
+      if (value) found.set(numbers[index]!, JSON.parse(value.toString()));
   }
   return found;
 }

@@ -2,6 +2,7 @@
 
 import { decodeNumbers } from '../blocks/bucket-lists.js';
 import { type ChangeKind, forEachChange } from '../blocks/changes.js';
+import { inBatches } from '../contract/batches.js';
 import { quoted } from '../contract/errors.js';
 import { sum } from '../contract/figures.js';
 import type { CohortRecord } from '../core/record.js';
@@ -65,8 +66,7 @@ export class Stretch {
   async *netChanges(buckets: readonly number[]): AsyncGenerator<[bucket: number, change: NetChange]> {
     const bytesABucket = sum(this.sets.map(({ bytes }) => bytes)) / this.#byBucket.size;
     const atOnce = Math.max(1, Math.floor(Math.min(BYTES_AT_ONCE / bytesABucket, KEYS_AT_ONCE)));
-    for (let at = 0; at < buckets.length; at += atOnce) {
-      const some = buckets.slice(at, at + atOnce);
+    for (const some of inBatches(buckets, atOnce)) {
       const changes = await Promise.all(some.map((bucket) => this.netChange(bucket)));
       for (const [index, bucket] of some.entries()) yield [bucket, changes[index]!];
     }
@@ -76,8 +76,7 @@ export class Stretch {
   async *read(bucket: number): AsyncGenerator<[ChangeSet, Buffer[]]> {
     const store = this.#store;
     const sets = this.#byBucket.get(bucket) ?? [];
-    for (let at = 0; at < sets.length; at += KEYS_AT_ONCE) {
-      const some = sets.slice(at, at + KEYS_AT_ONCE);
+    for (const some of inBatches(sets, KEYS_AT_ONCE)) {
       const read = await Promise.all(
         some.map(({ id }) => readChangeBlocks(store, changesKey(store.keys, this.cohort, id, bucket))),
       );

@@ -12,3 +12,6 @@ export const SHARE_PARTS = 1000;
 export const SHARE_BYTES = 256_000_000;
 /** Bounds an execution's history and the record. It cannot pass the number of buckets. */
 export const MAX_SHARES = 100;
+
+/** Requests that one reader keeps under way. S3 takes about 100 ms to answer each. */
+export const REQUESTS_AT_ONCE = 16;

@@ -4,11 +4,12 @@ import { BUCKETS } from '../blocks/hash.js';
 import { filledBuckets } from '../blocks/manifest.js';
 import { flipIds } from '../blocks/revise.js';
 import { collectBlocks } from '../blocks/scanned-blocks.js';
+import { inBatches, inBatchesByBytes } from '../contract/batches.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import { sum } from '../contract/figures.js';
 import { bucketSetsOf } from '../core/content.js';
 import type { CohortRecord, StoredVersion } from '../core/record.js';
-import { type Command, command } from '../redis/commands.js';
+import { command } from '../redis/commands.js';
 import type { BucketName } from './keys.js';
 import { scanSet } from './scan.js';
 import type { ReadStore, Store } from './store.js';
@@ -80,19 +81,12 @@ export function bucketKeys({ keys }: Store, name: BucketName): string[] {
 
 /** Measures the keys first, so that many small ones share a round trip and large ones do not stall the server. */
 export async function unlinkKeys(store: Store, keys: readonly string[]): Promise<void> {
-  for (let at = 0; at < keys.length; at += KEYS_MEASURED_AT_ONCE) {
-    const some = keys.slice(at, at + KEYS_MEASURED_AT_ONCE);
-    const batch: Command[] = [];
-    let bytes = 0;
-    for (const [index, size] of (await measureEach(store, some)).entries()) {
-      if (size === null) continue;
-      batch.push(command('unlink', some[index]!));
-      bytes += Math.min(size, MOST_BYTES_FREED_BY_AN_UNLINK);
-      if (bytes < BYTES_FREED_AT_ONCE) continue;
-      await store.redis.send(batch.splice(0));
-      bytes = 0;
-    }
-    await store.redis.send(batch);
+  for (const some of inBatches(keys, KEYS_MEASURED_AT_ONCE)) {
+    const sizes = await measureEach(store, some);
+    const found = some.map((key, at) => ({ key, size: sizes[at]! })).filter((_, at) => sizes[at] !== null);
+    const freedAtOnce = ({ size }: { size: number }): number => Math.min(size, MOST_BYTES_FREED_BY_AN_UNLINK);
+    for (const batch of inBatchesByBytes(found, BYTES_FREED_AT_ONCE, freedAtOnce))
+      await store.redis.send(batch.map(({ key }) => command('unlink', key)));
   }
 }
 

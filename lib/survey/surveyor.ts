@@ -1,4 +1,5 @@
 // Making a survey: what one cohort's scan of the index keeps for the other cohorts.
+import { inBatches } from '../contract/batches.js';
 import { type CohortRecord, newId } from '../core/record.js';
 import { readGenerationsOfEach } from '../store/markers.js';
 import { MemberIndex } from '../store/member-index.js';
@@ -123,8 +124,8 @@ export class Surveyor {
 
   async #writePages(leastBytes: number): Promise<void> {
     const due = [...this.#open.values()].filter(({ bytes }) => bytes >= leastBytes);
-    while (due.length > 0) {
-      const pages = due.splice(0, PAGES_AT_ONCE).map((extract) => {
+    for (const extracts of inBatches(due, PAGES_AT_ONCE)) {
+      const pages = extracts.map((extract) => {
         this.#bytesLeft -= extract.bytes;
         extract.bytes = 0;
         return [extract.cohort, extract.pages++, { survey: this.#id, ids: extract.ids.splice(0) }] as const;

@@ -1,8 +1,8 @@
+import { inBatches } from '../../contract/batches.js';
 import type { Context } from '../context.js';
 import { LEDGER_LANES, LEDGER_PAGES, type LedgerName } from '../group-keys.js';
 import type { Identity } from '../message.js';
 import { runScript } from '../scripts.js';
-import { inBatches } from '../timing.js';
 import { MarkWait } from './mark-wait.js';
 
 /** The messages that are not free. After `lease`, the rest are this consumer's. */

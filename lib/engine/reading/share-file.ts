@@ -1,3 +1,4 @@
+import { inBatches } from '../../contract/batches.js';
 import { command, transaction } from '../../redis/commands.js';
 import type { BucketName } from '../../store/keys.js';
 import type { Store } from '../../store/store.js';
@@ -20,8 +21,8 @@ export class ShareFile<Part, Report> {
   }
 
   async writeParts(parts: readonly Part[]): Promise<void> {
-    for (let at = 0; at < parts.length; at += PARTS_A_PAGE)
-      await this.#write(`from:${at}`, parts.slice(at, at + PARTS_A_PAGE));
+    for (const [page, some] of inBatches(parts, PARTS_A_PAGE).entries())
+      await this.#write(`from:${page * PARTS_A_PAGE}`, some);
     await this.#write('parts', parts.length);
   }
 

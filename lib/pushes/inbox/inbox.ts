@@ -1,6 +1,7 @@
 // A cohort's inbox: a hash with an entry for each complete delivery, numbered in order of arrival.
 
 import { decodeNumbers } from '../../blocks/bucket-lists.js';
+import { inBatchesByBytes } from '../../contract/batches.js';
 import { type Command, command } from '../../redis/commands.js';
 import { readChangeBlocks } from '../../store/change-blocks.js';
 import { cohortsIn } from '../../store/registry.js';
@@ -128,10 +129,7 @@ export async function* readPages(
   const pages = entries.flatMap((entry) =>
     pageKeys(store, cohort, entry).map((key, _, all) => ({ entry, key, bytes: entry.bytes / all.length })),
   );
-  for (let start = 0, end = 0; start < pages.length; start = end) {
-    for (let bytes = 0; end < pages.length && bytes < BYTES_AT_ONCE && end - start < PAGES_AT_ONCE; end++)
-      bytes += pages[end]!.bytes;
-    const some = pages.slice(start, end);
+  for (const some of inBatchesByBytes(pages, BYTES_AT_ONCE, ({ bytes }) => bytes, PAGES_AT_ONCE)) {
     const read = await Promise.all(some.map(({ key }) => readChangeBlocks(store, key)));
     for (const [at, { entry }] of some.entries()) yield [entry, read[at]];
   }

@@ -1,5 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import readWorkbook from 'read-excel-file/node';
+import { inBatches } from '../../contract/batches.js';
 import { CohortSyncError, toError } from '../../contract/errors.js';
 import { formatCount, sum } from '../../contract/figures.js';
 import { Quotation, quoting } from '../../contract/wording.js';
@@ -52,15 +53,8 @@ export async function* sheetAsCsv(archive: SeekablePart, files: readonly ZippedF
       quoting`the workbook has several sheets: ${listed(filled.map(({ sheet }) => sheet))}. Save the one with the ids as CSV.`,
     );
   }
-  const data = filled[0]?.data ?? [];
-  for (let at = 0; at < data.length; at += 100) {
-    yield Buffer.from(
-      data
-        .slice(at, at + 100)
-        .map((row) => `${row.map(asCell).join(',')}\n`)
-        .join(''),
-    );
-  }
+  for (const rows of inBatches(filled[0]?.data ?? [], 100))
+    yield Buffer.from(rows.map((row) => `${row.map(asCell).join(',')}\n`).join(''));
 }
 
 /** From A1 to the last row and the last column that have a value. */

@@ -1,9 +1,10 @@
 // Databricks leaves the parts of failed and replaced writes in place, and logs beside them which parts count.
 import { posix } from 'node:path';
 import * as z from 'zod';
+import { mapAtOnce } from '../../contract/at-once.js';
 import { CohortSyncError } from '../../contract/errors.js';
+import { REQUESTS_AT_ONCE } from '../limits.js';
 import { type Entry, parsedJson } from './folder.js';
-import { inParallel } from './in-parallel.js';
 
 const LOG = /(?:^|\/)_(started|committed)_(\d+)$/;
 const PART = /-tid-(\d+)-[^/]*$/;
@@ -24,7 +25,7 @@ export async function committedParts(parts: readonly Entry[], entries: readonly 
   if (logs.length === 0) return { parts, logged: new Set() };
 
   const commitLogs = logs.filter(({ kind }) => kind === 'committed');
-  const commits = await inParallel(commitLogs, ({ entry }) => readCommit(entry));
+  const commits = await mapAtOnce(commitLogs, REQUESTS_AT_ONCE, ({ entry }) => readCommit(entry));
   const logged = new Set(commits.flatMap(({ added }) => added));
   const removed = new Set(commits.flatMap((commit) => commit.removed));
   const known = new Set(logs.map(({ key }) => key));

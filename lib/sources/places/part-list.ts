@@ -1,7 +1,8 @@
 import * as z from 'zod';
+import { mapAtOnce } from '../../contract/at-once.js';
 import { CohortSyncError } from '../../contract/errors.js';
+import { REQUESTS_AT_ONCE } from '../limits.js';
 import { type Entry, type Folder, parsedJson } from './folder.js';
-import { inParallel } from './in-parallel.js';
 
 const partListSchema = z.object({
   entries: z.array(
@@ -27,7 +28,11 @@ export async function partsInList(
 ): Promise<Entry[]> {
   const byName = new Map(listed.map((entry) => [entry.name, entry]));
   const entries = await entriesOf(partList);
-  const found = await inParallel(entries, async ({ url }) => byName.get(url) ?? folder.locate(url, listed));
+  const found = await mapAtOnce(
+    entries,
+    REQUESTS_AT_ONCE,
+    async ({ url }) => byName.get(url) ?? folder.locate(url, listed),
+  );
   const parts: Entry[] = [];
   for (const [at, { url, meta }] of entries.entries()) {
     const part = found[at];

@@ -1,7 +1,7 @@
 import { buffer } from 'node:stream/consumers';
+import { REQUESTS_AT_ONCE } from '../limits.js';
 import type { Chunks } from '../part.js';
 import type { Entry } from './folder.js';
-import { REQUESTS_AT_ONCE } from './in-parallel.js';
 
 /** A larger part takes longer to arrive than to ask for, and is streamed when its turn comes. */
 export const SMALL_PART_BYTES = 1 << 20;

@@ -1,4 +1,4 @@
-import { flatMapAtOnce } from '../../contract/at-once.js';
+import { mapAtOnce } from '../../contract/at-once.js';
 import type { ConfigurationOf, ConfiguredCohort } from '../../contract/configuration.js';
 import { checkEach, type Finding } from '../../contract/doctor.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
@@ -99,7 +99,7 @@ export class CohortClient {
       this.#with(options).settings,
     );
     const problems: string[] = [];
-    const results = await flatMapAtOnce(requests, maxRefreshes, async (request) => {
+    const results = await mapAtOnce(requests, maxRefreshes, async (request) => {
       try {
         const result = await this.run(
           { ...request, action: dryRun ? 'dry-run' : 'sync', force, automatic },
@@ -112,7 +112,7 @@ export class CohortClient {
         return [];
       }
     });
-    return { results, problems };
+    return { results: results.flat(), problems };
   }
 
   /** Compares the index with the live version. With `repair`, it puts right what differs. */
@@ -140,7 +140,7 @@ export class CohortClient {
           problems.push(`Cohort ${quoted(cohort)} was not checked. ${messageOf(error, options)}`),
       );
     }
-    return { results, problems };
+    return { results: results.flat(), problems };
   }
 
   /**

@@ -1,5 +1,5 @@
 import { foldCase } from '../../blocks/caseless.js';
-import { flatMapAtOnce } from '../../contract/at-once.js';
+import { mapAtOnce } from '../../contract/at-once.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import { formatCount, sum } from '../../contract/figures.js';
 import type { GcReport } from '../../contract/gc.js';
@@ -162,14 +162,13 @@ export class Eraser {
   /** One cohort's failure does not stop the others. */
   async #reconcile(cohorts: readonly string[], failed: Map<string, string>): Promise<void> {
     const { settings, signal } = this.#options;
-    await flatMapAtOnce(cohorts, resolveSettings(settings).maxRefreshes, async (cohort) => {
+    await mapAtOnce(cohorts, resolveSettings(settings).maxRefreshes, async (cohort) => {
       await this.#backend
         .run({ cohort, action: 'reconcile', keepContent: true, settings })
         .catch((error: unknown) => {
           if (!(error instanceof CohortSyncError) || signal?.aborted) throw error;
           failed.set(cohort, error.message);
         });
-      return [];
     });
   }
 }

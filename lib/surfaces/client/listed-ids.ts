@@ -1,5 +1,6 @@
 // The ids that an operation is about. They are read here, and reach a deployment only through its admin function.
 
+import { inBatchesByBytes } from '../../contract/batches.js';
 import { CohortSyncError } from '../../contract/errors.js';
 import type { IdScheme } from '../../contract/id-scheme.js';
 import type { Source } from '../../contract/source.js';
@@ -59,12 +60,6 @@ export async function listIds(
 }
 
 /** Splits ids into as many as one call of the admin function can carry. */
-export function* inCalls(ids: readonly string[]): Generator<string[]> {
-  let [start, bytes] = [0, 0];
-  for (const [at, id] of ids.entries()) {
-    bytes += Buffer.byteLength(id) + 3;
-    if (bytes < BYTES_A_CALL && at < ids.length - 1) continue;
-    yield ids.slice(start, at + 1);
-    [start, bytes] = [at + 1, 0];
-  }
+export function inCalls(ids: readonly string[]): Generator<string[]> {
+  return inBatchesByBytes(ids, BYTES_A_CALL, (id) => Buffer.byteLength(id) + 3);
 }

@@ -1,3 +1,4 @@
+import { inBatches } from '../../contract/batches.js';
 import type { Promotion } from '../../contract/channels.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import type { IdScheme } from '../../contract/id-scheme.js';
@@ -76,8 +77,7 @@ export class CohortReader {
     const type = this.#groupTypeOr(groupType);
     const distinct = Array.from(new Set(ids), checkedId);
     const found = new Map<string, string[]>();
-    for (let at = 0; at < distinct.length; at += IDS_AT_ONCE) {
-      const batch = distinct.slice(at, at + IDS_AT_ONCE);
+    for (const batch of inBatches(distinct, IDS_AT_ONCE)) {
       const cohorts = await this.#schemes.lookUp(this.#store, type, (converter) =>
         Promise.all(batch.map((id) => readMemberships(this.#store, type, converter.convert(id)))),
       );

@@ -1,8 +1,11 @@
 // A download's body, cut into pieces that are built once and sent to everyone who wants that body.
+
 import { promisify } from 'node:util';
 import { constants, crc32, deflateRaw } from 'node:zlib';
 import { BODY_END, bodyStart, jsonStrings } from '../../amplitude/body.js';
 import { filledBuckets, type Manifest } from '../../blocks/manifest.js';
+import { inBatchesByBytes } from '../../contract/batches.js';
+import { sum } from '../../contract/figures.js';
 import { readVersion } from '../../history/members.js';
 import { DamagedVersion } from '../../store/buckets.js';
 import type { ReadStore } from '../../store/store.js';
@@ -41,13 +44,9 @@ export const NOTHING_SENT: Totals = { ids: 0, length: 0, checksum: 0 };
 
 /** The buckets of each piece. Even an empty version has one. */
 export function spansOf(manifest: Manifest): Span[] {
-  const spans: Span[] = [{ buckets: [], bytes: 0 }];
-  for (const bucket of filledBuckets(manifest)) {
-    if (spans.at(-1)!.bytes >= LEAST_PIECE_BYTES) spans.push({ buckets: [], bytes: 0 });
-    spans.at(-1)!.buckets.push(bucket);
-    spans.at(-1)!.bytes += manifest[bucket]!.bytes;
-  }
-  return spans;
+  const bytesOf = (bucket: number): number => manifest[bucket]!.bytes;
+  const [first = [], ...rest] = inBatchesByBytes(filledBuckets(manifest), LEAST_PIECE_BYTES, bytesOf);
+  return [first, ...rest].map((buckets) => ({ buckets, bytes: sum(buckets.map(bytesOf)) }));
 }
 
 /** The last piece is refused unless the members are exactly those of the description. */

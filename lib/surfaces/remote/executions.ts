@@ -10,6 +10,7 @@ import {
   SFNClient,
   StartExecutionCommand,
 } from '@aws-sdk/client-sfn';
+import { inBatches } from '../../contract/batches.js';
 import { CohortSyncError, quoted, toError } from '../../contract/errors.js';
 import { type Failure, failureOf, parseJson, type Subject, subjectOf } from '../../contract/execution.js';
 import type { Request } from '../../contract/request.js';
@@ -130,8 +131,8 @@ export class Executions {
     if (failed) listed.sort((a, b) => Number(b.startDate) - Number(a.startDate));
 
     const executions: Execution[] = [];
-    for (let at = 0; at < listed.length && executions.length < limit; at += DESCRIBED_AT_ONCE) {
-      const batch = listed.slice(at, at + DESCRIBED_AT_ONCE);
+    for (const batch of inBatches(listed, DESCRIBED_AT_ONCE)) {
+      if (executions.length >= limit) break;
       for (const found of await Promise.all(batch.map(({ executionArn }) => this.#describe(executionArn!)))) {
         if (found && (cohort === undefined || found.cohort === cohort)) executions.push(found);
       }
