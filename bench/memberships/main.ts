@@ -1,10 +1,12 @@
 // The memberships route of `serve`, beside a bare SMEMBERS of the same keys, and while a fleet downloads.
+
 import { execFileSync, fork, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { availableParallelism, cpus } from 'node:os';
 import { join } from 'node:path';
+import prettyBytes from 'pretty-bytes';
 import { Client } from 'undici';
-import { formatBytes, formatCount } from '../../lib/contract/figures.js';
+import { formatCount } from '../../lib/contract/figures.js';
 import { cohortId, generateCohort } from '../../scripts/generate-cohort.js';
 import { builtCommand } from '../../scripts/programs.js';
 import { startServer, temporaryFolder } from '../../scripts/servers/index.js';
@@ -134,7 +136,7 @@ try {
           fleet.name,
           count,
           busy,
-          `${slowdown.toFixed(1)} times the idle p99${verdict}; ${formatBytes(rate)}/s downloaded`,
+          `${slowdown.toFixed(1)} times the idle p99${verdict}; ${prettyBytes(rate)}/s downloaded`,
         );
         if (verdict) process.exitCode = 1;
       } finally {

@@ -1,5 +1,5 @@
+import prettyBytes from 'pretty-bytes';
 import { CohortSyncError } from '../contract/errors.js';
-import { formatBytes } from '../contract/figures.js';
 import {
   addToChecksum,
   BLOCK_BYTES,
@@ -144,8 +144,8 @@ function copy(from: DataView, start: number, to: DataView, at: number, length: n
 function bucketOverflow(): CohortSyncError {
   return new CohortSyncError(
     'SourceTooLarge',
-    `One of the version's ${BUCKET_COUNT} buckets passed its limit of ${formatBytes(MAX_BUCKET_BYTES)}. ` +
-      `Either the ids come to more than ${formatBytes(MAX_BUCKET_BYTES * BUCKET_COUNT)}, or one id is ` +
+    `One of the version's ${BUCKET_COUNT} buckets passed its limit of ${prettyBytes(MAX_BUCKET_BYTES)}. ` +
+      `Either the ids come to more than ${prettyBytes(MAX_BUCKET_BYTES * BUCKET_COUNT)}, or one id is ` +
       'repeated very many times. Export distinct ids, or split the cohort.',
   );
 }

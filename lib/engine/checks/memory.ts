@@ -1,7 +1,8 @@
 // Refusing work that clearly will not fit in Redis, before the server has to.
 
+import prettyBytes from 'pretty-bytes';
 import { CohortSyncError } from '../../contract/errors.js';
-import { formatBytes, formatCount, sum } from '../../contract/figures.js';
+import { formatCount, sum } from '../../contract/figures.js';
 import type { MemberIndex } from '../../store/member-index.js';
 import { readMemory, type ShardMemory, tightestShard } from '../../store/memory.js';
 import type { Store } from '../../store/store.js';
@@ -16,8 +17,8 @@ export function assertMemory(shard: ShardMemory, bytes: number, purpose: string)
   if (needed <= shard.free) return;
   throw new CohortSyncError(
     'RedisOutOfMemory',
-    `Redis at ${shard.address} has ${formatBytes(shard.free)} of memory free, and needs at least ` +
-      `${formatBytes(needed)} for ${purpose}. The index was not changed. Raise maxmemory or add shards.`,
+    `Redis at ${shard.address} has ${prettyBytes(shard.free)} of memory free, and needs at least ` +
+      `${prettyBytes(needed)} for ${purpose}. The index was not changed. Raise maxmemory or add shards.`,
   );
 }
 

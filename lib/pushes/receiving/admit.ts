@@ -1,8 +1,9 @@
 // The limits within which a push is taken.
 
+import prettyBytes from 'pretty-bytes';
 import type { Configuration } from '../../contract/configuration.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
-import { formatBytes, formatCount, sum } from '../../contract/figures.js';
+import { formatCount, sum } from '../../contract/figures.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import type { SettingOverrides, Settings } from '../../contract/settings.js';
 import type { Job } from '../../contract/steps.js';
@@ -78,7 +79,7 @@ export function lackOfRoom(
   );
   const waiting = oldest ? bytes - oldest.bytesBefore : 0;
   const limit =
-    (waiting + sum(arriving) + moreBytes > maxInboxBytes && `${formatBytes(maxInboxBytes)} of ids`) ||
+    (waiting + sum(arriving) + moreBytes > maxInboxBytes && `${prettyBytes(maxInboxBytes)} of ids`) ||
     (next - done >= PUSH_LIMITS.waitingDeliveries &&
       `${formatCount(PUSH_LIMITS.waitingDeliveries)} pushes`) ||
     (deliveries.size >= PUSH_LIMITS.openDeliveries &&

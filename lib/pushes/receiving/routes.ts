@@ -1,9 +1,11 @@
 // The three routes that take pushes, the same under `serve` and on Lambda.
+
 import type { Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import prettyBytes from 'pretty-bytes';
 import { CohortSyncError, isError, quoted, toError } from '../../contract/errors.js';
-import { formatBytes, formatCount } from '../../contract/figures.js';
+import { formatCount } from '../../contract/figures.js';
 import { type AccessKeys, pushGate } from '../../login/access-keys.js';
 import { PUSH_LIMITS, type Push, type PushReceipt, type WebhookOptions } from '../schema.js';
 import { fromAmplitude, fromMixpanel, fromPlain, TooManyIds, type Translated } from './bodies.js';
@@ -40,7 +42,7 @@ export function addPushRoutes<Bindings extends object>(
     const gate = pushGate(keys, scheme);
     const refuse = (c: Context, code: ContentfulStatusCode, message: string, body?: unknown): Response =>
       c.json(failure(body, message, code), code, code === 503 ? { 'Retry-After': '1' } : {});
-    const limit = `A body takes at most ${formatBytes(PUSH_LIMITS.bodyBytes)}.`;
+    const limit = `A body takes at most ${prettyBytes(PUSH_LIMITS.bodyBytes)}.`;
 
     app.post(
       path,

@@ -1,5 +1,6 @@
 import { SingleBar } from 'cli-progress';
-import { formatBytes, formatCount } from '../../contract/figures.js';
+import prettyBytes from 'pretty-bytes';
+import { formatCount } from '../../contract/figures.js';
 import type { Phase, Progress } from '../client/progress.js';
 
 const PLAIN_LINE_GAP_MS = 5000;
@@ -74,7 +75,7 @@ export class ProgressDisplay {
     const rate = done / Math.max((performance.now() - this.#startedAt) / 1000, 0.1);
     const unit = phase === 'checking' ? 'buckets' : 'ids';
     const amount = (value: number): string =>
-      phase === 'reading' ? formatBytes(value) : `${formatCount(value)} ${unit}`;
+      phase === 'reading' ? prettyBytes(value) : `${formatCount(value)} ${unit}`;
     if (!total) return `${amount(done)}, ${amount(rate)}/s`;
     const left = rate > 0 ? `, ${Math.ceil((total - done) / rate)} s left` : '';
     return `${Math.floor((100 * done) / total)}%, ${amount(rate)}/s${left}`;

@@ -1,6 +1,6 @@
 // Whether one primary is fit to hold cohorts.
+import prettyBytes from 'pretty-bytes';
 import { failed, ok, type Verdict, warning } from '../../contract/doctor.js';
-import { formatBytes } from '../../contract/figures.js';
 import type { Primary } from '../../redis/primary.js';
 
 /** A refresh holds a second version of its cohort for a while. */
@@ -35,9 +35,9 @@ export async function checkEviction(primary: Primary): Promise<Verdict> {
 export async function checkMemory(primary: Primary): Promise<Verdict> {
   const info = await primary.info();
   const [limit, used] = [Number(info.maxmemory), Number(info.used_memory ?? 0)];
-  if (!limit) return ok(`${formatBytes(used)} is in use, with no maxmemory.`);
+  if (!limit) return ok(`${prettyBytes(used)} is in use, with no maxmemory.`);
   const free = Math.max(0, limit - used + Number(info.mem_not_counted_for_evict ?? 0));
-  const figures = `Redis at ${primary.address} has ${formatBytes(free)} of ${formatBytes(limit)} free.`;
+  const figures = `Redis at ${primary.address} has ${prettyBytes(free)} of ${prettyBytes(limit)} free.`;
   if (free >= limit * LEAST_FREE_SHARE) return ok(figures);
   return (free > 0 ? warning : failed)(`${figures} Raise maxmemory, add shards, or run gc.`);
 }

@@ -1,9 +1,10 @@
 // What a deployment's schedules do, as duties. To add periodic work to `run`, add it to `dutiesOf`.
 
+import prettyBytes from 'pretty-bytes';
 import { type Schedule, scheduleOf } from '../../config/schedule.js';
 import type { CohortConfig } from '../../config/schema.js';
 import { CohortSyncError, quoted, toError } from '../../contract/errors.js';
-import { formatBytes, formatCount } from '../../contract/figures.js';
+import { formatCount } from '../../contract/figures.js';
 import type { GcRequest } from '../../contract/gc.js';
 import type { Result } from '../../contract/result.js';
 import { fingerprint } from '../../sources/origin.js';
@@ -94,7 +95,7 @@ function gc(name: string, when: string, request: GcRequest, { client, log, onGcP
       for (const problem of report.problems) log.warn(problem);
       for (const cohort of report.restart)
         log.info(`The ${name} took up an unfinished refresh of ${quoted(cohort)}.`);
-      if (report.keys > 0) log.info(`The ${name} reclaimed ${formatBytes(report.bytes)}.`, { report });
+      if (report.keys > 0) log.info(`The ${name} reclaimed ${prettyBytes(report.bytes)}.`, { report });
     },
   };
 }

@@ -1,6 +1,7 @@
 import { Command } from 'commander';
+import prettyBytes from 'pretty-bytes';
 import { quoted } from '../../../contract/errors.js';
-import { formatBytes, formatCount } from '../../../contract/figures.js';
+import { formatCount } from '../../../contract/figures.js';
 import { FAILED } from '../exit-codes.js';
 import { interruptibly } from '../interrupt.js';
 import { addApplyOptions } from '../options.js';
@@ -20,9 +21,9 @@ export function gcCommand(): Command {
 
       session.print({ ...report, dryRun }, [
         ...(report.proxyKeys ?? []).map(
-          ({ key, bytes }) => `${formatBytes(bytes).padStart(12)}  ${quoted(key)}`,
+          ({ key, bytes }) => `${prettyBytes(bytes).padStart(12)}  ${quoted(key)}`,
         ),
-        `${dryRun ? 'Would reclaim' : 'Reclaimed'} ${formatCount(report.keys)} keys, ${formatBytes(report.bytes)}.`,
+        `${dryRun ? 'Would reclaim' : 'Reclaimed'} ${formatCount(report.keys)} keys, ${prettyBytes(report.bytes)}.`,
         ...report.restart.map(
           (cohort) => `${dryRun ? 'Would take' : 'Took'} up the unfinished work on ${quoted(cohort)}.`,
         ),
