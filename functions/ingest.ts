@@ -6,10 +6,10 @@ import { examineSource } from '../lib/surfaces/doctor/source.js';
 import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
 import { withDoctor } from '../lib/surfaces/lambda/doctor.js';
 import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
-import type { Host } from '../lib/surfaces/lambda/host.js';
+import type { HandlerHost } from '../lib/surfaces/lambda/host.js';
 
 /** One Lambda runs all three steps that read a source. Their payloads tell them apart. */
-export function ingestHandler(host: Host): Handler {
+export function ingestHandler(host: HandlerHost): Handler {
   const ofWhole = stepHandler(host, { name: 'Ingest', input: runSchema, run: ingest });
   const ofShare = stepHandler(host, { name: 'ReadShare', input: shareTaskSchema, run: readShare });
   const ofMerge = stepHandler(host, { name: 'Merge', input: runSchema, run: merge });

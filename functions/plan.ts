@@ -4,9 +4,9 @@ import { planTaskOf } from '../lib/engine/request.js';
 import { plan } from '../lib/engine/steps/plan.js';
 import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
 import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
-import type { Host } from '../lib/surfaces/lambda/host.js';
+import type { HandlerHost } from '../lib/surfaces/lambda/host.js';
 
-export function planHandler(host: Host): Handler {
+export function planHandler(host: HandlerHost): Handler {
   const input = planInputSchema.transform((payload) => planTaskOf(payload, host.configOf));
   return stepHandler(host, {
     name: 'Plan',

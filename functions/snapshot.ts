@@ -2,9 +2,9 @@ import { runSchema } from '../lib/contract/steps.js';
 import { snapshot } from '../lib/engine/steps/snapshot.js';
 import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
 import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
-import type { Host } from '../lib/surfaces/lambda/host.js';
+import type { HandlerHost } from '../lib/surfaces/lambda/host.js';
 
-export function snapshotHandler(host: Host): Handler {
+export function snapshotHandler(host: HandlerHost): Handler {
   return stepHandler(host, { name: 'Snapshot', input: runSchema, run: snapshot });
 }
 

@@ -5,11 +5,11 @@ import { reportInboxAge } from '../lib/pushes/status.js';
 import { defineCohorts } from '../lib/store/defining.js';
 import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
 import { type Handler, stepHandler } from '../lib/surfaces/lambda/handler.js';
-import type { Host } from '../lib/surfaces/lambda/host.js';
+import type { HandlerHost } from '../lib/surfaces/lambda/host.js';
 
 const input = z.object({ cohorts: z.array(configuredCohortSchema) });
 
-export function watchHandler(host: Host): Handler {
+export function watchHandler(host: HandlerHost): Handler {
   const report = stepHandler(host, {
     name: 'Watch',
     input,

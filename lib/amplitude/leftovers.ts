@@ -28,7 +28,7 @@ export async function collectLeftovers(
   context: StepContext,
 ): Promise<boolean> {
   if (pass.spareProxy) return true;
-  pass.atProxy = true;
+  pass.bucketsDone = true;
   const { report, dryRun } = pass;
   const onProblem = (error: unknown): void => noteProblem(report, error);
   return continueScan(pass, context, { prefix: keys.cohortPrefix }, async (scanned) => {

@@ -11,7 +11,7 @@ import type { ConsumerOptions, Context } from './context.js';
 import { type Message, UnusableMessage } from './message.js';
 import { runScript } from './scripts.js';
 import { timeoutMs } from './settings.js';
-import { atMost, every, pause } from './timing.js';
+import { atMost, every, sleepUnlessAborted } from './timing.js';
 
 const requestSchema = z.strictObject({ message_id: z.unknown(), cohort: cohortIdSchema });
 const UNKNOWN_KEPT = 1000;
@@ -125,7 +125,7 @@ export class Listener {
       log.warn(
         `The refresh of ${quoted(cohort)} failed${passing ? ', and will be tried again' : ''}. ${toError(error).message}`,
       );
-      if (passing) return pause(settings.lease * 1000, signal);
+      if (passing) return sleepUnlessAborted(settings.lease * 1000, signal);
     }
     this.#finished.set(cohort, run);
   }

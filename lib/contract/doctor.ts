@@ -10,14 +10,14 @@ export interface Finding {
   readonly detail: string;
 }
 
-export type Verdict = Omit<Finding, 'check'>;
+export type Diagnosis = Omit<Finding, 'check'>;
 
-export const ok = (detail: string): Verdict => ({ status: 'ok', detail });
-export const warning = (detail: string): Verdict => ({ status: 'warning', detail });
-export const failed = (detail: string): Verdict => ({ status: 'failed', detail });
+export const ok = (detail: string): Diagnosis => ({ status: 'ok', detail });
+export const warning = (detail: string): Diagnosis => ({ status: 'warning', detail });
+export const failed = (detail: string): Diagnosis => ({ status: 'failed', detail });
 
 /** Our errors carry their advice. Any other is a bug, and an interruption is no finding. */
-export function verdictOf(error: unknown): Verdict {
+export function verdictOf(error: unknown): Diagnosis {
   if (!(error instanceof CohortSyncError) || error.name === 'Interrupted') throw error;
   return failed(error.message);
 }

@@ -27,7 +27,7 @@ export const gcPassSchema = z.object({
   /** The last cohort that was tidied. */
   after: z.string().optional(),
   /** Set once the deep pass has gone on from buckets to the evaluation-proxy's keys. */
-  atProxy: z.boolean().optional(),
+  bucketsDone: z.boolean().optional(),
   scan: z.object({ layout: z.string(), primary: z.number(), cursor: z.string() }).optional(),
 });
 export type GcPass = z.output<typeof gcPassSchema>;

@@ -11,10 +11,10 @@ export const SOURCE_DEFAULTS = { settle: 30, maxPartGap: 600, sourceTimeout: 30 
 /** Only the process that holds a command or a list of ids can read it, under a random name. */
 const SCHEMES = ['s3', 'https', 'amplitude', 'command', 'ids'] as const;
 
-export type Place = 'stdin' | 'local' | (typeof SCHEMES)[number];
+export type LocationKind = 'stdin' | 'local' | (typeof SCHEMES)[number];
 
 /** Undefined for a URL of a kind that cannot be read. */
-export function placeOf(location: string): Place | undefined {
+export function locationKindOf(location: string): LocationKind | undefined {
   const scheme = /^([a-z][a-z\d+.-]+):\/\//i.exec(location)?.[1]?.toLowerCase();
   if (scheme === undefined) return location === '-' ? 'stdin' : 'local';
   if (scheme === 'http') return 'https';
@@ -39,7 +39,7 @@ function urlProblem(text: string): string | undefined {
 }
 
 function locationProblem(location: string): string | undefined {
-  switch (placeOf(location)) {
+  switch (locationKindOf(location)) {
     case undefined:
       return 'must be a path, -, or a URL that starts with s3://, https:// or amplitude://';
     case 'https':
@@ -164,6 +164,6 @@ export function locationOf({ source }: Origin): string {
 
 /** For people to read. */
 export function describeLocation(location: string): string {
-  const place = placeOf(location);
-  return place === 'stdin' ? 'standard input' : place === 'command' ? "a command's output" : location;
+  const kind = locationKindOf(location);
+  return kind === 'stdin' ? 'standard input' : kind === 'command' ? "a command's output" : location;
 }

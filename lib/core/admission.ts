@@ -13,7 +13,7 @@ import { holdMs } from './waits.js';
 export type Turn = { kind: 'go' } | { kind: 'wait' } | { kind: 'ended'; result: Result };
 
 /** What the record alone cannot tell. */
-export interface Admission {
+export interface AdmissionChecks {
   /** Throws if the request is refused. */
   readonly assertAdmitted?: Precondition;
   /** Whether a stored version lacks something that applies to a paused cohort too. */
@@ -28,7 +28,7 @@ export function takeTurn(
   record: Draft,
   job: Job,
   now: number,
-  { assertAdmitted = anyState, isOutdated = () => false }: Admission = {},
+  { assertAdmitted = anyState, isOutdated = () => false }: AdmissionChecks = {},
 ): Turn {
   const until = now + holdMs(job, now);
   leaveWaiters(record, job);

@@ -6,7 +6,7 @@ import { awaitForgottenWriters } from './leases.js';
 import { type CohortRecord, type Draft, newRecord } from './record.js';
 
 /** Where a cohort's markers say that its index entries are. */
-export interface IndexPlace {
+export interface IndexAddress {
   readonly groupType: string;
   readonly layout: Layout | undefined;
 }
@@ -63,17 +63,17 @@ export function acceptEvictions(record: Draft, evictions: number): void {
 export function recordOfLostCohort(
   job: Pick<Job, 'cohort' | 'settings'>,
   now: number,
-  place: IndexPlace,
+  address: IndexAddress,
 ): Draft {
-  const record = newRecord(job.cohort, place.groupType);
-  noteUnknownMembers(record, place);
+  const record = newRecord(job.cohort, address.groupType);
+  noteUnknownMembers(record, address);
   noteDamage(record, 'record-lost');
   awaitForgottenWriters(record, now + job.settings.lease * 1000, now);
   return record;
 }
 
 /** The index may name a cohort of which the record has no version. */
-export function noteUnknownMembers(record: Draft, { groupType, layout }: IndexPlace): void {
+export function noteUnknownMembers(record: Draft, { groupType, layout }: IndexAddress): void {
   record.lost = true;
   record.groupType = groupType;
   record.layout = layout;

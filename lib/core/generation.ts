@@ -5,7 +5,7 @@
 // has gone back, and a shard above the issued one shows that the record has.
 import type { Damage } from '../contract/damage.js';
 import type { Job } from '../contract/steps.js';
-import { type IndexPlace, needsItsKeys, noteDamage, noteUnknownMembers } from './damage.js';
+import { type IndexAddress, needsItsKeys, noteDamage, noteUnknownMembers } from './damage.js';
 import { awaitForgottenWriters } from './leases.js';
 import type { CohortRecord, Draft } from './record.js';
 
@@ -21,7 +21,7 @@ export interface ShardReading {
   /** Whether the markers had to be there beforehand. */
   readonly expected: boolean;
   /** Read only when the record has no version that would say. */
-  readonly place?: IndexPlace | undefined;
+  readonly address?: IndexAddress | undefined;
 }
 
 export function judgeShards(record: CohortRecord, reading: ShardReading): Damage | undefined {
@@ -77,7 +77,7 @@ function catchUp(record: Draft, job: Job, now: number, reading: ShardReading): v
   const issued = highest(reading);
   record.generation = { confirmed: 0, ...record.generation, issued };
   awaitForgottenWriters(record, Math.min(issued, now) + job.settings.lease * 1000, now);
-  if (!record.live && reading.place) noteUnknownMembers(record, reading.place);
+  if (!record.live && reading.address) noteUnknownMembers(record, reading.address);
 }
 
 function highest({ generations }: ShardReading): number {

@@ -2,12 +2,12 @@
 
 import { isReadOnly } from './actions.js';
 import { addToTotal } from './health.js';
-import type { CohortRecord, Draft, Progress } from './record.js';
+import type { CohortRecord, Draft, LeaseProgress } from './record.js';
 
 /** Stands for the writers that a lost or outdated record no longer lists. */
 const FORGOTTEN_WRITERS = 'unknown';
 
-export function renewLease(record: Draft, until: number, progress: Progress): void {
+export function renewLease(record: Draft, until: number, progress: LeaseProgress): void {
   // No one worker of a split export knows how far the others have come.
   const shares = progress.phase === 'reading' ? record.split?.shares : undefined;
   const ofShares = shares && {

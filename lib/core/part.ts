@@ -3,14 +3,17 @@
 import * as z from 'zod';
 import type { CohortRecord, Draft, Frozen } from './record.js';
 
-export interface Part<State> {
+export interface RecordPart<State> {
   of(record: Pick<CohortRecord, 'parts'>): Frozen<State> | undefined;
   /** The state itself, to be changed in place. */
   edit(record: Draft): State | undefined;
   set<Value extends State | undefined>(record: Draft, state: Value): Value;
 }
 
-export function partOfRecord<State extends object>(name: string, schema: z.ZodType<State>): Part<State> {
+export function partOfRecord<State extends object>(
+  name: string,
+  schema: z.ZodType<State>,
+): RecordPart<State> {
   const checked = new WeakSet<object>();
   const read = ({ parts }: Pick<CohortRecord, 'parts'>): State | undefined => {
     const state = parts?.[name] as State | undefined;

@@ -62,7 +62,7 @@ const progressSchema = z.object({
   done: z.number(),
   total: z.number().optional(),
 });
-export type Progress = z.infer<typeof progressSchema>;
+export type LeaseProgress = z.infer<typeof progressSchema>;
 
 /** The range in which every shard's generation must lie. generation.ts explains it. */
 const generationSchema = z.object({ issued: z.number(), confirmed: z.number() });

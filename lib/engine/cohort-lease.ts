@@ -3,7 +3,7 @@ import { mayContinue } from '../core/admission.js';
 import { noteDamagedVersion } from '../core/damage.js';
 import { renewLease } from '../core/leases.js';
 import { claimOf } from '../core/queue.js';
-import type { CohortRecord, Progress } from '../core/record.js';
+import type { CohortRecord, LeaseProgress } from '../core/record.js';
 import { Replan } from '../core/replan.js';
 import type { Lease } from '../feature/work.js';
 import { DamagedVersion } from '../store/buckets.js';
@@ -26,12 +26,12 @@ export class CohortLease implements Lease {
   /** Aborts when the lease is lost or the invocation must stop. */
   readonly signal: AbortSignal;
   readonly #lost = new AbortController();
-  #progress: Progress;
+  #progress: LeaseProgress;
   #stillCurrent: (record: CohortRecord) => boolean = () => true;
   #updates: Promise<unknown> = Promise.resolve();
   #renewal: NodeJS.Timeout | undefined;
 
-  constructor(context: StepContext, job: Job, phase: Progress['phase']) {
+  constructor(context: StepContext, job: Job, phase: LeaseProgress['phase']) {
     this.context = context;
     this.store = context.store;
     this.job = job;
@@ -110,7 +110,7 @@ export class CohortLease implements Lease {
 export async function withLease<T>(
   context: StepContext,
   job: Job,
-  phase: Progress['phase'],
+  phase: LeaseProgress['phase'],
   work: (lease: CohortLease) => Promise<T>,
 ): Promise<T | undefined> {
   const lease = new CohortLease(context, job, phase);

@@ -1,11 +1,11 @@
 import { CohortSyncError } from '../contract/errors.js';
 import type { QuotedLine } from '../contract/notes.js';
-import type { Progress } from '../core/record.js';
+import type { LeaseProgress } from '../core/record.js';
 import type { WorkContext } from '../feature/work.js';
 import type { IndexHost } from './index-host.js';
 
 /** The work of one phase is the sum of its parts: each partition reports its own. */
-export interface ProgressReport extends Progress {
+export interface ProgressReport extends LeaseProgress {
   readonly part?: number | undefined;
   /** Present when the part begins or ceases to give way to a busy server. */
   readonly backingOff?: boolean;

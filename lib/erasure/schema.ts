@@ -33,12 +33,12 @@ export interface ErasureReceipt {
   readonly hiddenSpellings?: number | undefined;
 }
 
-const spellingsPlaceSchema = z.object({ cohort: z.string(), bucket: z.number() });
+const spellingsCursorSchema = z.object({ cohort: z.string(), bucket: z.number() });
 
 export interface SpellingsPage {
   readonly ids: string[];
   /** Absent on the last page. */
-  readonly next?: z.infer<typeof spellingsPlaceSchema> | undefined;
+  readonly next?: z.infer<typeof spellingsCursorSchema> | undefined;
 }
 
 /** The admin function's input and its output. While `more` is true, the output is the next call's input. */
@@ -85,7 +85,7 @@ export const ERASURE_CALLS = [
   z.object({
     operation: z.literal('findSpellings'),
     groupType: groupTypeSchema,
-    from: spellingsPlaceSchema.optional(),
+    from: spellingsCursorSchema.optional(),
   }),
   peopleSchema.extend({ operation: z.literal('unerase') }),
   peopleSchema.extend({ operation: z.literal('removeStrays') }),

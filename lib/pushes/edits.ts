@@ -74,7 +74,7 @@ export async function revisionOfPushes(lease: Lease, record: CohortRecord): Prom
 }
 
 /** Gives the sink the ids of the pushed list with this stamp. */
-export async function readList(lease: Lease, stamp: number, sink: IdSink): Promise<Reading> {
+export async function readPushedList(lease: Lease, stamp: number, sink: IdSink): Promise<Reading> {
   const { store, job } = lease;
   for await (const entry of walkInbox(store, job.cohort)) {
     if (entry.stamp !== stamp) continue;

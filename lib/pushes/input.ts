@@ -6,7 +6,7 @@ import type { ParsedKey } from '../store/keys.js';
 import type { Change } from '../store/record-store.js';
 import { updateRecord } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
-import { readList, revisionOfPushes } from './edits.js';
+import { readPushedList, revisionOfPushes } from './edits.js';
 import { findListed, readInbox, releaseClaim } from './inbox/inbox.js';
 import { readDelivery } from './inbox/notes.js';
 import { purgeInbox, removeInbox, sweepInbox } from './inbox/sweep.js';
@@ -44,7 +44,7 @@ export const pushesInput: Input = {
       if (inboxPart.of(record)) await store.redis.call(releaseClaim(store, record.cohort));
     },
     beginList,
-    readList,
+    readList: readPushedList,
     noteFailure: noteListFailure,
     settle: settlePushes,
   },

@@ -3,7 +3,7 @@ import { forEachChange } from '../blocks/changes.js';
 import { hashId, lastBucket, viewOf } from '../blocks/hash.js';
 import type { Edit } from '../blocks/revise.js';
 
-/** Its delivery's place in `#deliveries`, its kind and its length. */
+/** Its delivery's index in `#deliveries`, its kind and its length. */
 const HEADER_BYTES = 7;
 const FIRST_BYTES = 256;
 
@@ -32,7 +32,7 @@ export class PushedEdits {
 
   /** Call it for each page, in order of arrival. */
   add(delivery: Delivered, blocks: readonly Buffer[]): void {
-    const place = this.#deliveries.push(delivery) - 1;
+    const index = this.#deliveries.push(delivery) - 1;
     for (const block of blocks) {
       const view = viewOf(block);
       forEachChange([block], (kind, bytes, start, end) => {
@@ -41,7 +41,7 @@ export class PushedEdits {
         if (!this.#wanted(bucket)) return;
         if (!delivery.isPast) this.#changed.add(bucket);
         const rows = this.#roomIn(bucket, HEADER_BYTES + end - start);
-        rows.used = rows.bytes.writeUInt32LE(place, rows.used);
+        rows.used = rows.bytes.writeUInt32LE(index, rows.used);
         rows.used = rows.bytes.writeUInt8(Number(kind === 'joined'), rows.used);
         rows.used = rows.bytes.writeUInt16LE(end - start, rows.used);
         for (let at = start; at < end; at++) rows.bytes[rows.used++] = bytes[at]!;

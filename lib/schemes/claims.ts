@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type IdScheme, isSameScheme, NO_SCHEME } from '../contract/id-scheme.js';
 import { readListHead } from '../erasure/list.js';
 import { assertListScheme } from '../erasure/list-head.js';
-import { readIndexPlace } from '../store/markers.js';
+import { readIndexAddress } from '../store/markers.js';
 import { readRecords } from '../store/record-store.js';
 import { inCohortBatches, listCohorts } from '../store/registry.js';
 import type { Store } from '../store/store.js';
@@ -111,6 +111,6 @@ async function userByMarkers(
   groupType: string,
   cohort: string,
 ): Promise<SchemeUser | undefined> {
-  const place = await readIndexPlace(store, cohort);
-  return place?.groupType === groupType && !place.layout ? { cohort, scheme: undefined } : undefined;
+  const address = await readIndexAddress(store, cohort);
+  return address?.groupType === groupType && !address.layout ? { cohort, scheme: undefined } : undefined;
 }

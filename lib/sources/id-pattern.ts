@@ -1,6 +1,6 @@
 import { createContext, Script } from 'node:vm';
 import { CohortSyncError } from '../contract/errors.js';
-import type { Line } from './odd-rows.js';
+import type { SampleLine } from './odd-rows.js';
 
 /** What matching may take in all. A sound pattern needs a thousandth of it. */
 const GRACE_MS = 2000;
@@ -12,7 +12,7 @@ let timed: { script: Script; context: { work?: () => number } } | undefined;
 /** Checks ids against `--id-pattern`, a chunk at a time. */
 export class IdPattern {
   private readonly pattern: RegExp;
-  private waiting: Line[] = [];
+  private waiting: SampleLine[] = [];
   /** Time that is not used is not saved up, so no match can hold the process for long. */
   private msLeft = GRACE_MS;
 
@@ -25,7 +25,7 @@ export class IdPattern {
   }
 
   /** Among the ids added since the last call. */
-  firstMismatch(): Line | undefined {
+  firstMismatch(): SampleLine | undefined {
     const { waiting, pattern } = this;
     if (waiting.length === 0) return undefined;
     this.waiting = [];

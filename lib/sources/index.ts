@@ -1,17 +1,17 @@
 import { CohortSyncError } from '../contract/errors.js';
-import { placeOf, type Source } from '../contract/source.js';
+import { locationKindOf, type Source } from '../contract/source.js';
 import { requireRecent } from './age.js';
 import { readAmplitude } from './places/amplitude.js';
 import { readCommand } from './places/command.js';
 import { readHttps } from './places/https.js';
-import { readIds } from './places/ids.js';
+import { readOfferedIds } from './places/ids.js';
 import { readLocal, readStdin } from './places/local.js';
 import type { ReadContext, Reading } from './reading.js';
 
 /** Streams a source's ids into `context.sink`. After a failure, what the sink was given is worthless. */
 export async function readSource(source: Source, context: ReadContext): Promise<Reading> {
   try {
-    const reading = await readPlace(source, context);
+    const reading = await readLocation(source, context);
     requireRecent(source, describeSource(source), reading.written);
     return reading;
   } catch (error) {
@@ -21,8 +21,8 @@ export async function readSource(source: Source, context: ReadContext): Promise<
   }
 }
 
-async function readPlace(source: Source, context: ReadContext): Promise<Reading> {
-  switch (placeOf(source.location)) {
+async function readLocation(source: Source, context: ReadContext): Promise<Reading> {
+  switch (locationKindOf(source.location)) {
     case 'stdin':
       return readStdin(source, context);
     case 'local':
@@ -30,7 +30,7 @@ async function readPlace(source: Source, context: ReadContext): Promise<Reading>
     case 'command':
       return readCommand(source, context);
     case 'ids':
-      return readIds(source, context);
+      return readOfferedIds(source, context);
     case 's3':
       return (await import('./places/s3.js')).readS3(source, context);
     case 'https':

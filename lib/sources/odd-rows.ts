@@ -4,15 +4,15 @@ import type { OddCause } from '../contract/remarks.js';
 import { AT, DIGIT, LETTER, MARK, SPACE, UNUSUAL } from './id-traits.js';
 import { mayHeadColumn, SIGN_WORDS, signOf } from './odd-signs.js';
 
-export interface Line {
+export interface SampleLine {
   readonly line: number;
   readonly text: string;
 }
 
 /** How many lines there are of some sort, and the first few. */
-export interface Tally {
+export interface LineTally {
   count: number;
-  readonly first: Line[];
+  readonly first: SampleLine[];
 }
 
 /** In a tie, the earlier is the likelier to be the ids. */
@@ -69,7 +69,7 @@ function hasCapital(bytes: Uint8Array, start: number, end: number): boolean {
   for (let at = start; at < end; at++) {
     const byte = bytes[at]!;
     if (byte >= 0x41 && byte <= 0x5a) return true;
-    if (byte > 0x7f) return /\p{Lu}/u.test(textOf(bytes, start, end));
+    if (byte > 0x7f) return /\p{Lu}/u.test(lineText(bytes, start, end));
   }
   return false;
 }
@@ -77,13 +77,13 @@ function hasCapital(bytes: Uint8Array, start: number, end: number): boolean {
 /** Finds the ids of one file that are probably not ids: by a known sign, or by a shape that few others have. */
 export class OddRows {
   private readonly counts = new Int32Array(KINDS.length * LENGTHS);
-  private readonly firstOfShape = new Map<number, Line[]>();
-  private readonly found = new Map<OddCause, Tally>();
+  private readonly firstOfShape = new Map<number, SampleLine[]>();
+  private readonly found = new Map<OddCause, LineTally>();
   private readonly openings = OPENINGS.slice();
   private readonly headings = new Set<string>();
 
   private readonly mindsCase: boolean;
-  private readonly capitalised: Tally = { count: 0, first: [] };
+  private readonly capitalised: LineTally = { count: 0, first: [] };
 
   /** With `mindsCase`, it also finds the capitals in a list of email addresses. */
   constructor({ mindsCase = false } = {}) {
@@ -110,9 +110,9 @@ export class OddRows {
       hasCapital(bytes, start, end) &&
       this.capitalised.count++ < LINES_NAMED
     )
-      this.capitalised.first.push({ line, text: textOf(bytes, start, end) });
+      this.capitalised.first.push({ line, text: lineText(bytes, start, end) });
     if (isOrdinary) this.counts[shape]!++;
-    else this.search(shape, { line, text: textOf(bytes, start, end) });
+    else this.search(shape, { line, text: lineText(bytes, start, end) });
   }
 
   /** For a cause that holds of the file as a whole. */
@@ -122,7 +122,7 @@ export class OddRows {
   }
 
   /** Call once, after the last row. */
-  finish(): ReadonlyMap<OddCause, Tally> {
+  finish(): ReadonlyMap<OddCause, LineTally> {
     const [top, next] = [...this.firstOfShape.values()].flat().sort((a, b) => a.line - b.line);
     if (!top) return this.found;
     const isAlone = !next && this.found.size === 0;
@@ -146,7 +146,7 @@ export class OddRows {
     return this.found;
   }
 
-  private search(shape: number, row: Line): void {
+  private search(shape: number, row: SampleLine): void {
     const cause = this.headings.has(row.text) ? 'heading' : signOf(row.text);
     if (cause) this.note(cause, 1, [row]);
     else if (this.counts[shape]!++ < LINES_NAMED) {
@@ -154,7 +154,7 @@ export class OddRows {
     }
   }
 
-  private note(cause: OddCause, count: number, lines: readonly Line[]): void {
+  private note(cause: OddCause, count: number, lines: readonly SampleLine[]): void {
     const tally = this.found.get(cause) ?? { count: 0, first: [] };
     this.found.set(cause, tally);
     tally.count += count;
@@ -191,7 +191,7 @@ export class OddRows {
   }
 }
 
-export function textOf(bytes: Uint8Array, start: number, end: number): string {
+export function lineText(bytes: Uint8Array, start: number, end: number): string {
   const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   return buffer.toString('utf8', start, end);
 }

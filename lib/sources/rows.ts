@@ -7,7 +7,7 @@ import { quoting, type Wording } from '../contract/wording.js';
 import { IdPattern } from './id-pattern.js';
 import { TRAITS, UNCHECKED } from './id-traits.js';
 import { MAX_ROW_BYTES, MAX_ROWS } from './limits.js';
-import { OddRows, type Tally, textOf } from './odd-rows.js';
+import { type LineTally, lineText, OddRows } from './odd-rows.js';
 import type { IdSink, ReadContext } from './reading.js';
 import { SchemeFilter } from './scheme-filter.js';
 
@@ -28,7 +28,7 @@ export class Rows {
   /** What the cohort's ids identify, if that is known. */
   readonly groupType: string | undefined;
   private readonly odd: OddRows;
-  private readonly skipped = new Map<SkipCause, Tally>();
+  private readonly skipped = new Map<SkipCause, LineTally>();
   private pattern: IdPattern | undefined;
   private readonly onQuote: ReadContext['onQuote'];
   private readonly sink: IdSink;
@@ -60,7 +60,7 @@ export class Rows {
   addValid(bytes: Uint8Array, start: number, end: number, traits: number): void {
     if (this.filter.takesAsMarked(bytes, start, end)) return;
     if (this.pattern === undefined) this.odd.see(bytes, start, end, traits, this.position);
-    else this.pattern.add(textOf(bytes, start, end), this.position);
+    else this.pattern.add(lineText(bytes, start, end), this.position);
     this.filter.add(bytes, start, end);
   }
 
@@ -111,7 +111,7 @@ export class Rows {
   notes(): Notes {
     const { file, column } = this;
     if (this.filter.hashesAgain) this.odd.noteAll('hashed');
-    const remark = ([cause, { count, first }]: [string, Tally]): Remark => {
+    const remark = ([cause, { count, first }]: [string, LineTally]): Remark => {
       for (const { line, text } of first) this.onQuote?.({ file, line, text: excerpt(text) });
       return { cause, count, file, lines: first.map(({ line }) => line) };
     };

@@ -10,7 +10,7 @@ import {
   unlessPlain,
 } from '../contract/id-scheme.js';
 import { quoting, type Wording } from '../contract/wording.js';
-import { textOf } from './odd-rows.js';
+import { lineText } from './odd-rows.js';
 import type { ReadContext } from './reading.js';
 
 const SMALL_H = 0x68;
@@ -60,7 +60,7 @@ export class SchemeFilter {
     if (!mayBeHeading && !this.hashedIn) return false;
 
     const { rows } = this;
-    const text = textOf(bytes, start, end);
+    const text = lineText(bytes, start, end);
     if (this.takeHeading(text)) rows.skip('header', rows.position, text);
     else if (!this.hashedIn) return false;
     else if (isHash(text)) this.pass(bytes, start, end);
@@ -74,7 +74,7 @@ export class SchemeFilter {
   add(bytes: Uint8Array, start: number, end: number): void {
     const { converter, rows } = this;
     if (!converter) return this.pass(bytes, start, end);
-    const id = converter.normalise(textOf(bytes, start, end));
+    const id = converter.normalise(lineText(bytes, start, end));
     if (id === '') return rows.addEmpty();
     if (id.length * 3 > MAX_ID_BYTES && Buffer.byteLength(id) > MAX_ID_BYTES)
       throw rows.invalid(`in lower case, the id is longer than the limit of ${MAX_ID_BYTES} bytes.`);

@@ -6,14 +6,14 @@ import { MAX_ROWS, MAX_SHARES, SHARE_BYTES, SHARE_PARTS } from './limits.js';
 import { Agreement, type Traits } from './traits.js';
 
 /** What a worker found in its share. It is stored, so it holds no row's text. */
-export interface Tally {
+export interface ShareTally {
   readonly rows: number;
   readonly emptyRows: number;
   readonly notes: Notes;
   readonly traits: Traits;
 }
 
-export interface ShareReport extends Tally {
+export interface ShareReport extends ShareTally {
   /** Of the version that it wrote. A hundred of them would not fit in the record. */
   readonly manifest: string;
   /** A manifest of the erased ids that it left out, and the revision of their list. */
@@ -36,7 +36,7 @@ export function sharesOf<Part extends { readonly size: number }>(parts: readonly
 }
 
 /** The checks across parts that no one worker can make. */
-export function combineTallies(tallies: readonly Tally[]): Omit<Tally, 'traits'> {
+export function combineTallies(tallies: readonly ShareTally[]): Omit<ShareTally, 'traits'> {
   const agreement = new Agreement();
   for (const { traits } of tallies) agreement.requireStored(traits);
   const rows = sum(tallies.map((tally) => tally.rows));

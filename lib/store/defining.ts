@@ -4,7 +4,7 @@ import type { Configuration, ConfiguredCohort } from '../contract/configuration.
 import type { SettingOverrides } from '../contract/settings.js';
 import { resolveSettings } from '../contract/settings.js';
 import type { Source } from '../contract/source.js';
-import { describeLocation, placeOf } from '../contract/source.js';
+import { describeLocation, locationKindOf } from '../contract/source.js';
 import type { Defining } from '../core/definition.js';
 import { define } from '../core/definition.js';
 import type { StoredSource } from '../core/definition-schema.js';
@@ -23,10 +23,10 @@ export function definingOf(config: Configuration | undefined): Defining | undefi
 /** Redis must never be able to make a process run a command or send a secret, so such a source is only named. */
 export function storedSourceOf(source: Source): StoredSource {
   const { location, secret, querySecret, idPattern } = source;
-  const place = placeOf(location);
-  if (place === 'command') return { name: programOf(location), idPattern };
-  if (place === 'ids') return { name: 'ids from a program', idPattern };
-  const isReadable = place !== 'stdin' && place !== 'amplitude' && !secret && !querySecret;
+  const kind = locationKindOf(location);
+  if (kind === 'command') return { name: programOf(location), idPattern };
+  if (kind === 'ids') return { name: 'ids from a program', idPattern };
+  const isReadable = kind !== 'stdin' && kind !== 'amplitude' && !secret && !querySecret;
   return { name: describeLocation(location), readable: isReadable ? source : undefined, idPattern };
 }
 

@@ -31,7 +31,7 @@ export interface HostedIndex {
 
 /** The two keys of a marker, which are in one slot. */
 export interface MarkerKeys {
-  readonly place: string;
+  readonly address: string;
   readonly generation: string;
 }
 
@@ -93,7 +93,7 @@ export class Keys {
     const name = encodeURIComponent(cohort);
     return markerTags().map((tag) => {
       const start = `${this.prefix}:marker:{${tag}}`;
-      return { place: `${start}:${name}`, generation: `${start}:generation:${name}` };
+      return { address: `${start}:${name}`, generation: `${start}:generation:${name}` };
     });
   }
 

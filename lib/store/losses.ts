@@ -8,7 +8,7 @@ import type { ShardReading } from '../core/generation.js';
 import { judgeShards } from '../core/generation.js';
 import type { CohortRecord } from '../core/record.js';
 import { newRecord } from '../core/record.js';
-import { readGenerations, readGenerationsOfEach, readIndexPlace } from './markers.js';
+import { readGenerations, readGenerationsOfEach, readIndexAddress } from './markers.js';
 import { countEvictions } from './memory.js';
 import { MissingRecord, readRecord, readRecords } from './record-store.js';
 import { isRegistered } from './registry.js';
@@ -29,9 +29,9 @@ export async function recordIfLost(
   now: number,
 ): Promise<CohortRecord | undefined> {
   const { cohort, groupType = DEFAULT_GROUP_TYPE } = claimant;
-  const place = await readIndexPlace(store, cohort);
-  if (!place && !(await isRegistered(store, cohort))) return undefined;
-  return recordOfLostCohort(claimant, now, place ?? { groupType, layout: store.keys.hostedIndex?.layout });
+  const address = await readIndexAddress(store, cohort);
+  if (!address && !(await isRegistered(store, cohort))) return undefined;
+  return recordOfLostCohort(claimant, now, address ?? { groupType, layout: store.keys.hostedIndex?.layout });
 }
 
 /**
@@ -78,8 +78,8 @@ export async function readShards(
 async function readShardsAfter(store: Store, record: CohortRecord): Promise<ShardReading> {
   const generations = await readGenerations(store, record.cohort);
   const ahead = generations.some((generation = 0) => generation > (record.generation?.issued ?? 0));
-  const place = ahead && !record.live ? await readIndexPlace(store, record.cohort) : undefined;
-  return { ...readingAfter(record, generations), place };
+  const address = ahead && !record.live ? await readIndexAddress(store, record.cohort) : undefined;
+  return { ...readingAfter(record, generations), address };
 }
 
 function readingAfter(record: CohortRecord, generations: ShardReading['generations']): ShardReading {

@@ -1,7 +1,7 @@
 // A cohort has markers, spread over all shards, for as long as the index may name it. Each says where the
 // cohort's entries are, and has its shard's generation beside it. They show a loss without a scan of the index.
 import { isError } from '../contract/errors.js';
-import type { IndexPlace } from '../core/damage.js';
+import type { IndexAddress } from '../core/damage.js';
 import type { ShardReading } from '../core/generation.js';
 import { command } from '../redis/commands.js';
 import { scripts } from './scripts.js';
@@ -13,7 +13,7 @@ export async function readGenerations(store: Store, cohort: string): Promise<Gen
   const markers = store.keys.markers(cohort);
   const values = await readEach(
     store,
-    markers.flatMap(({ generation, place }) => [generation, place]),
+    markers.flatMap(({ generation, address }) => [generation, address]),
   );
   return markers.map((_, at) => generationAt(values, at));
 }
@@ -25,7 +25,7 @@ export async function readGenerationsOfEach(
 ): Promise<Generations[]> {
   const markers = cohorts.map((cohort) => store.keys.markers(cohort));
   const slots = (markers[0] ?? []).map((_, slot) =>
-    markers.flatMap((own) => [own[slot]!.generation, own[slot]!.place]),
+    markers.flatMap((own) => [own[slot]!.generation, own[slot]!.address]),
   );
   try {
     const replies = await store.redis.send(slots.map(([first, ...rest]) => command('mget', first!, ...rest)));
@@ -46,15 +46,15 @@ function generationAt(
 }
 
 /** Undefined when there is no marker at all. */
-export async function readIndexPlace(store: Store, cohort: string): Promise<IndexPlace | undefined> {
-  return (await readIndexPlaces(store, cohort))[0];
+export async function readIndexAddress(store: Store, cohort: string): Promise<IndexAddress | undefined> {
+  return (await readIndexAddresses(store, cohort))[0];
 }
 
 /** All that the markers name. There is more than one only after a shard has gone back. */
-export async function readIndexPlaces(store: Store, cohort: string): Promise<IndexPlace[]> {
+export async function readIndexAddresses(store: Store, cohort: string): Promise<IndexAddress[]> {
   const values = await readEach(
     store,
-    store.keys.markers(cohort).map(({ place }) => place),
+    store.keys.markers(cohort).map(({ address }) => address),
   );
   return [...new Set(values)].flatMap((value) => {
     const [, groupType, layout] = /^([^:]+):?(.*)$/s.exec(value ?? '') ?? [];
@@ -87,17 +87,17 @@ export async function plantMarkers(
   generation: number,
 ): Promise<void> {
   const layout = keys.hostedIndex?.layout;
-  const place = layout ? `${groupType}:${JSON.stringify(layout)}` : groupType;
+  const address = layout ? `${groupType}:${JSON.stringify(layout)}` : groupType;
   const markers = keys.markers(cohort);
   await redis.send(
     markers.map((marker) => scripts.command('raise-generation', marker.generation, generation, 1)),
   );
-  await redis.send(markers.map((marker) => command('set', marker.place, place)));
+  await redis.send(markers.map((marker) => command('set', marker.address, address)));
 }
 
 export async function removeMarkers({ redis, keys }: Store, cohort: string): Promise<void> {
   const markers = keys.markers(cohort);
-  await redis.send(markers.map(({ place }) => command('unlink', place)));
+  await redis.send(markers.map(({ address }) => command('unlink', address)));
   await redis.send(markers.map(({ generation }) => command('unlink', generation)));
 }
 

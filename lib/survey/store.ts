@@ -23,7 +23,7 @@ export type Extract = z.infer<typeof extractSchema>;
 
 /** Its ids are in Latin-1, which keeps any bytes as they are. */
 const pageSchema = z.object({ survey: z.string(), ids: z.array(z.string()) });
-export type Page = z.infer<typeof pageSchema>;
+export type ExtractPage = z.infer<typeof pageSchema>;
 
 /** The cohorts that have no record, and since when that is known. */
 const missingSchema = z.object({ survey: z.string(), since: z.array(z.tuple([z.string(), z.number()])) });
@@ -64,7 +64,9 @@ export class SurveyStore {
     return tokens.every((token) => String(token) === survey);
   }
 
-  async writePages(pages: readonly (readonly [cohort: string, at: number, page: Page])[]): Promise<void> {
+  async writePages(
+    pages: readonly (readonly [cohort: string, at: number, page: ExtractPage])[],
+  ): Promise<void> {
     await this.#redis.send(
       pages.map(([cohort, at, page]) => expiring(this.#keys.page(cohort, at), JSON.stringify(page))),
     );

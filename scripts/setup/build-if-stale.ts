@@ -14,7 +14,7 @@ const BUILD_INPUTS = [
 ];
 
 /** Dated to the start of the last build that succeeded. */
-const STAMP = join(checkout, 'dist/.built');
+const LAST_BUILD = join(checkout, 'dist/.built');
 
 /** A folder's own time counts too, since it is the only trace of a deleted file. */
 function lastChange(path: string): number {
@@ -25,12 +25,12 @@ function lastChange(path: string): number {
 
 /** Returns false if a build was needed and failed. */
 export function buildIfStale(): boolean {
-  if (BUILD_INPUTS.every((input) => lastChange(join(checkout, input)) < lastChange(STAMP))) return true;
+  if (BUILD_INPUTS.every((input) => lastChange(join(checkout, input)) < lastChange(LAST_BUILD))) return true;
   console.error('Building');
   const startedAt = new Date();
   if (spawnSync('npm', ['run', '--silent', 'build'], { cwd: checkout, stdio: 'inherit' }).status !== 0)
     return false;
-  writeFileSync(STAMP, '');
-  utimesSync(STAMP, startedAt, startedAt);
+  writeFileSync(LAST_BUILD, '');
+  utimesSync(LAST_BUILD, startedAt, startedAt);
   return true;
 }

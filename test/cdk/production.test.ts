@@ -4,7 +4,7 @@ import { Template } from 'aws-cdk-lib/assertions';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { cohortsMarkedBy, markerEventSchema } from '../../lib/contract/markers.js';
+import { cohortsTriggeredBy, triggerObjectEventSchema } from '../../lib/contract/trigger-objects.js';
 import { CohortSync } from '../../lib/surfaces/cdk/index.js';
 import { skipWithoutMoto } from '../support/moto.js';
 import { cfnLint, configuredStack, newApp, newStack, permissionsOf, propertiesOf, text } from './support.js';
@@ -126,7 +126,7 @@ describe('a config with the production options and 400 markers', () => {
     const started = propertiesOf(template, 'AWS::Events::Rule', /Markers/)
       .filter(({ EventPattern }) => EventPattern.detail.object.key.some(passes))
       .map(({ Targets }) => text(Targets[0].InputTransformer.InputTemplate).replace('<detail>', detail))
-      .flatMap((input) => cohortsMarkedBy(markerEventSchema.parse(JSON.parse(input))));
+      .flatMap((input) => cohortsTriggeredBy(triggerObjectEventSchema.parse(JSON.parse(input))));
     expect(started).toEqual(cohorts);
   });
 });

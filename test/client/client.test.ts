@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from 'vitest';
-import { holdIds } from '../../lib/sources/places/ids.js';
+import { offerIds } from '../../lib/sources/places/ids.js';
 import { CohortClient } from '../../lib/surfaces/client/index.js';
 import { checkout } from '../../scripts/programs.js';
 import { startServer } from '../../scripts/servers/index.js';
@@ -89,7 +89,7 @@ test('ids that fail, stall or are no strings change nothing, and leave the cohor
 
 test('an iterator is never read a second time', async () => {
   const { site } = setUp();
-  const { location } = holdIds(['ann', 'bob'].values());
+  const { location } = offerIds(['ann', 'bob'].values());
   await site.run({ cohort: 'beta', source: { location } });
   await expect(site.run({ cohort: 'beta', source: { location }, force: true })).rejects.toThrow(/only once/);
   expect(await site.members('beta')).toEqual(['ann', 'bob']);

@@ -43,7 +43,7 @@ describe('keys', () => {
   const keys = new Keys('cs');
 
   test('markers are 256 slots apart, whatever the cohort is called', () => {
-    expect(keys.markers('{a}').map(({ place }) => slotOf(place))).toEqual(
+    expect(keys.markers('{a}').map(({ address }) => slotOf(address))).toEqual(
       Array.from({ length: 64 }, (_, index) => 128 + 256 * index),
     );
   });

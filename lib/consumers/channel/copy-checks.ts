@@ -2,17 +2,17 @@ import { formatCount } from '../../contract/figures.js';
 import type { Parts } from '../consumer.js';
 import { identify } from '../message.js';
 import type { Segment } from './buffer.js';
-import type { Inbox } from './inbox.js';
+import type { Sorter } from './sorter.js';
 
 /** Asks the ledger which of the kept messages are done, and forgets those. */
 export class CopyChecks {
   readonly #parts: Parts;
-  readonly #inbox: Inbox;
+  readonly #sorter: Sorter;
   #verifying = false;
 
-  constructor(parts: Parts, inbox: Inbox) {
+  constructor(parts: Parts, sorter: Sorter) {
     this.#parts = parts;
-    this.#inbox = inbox;
+    this.#sorter = sorter;
   }
 
   /** The others say that they have finished all before this time. A copy from then with no mark is adopted. */
@@ -20,13 +20,13 @@ export class CopyChecks {
     if (this.#verifying) return;
     this.#verifying = true;
     const { reporter, ledger } = this.#parts;
-    const segments = this.#inbox.buffer.segments.filter(
+    const segments = this.#sorter.buffer.segments.filter(
       ({ publishedBefore }) => publishedBefore < finishedUpTo,
     );
     const checked = await this.#forgetMarked(segments).then(() => true, reporter.redisFailed);
     this.#verifying = false;
     if (!checked || !ledger.markWait.isOver) return;
-    const missed = this.#inbox.adoptAll(segments);
+    const missed = this.#sorter.adoptAll(segments);
     if (missed === 0) return;
     reporter.counts.gaps++;
     reporter.warn(
@@ -41,13 +41,13 @@ export class CopyChecks {
    */
   async audit(ageMs: number): Promise<void> {
     const isOld = ({ openedAt }: Segment): boolean => openedAt < performance.now() - ageMs;
-    await this.#forgetMarked(this.#inbox.buffer.segments.filter(isOld));
-    await this.#inbox.worker.audit(isOld);
+    await this.#forgetMarked(this.#sorter.buffer.segments.filter(isOld));
+    await this.#sorter.worker.audit(isOld);
   }
 
   async #forgetMarked(segments: readonly Segment[]): Promise<void> {
     const { context, ledger } = this.#parts;
-    const { buffer } = this.#inbox;
+    const { buffer } = this.#sorter;
     for (const segment of segments) {
       const isComplete = segment !== buffer.current;
       const copies = Array.from(segment.copies, (message) => identify(message, context.idOf));

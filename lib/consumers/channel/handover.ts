@@ -1,7 +1,7 @@
 import type { Parts } from '../consumer.js';
 import { portionsOf } from '../portions.js';
 import type { Member } from '../roster.js';
-import type { Inbox } from './inbox.js';
+import type { Sorter } from './sorter.js';
 
 /**
  * Moves messages to their new owners when the roster changes. A new owner adopts its copies at once. It may
@@ -9,14 +9,14 @@ import type { Inbox } from './inbox.js';
  */
 export class Handover {
   readonly #parts: Parts;
-  readonly #inbox: Inbox;
+  readonly #sorter: Sorter;
   #epoch: string | undefined;
   /** When each sweep is due, one for each change. On the monotonic clock. */
   #sweeps: number[] = [];
 
-  constructor(parts: Parts, inbox: Inbox) {
+  constructor(parts: Parts, sorter: Sorter) {
     this.#parts = parts;
-    this.#inbox = inbox;
+    this.#sorter = sorter;
   }
 
   get isFinished(): boolean {
@@ -31,13 +31,13 @@ export class Handover {
     if (epoch !== this.#epoch) {
       this.#epoch = epoch;
       const ids = peers.map(({ id }) => id);
-      this.#inbox.owned = portionsOf(consumerId, ids, settings);
-      if (markWait.isOver) this.#inbox.adoptOwned();
+      this.#sorter.owned = portionsOf(consumerId, ids, settings);
+      if (markWait.isOver) this.#sorter.adoptOwned();
       this.#sweeps.push(now + Math.max(settings.heartbeat * 1500, markWait.remainingMs));
     }
     if (markWait.isOver && this.#sweeps.some((dueAt) => dueAt <= now)) {
       this.#sweeps = this.#sweeps.filter((dueAt) => dueAt > now);
-      this.#inbox.adoptAll();
+      this.#sorter.adoptAll();
     }
   }
 }

@@ -7,18 +7,18 @@ import { Subscription } from '../../redis/subscription.js';
 import type { Intake, Parts } from '../consumer.js';
 import { type Details, peersAmong, type Roster } from '../roster.js';
 import { timeoutMs } from '../settings.js';
-import { atMost, every, pause } from '../timing.js';
+import { atMost, every, sleepUnlessAborted } from '../timing.js';
 import { CopyChecks } from './copy-checks.js';
 import { Handover } from './handover.js';
-import { Inbox } from './inbox.js';
 import { RecentMarks } from './recent-marks.js';
+import { Sorter } from './sorter.js';
 
 /** Connects the subscription, the heartbeats and the timers to the parts that act on them. */
 export class ChannelIntake implements Intake {
   readonly #parts: Parts;
   readonly #subscription: Subscription;
   readonly #marks: RecentMarks;
-  readonly #inbox: Inbox;
+  readonly #sorter: Sorter;
   readonly #handover: Handover;
   readonly #checks: CopyChecks;
   readonly #closed = new AbortController();
@@ -29,15 +29,15 @@ export class ChannelIntake implements Intake {
     const { settings, channel, log } = context;
     this.#parts = parts;
     this.#marks = new RecentMarks(ledger, settings);
-    this.#inbox = new Inbox(parts, (messages) => this.#marks.add(messages));
-    this.#handover = new Handover(parts, this.#inbox);
-    this.#checks = new CopyChecks(parts, this.#inbox);
+    this.#sorter = new Sorter(parts, (messages) => this.#marks.add(messages));
+    this.#handover = new Handover(parts, this.#sorter);
+    this.#checks = new CopyChecks(parts, this.#sorter);
     ledger.watch(() => this.#rewriteMarks());
     this.#subscription = new Subscription(context.redis, {
       channel,
       pingMs: settings.heartbeat * 1000,
       missedPings: settings.missedHeartbeats,
-      onMessage: (bytes) => this.#inbox.receive(bytes),
+      onMessage: (bytes) => this.#sorter.receive(bytes),
       onLost: (error) => {
         reporter.counts.gaps++;
         log.warn(
@@ -61,7 +61,7 @@ export class ChannelIntake implements Intake {
 
   details(): Pick<Details, 'sharing' | 'finishedUpTo' | 'backlog'> {
     const { slots, replicas } = this.#parts.context.settings;
-    const { buffer, worker } = this.#inbox;
+    const { buffer, worker } = this.#sorter;
     return { sharing: { slots, replicas }, finishedUpTo: buffer.finishedUpTo, backlog: worker.backlog };
   }
 
@@ -70,11 +70,11 @@ export class ChannelIntake implements Intake {
     const { heartbeat, lease, dedupe } = context.settings;
     const { signal } = this.#closed;
     await this.#subscription.open();
-    this.#inbox.worker.start();
+    this.#sorter.worker.start();
     void this.#checkMarks();
     void every(heartbeat * 1000, signal, () => this.#checkMarks());
     void every((lease * 1000) / 10, signal, () => {
-      if (this.session !== undefined && ledger.markWait.isOver) this.#inbox.retryContested();
+      if (this.session !== undefined && ledger.markWait.isOver) this.#sorter.retryContested();
     });
     const auditMs = (dedupe * 1000) / 4;
     void every(auditMs, signal, () => this.#checks.audit(auditMs).catch(reporter.redisFailed));
@@ -82,7 +82,7 @@ export class ChannelIntake implements Intake {
 
   async hear(roster: Roster, session: number | undefined, sentAt: number): Promise<void> {
     const { redis, consumerId, channel, settings } = this.#parts.context;
-    const { buffer } = this.#inbox;
+    const { buffer } = this.#sorter;
     const caughtUp = await this.#subscription.caughtUp(session);
     if (this.#closed.signal.aborted) return;
     // The margin is for a message that the nodes of a cluster pass on at different speeds.
@@ -106,9 +106,9 @@ export class ChannelIntake implements Intake {
     const checked = this.#joinedAt === undefined ? undefined : this.#checkMarks();
     await atMost(timeoutMs(settings), Promise.all([this.#subscription.caughtUp(this.session), checked]));
     this.#subscription.close();
-    await pause(this.#parts.ledger.markWait.remainingMs, this.#closed.signal);
+    await sleepUnlessAborted(this.#parts.ledger.markWait.remainingMs, this.#closed.signal);
     this.#closed.abort();
-    const unhandled = await this.#inbox.close();
+    const unhandled = await this.#sorter.close();
     if (unhandled === 0) return;
     log.warn(
       `Stopped with ${formatCount(unhandled)} messages waiting. Those that no other consumer received are lost.`,

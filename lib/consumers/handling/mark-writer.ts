@@ -3,7 +3,7 @@ import type { Context } from '../context.js';
 import type { Body, Identity } from '../message.js';
 import type { Reporter } from '../reporter.js';
 import { runScript } from '../scripts.js';
-import { pause } from '../timing.js';
+import { sleepUnlessAborted } from '../timing.js';
 import type { Ledger } from './ledger.js';
 
 export const REDIS_RETRY_MS = 200;
@@ -106,7 +106,7 @@ export class MarkWriter<T extends Identity & { readonly body: Body }> {
         return this.#onMarked(messages);
       } catch (error) {
         this.#reporter.redisFailed(error);
-        await pause(REDIS_RETRY_MS, this.#closed.signal);
+        await sleepUnlessAborted(REDIS_RETRY_MS, this.#closed.signal);
       }
     }
   }

@@ -5,7 +5,7 @@ import type { Context } from '../context.js';
 import { type Body, HandlerGone, type Identity, ReceivedMessage, UnusableMessage } from '../message.js';
 import type { Reporter } from '../reporter.js';
 import { timeoutMs } from '../settings.js';
-import { atMost, every, pause, unlessAborted } from '../timing.js';
+import { atMost, every, sleepUnlessAborted, unlessAborted } from '../timing.js';
 import type { Ledger } from './ledger.js';
 import { MarkWriter, REDIS_RETRY_MS } from './mark-writer.js';
 
@@ -17,7 +17,7 @@ const BATCHES_IN_HAND = 10;
 const IDLE_CHECK_MS = 5;
 
 /** A message that this consumer must see done, by itself or by another. */
-export interface Delivery<Origin> extends Identity {
+export interface Assignment<Origin> extends Identity {
   readonly body: Body;
   readonly origin: Origin;
   /** Another consumer's, taken up in case that one never received it. */
@@ -31,21 +31,21 @@ export function deliveryOf<Origin>(
   { id, hash, problem }: Identity,
   body: Body,
   origin: Origin,
-): Delivery<Origin> {
+): Assignment<Origin> {
   return { id, hash, problem, body, origin, spare: false, attempts: 0, leasedUntil: 0 };
 }
 
 /** What becomes of deliveries. */
 export interface Outcomes<Origin> {
   /** They have a done mark, which is this consumer's if `own`. */
-  settled(deliveries: readonly Delivery<Origin>[], own: boolean): void;
+  settled(deliveries: readonly Assignment<Origin>[], own: boolean): void;
   /** Someone is at work on the same ids. They are out of the worker's hands until they are added again. */
-  contested(deliveries: readonly Delivery<Origin>[]): void;
+  contested(deliveries: readonly Assignment<Origin>[]): void;
 }
 
 /** Decides when, and whether, the handler runs on a leased message. It must run the attempt or give it up. */
 export interface Guard<Origin> {
-  run(delivery: Delivery<Origin>, attempt: Attempt): Promise<void>;
+  run(delivery: Assignment<Origin>, attempt: Attempt): Promise<void>;
 }
 
 export interface Attempt {
@@ -66,14 +66,14 @@ export class Worker<Origin> {
   readonly #reporter: Reporter;
   readonly #outcomes: Outcomes<Origin>;
   readonly #guard: Guard<Origin> | undefined;
-  readonly #markWriter: MarkWriter<Delivery<Origin>>;
+  readonly #markWriter: MarkWriter<Assignment<Origin>>;
   readonly #halted = new AbortController();
   readonly #closed = new AbortController();
-  #waiting: Delivery<Origin>[] = [];
+  #waiting: Assignment<Origin>[] = [];
   /** Deliveries from the request for their lease until their mark is written. Ids with the same hash take turns. */
-  readonly #inHand = new Map<number, Delivery<Origin>>();
-  readonly #ready: Delivery<Origin>[] = [];
-  readonly #backingOff = new Set<Delivery<Origin>>();
+  readonly #inHand = new Map<number, Assignment<Origin>>();
+  readonly #ready: Assignment<Origin>[] = [];
+  readonly #backingOff = new Set<Assignment<Origin>>();
   #running = 0;
   #leasing = false;
   /** Those whose lease is asked for, and not yet answered. */
@@ -109,13 +109,13 @@ export class Worker<Origin> {
     void every((this.#context.settings.lease * 1000) / 3, this.#closed.signal, () => this.#renew());
   }
 
-  add(delivery: Delivery<Origin>): void {
+  add(delivery: Assignment<Origin>): void {
     this.#waiting.push(delivery);
     this.#leaseSoon();
   }
 
   /** Spares go to the front, to be the first that `shed` gives up. */
-  addAll(deliveries: readonly Delivery<Origin>[]): void {
+  addAll(deliveries: readonly Assignment<Origin>[]): void {
     if (deliveries.length === 0) return;
     const own = deliveries.filter(({ spare }) => !spare);
     this.#waiting = deliveries.filter(({ spare }) => spare).concat(this.#waiting, own);
@@ -123,7 +123,7 @@ export class Worker<Origin> {
   }
 
   /** Gives up the first of those that wait. */
-  shed(count: number): Delivery<Origin>[] {
+  shed(count: number): Assignment<Origin>[] {
     return this.#waiting.splice(0, count);
   }
 
@@ -141,10 +141,11 @@ export class Worker<Origin> {
     const drainedBy = performance.now() + settings.drain * 1000;
     const isBusy = (): boolean =>
       !this.#halted.signal.aborted && (this.#leasing || this.#running + this.backlog > 0);
-    while (isBusy() && performance.now() < drainedBy) await pause(IDLE_CHECK_MS, this.#closed.signal);
+    while (isBusy() && performance.now() < drainedBy)
+      await sleepUnlessAborted(IDLE_CHECK_MS, this.#closed.signal);
     this.#halted.abort();
     clearTimeout(this.#batchTimer);
-    while (this.#running > 0) await pause(IDLE_CHECK_MS, this.#closed.signal);
+    while (this.#running > 0) await sleepUnlessAborted(IDLE_CHECK_MS, this.#closed.signal);
 
     const unhandled = this.backlog + this.#unanswered;
     const handOver = async (): Promise<void> => {
@@ -172,8 +173,8 @@ export class Worker<Origin> {
     if (this.#halted.signal.aborted) return;
     this.#leasing = true;
 
-    const batch: Delivery<Origin>[] = [];
-    const repeats: Delivery<Origin>[] = [];
+    const batch: Assignment<Origin>[] = [];
+    const repeats: Assignment<Origin>[] = [];
     for (const delivery of this.#waiting.splice(0, this.#context.settings.batchSize)) {
       // To the ledger, a repeat would look like a renewal.
       if (this.#inHand.has(delivery.hash)) {
@@ -203,7 +204,7 @@ export class Worker<Origin> {
       for (const { hash } of batch) this.#inHand.delete(hash);
       this.#waiting = batch.concat(this.#waiting);
       this.#reporter.redisFailed(error);
-      await pause(REDIS_RETRY_MS, this.#halted.signal);
+      await sleepUnlessAborted(REDIS_RETRY_MS, this.#halted.signal);
     }
     this.#leasing = false;
     this.#leaseSoon();
@@ -248,7 +249,7 @@ export class Worker<Origin> {
   }
 
   /** True if the handler ran and succeeded. Otherwise the delivery waits again, or is a dead letter. */
-  async #handle(delivery: Delivery<Origin>, now: number): Promise<boolean> {
+  async #handle(delivery: Assignment<Origin>, now: number): Promise<boolean> {
     const { handler } = this.#context;
     if (this.#halted.signal.aborted) {
       this.#ready.unshift(delivery);
@@ -271,7 +272,7 @@ export class Worker<Origin> {
     return false;
   }
 
-  #attemptOn(delivery: Delivery<Origin>): Attempt {
+  #attemptOn(delivery: Assignment<Origin>): Attempt {
     const halted = this.#halted.signal;
     return {
       halted,
@@ -289,7 +290,7 @@ export class Worker<Origin> {
   }
 
   /** The message keeps its lease meanwhile, but not its place among the handlers. */
-  async #retry(delivery: Delivery<Origin>, error: Error): Promise<void> {
+  async #retry(delivery: Assignment<Origin>, error: Error): Promise<void> {
     const { retries, retryDelay } = this.#context.settings;
     if (error instanceof HandlerGone) {
       this.#ready.unshift(delivery);
@@ -300,13 +301,13 @@ export class Worker<Origin> {
     this.#reporter.counts.retried++;
     this.#backingOff.add(delivery);
     const seconds = Math.min(retryDelay * 2 ** (delivery.attempts - 1), LONGEST_RETRY_SECONDS);
-    await pause(seconds * 1000, this.#halted.signal);
+    await sleepUnlessAborted(seconds * 1000, this.#halted.signal);
     this.#backingOff.delete(delivery);
     this.#ready.unshift(delivery);
     this.#dispatch();
   }
 
-  #giveUp(delivery: Delivery<Origin>, reason: string, attempts = delivery.attempts): void {
+  #giveUp(delivery: Assignment<Origin>, reason: string, attempts = delivery.attempts): void {
     const subject = delivery.problem === undefined ? `Message ${quoted(delivery.id)}` : 'A message';
     this.#reporter.counts.failed++;
     this.#reporter.warn('failed', `${subject} goes to ${this.#context.keys.deadLetters}: ${quoted(reason)}`);

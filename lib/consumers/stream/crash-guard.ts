@@ -7,11 +7,11 @@
 import type { Context } from '../context.js';
 import { streamDeathsKey } from '../group-keys.js';
 import { REDIS_RETRY_MS } from '../handling/mark-writer.js';
-import type { Attempt, Delivery, Guard } from '../handling/worker.js';
+import type { Assignment, Attempt, Guard } from '../handling/worker.js';
 import type { Reporter } from '../reporter.js';
 import { runScript } from '../scripts.js';
 import { timeoutMs } from '../settings.js';
-import { atMost, pause, unlessAborted } from '../timing.js';
+import { atMost, sleepUnlessAborted, unlessAborted } from '../timing.js';
 import { Turns } from './turns.js';
 
 const DEATHS_TO_RUN_ALONE = 1;
@@ -20,13 +20,13 @@ const DEATHS_TO_GIVE_UP = 3;
 const COUNT_KEPT_MS = 86_400_000;
 
 /** The stream entry that a message came in. */
-export interface Entry {
+export interface StreamEntry {
   readonly id: string;
   /** It was delivered before, to a consumer that did not acknowledge it. */
   readonly takenOver: boolean;
 }
 
-export class CrashGuard implements Guard<Entry> {
+export class CrashGuard implements Guard<StreamEntry> {
   readonly #context: Context;
   readonly #reporter: Reporter;
   readonly #turns = new Turns();
@@ -36,7 +36,7 @@ export class CrashGuard implements Guard<Entry> {
     this.#reporter = reporter;
   }
 
-  async run({ origin: entry }: Delivery<Entry>, attempt: Attempt): Promise<void> {
+  async run({ origin: entry }: Assignment<StreamEntry>, attempt: Attempt): Promise<void> {
     if (!entry.takenOver) {
       await this.#turns.together(attempt.run);
       return;
@@ -56,7 +56,7 @@ export class CrashGuard implements Guard<Entry> {
   }
 
   /** Runs the attempt if the entry has seen fewer deaths than `limit`. Returns how many it has seen. */
-  async #runBelow(limit: number, entry: Entry, attempt: Attempt): Promise<number> {
+  async #runBelow(limit: number, entry: StreamEntry, attempt: Attempt): Promise<number> {
     const deaths = await this.#announce(limit, entry, attempt.halted);
     if (deaths >= limit) return deaths;
     // After a success there is nothing to take back: the done mark keeps the entry from being run again.
@@ -67,19 +67,19 @@ export class CrashGuard implements Guard<Entry> {
   }
 
   /** Keeps trying while Redis is away. Once the worker has halted it answers 0, as no handler starts any more. */
-  async #announce(limit: number, entry: Entry, halted: AbortSignal): Promise<number> {
+  async #announce(limit: number, entry: StreamEntry, halted: AbortSignal): Promise<number> {
     while (!halted.aborted) {
       const deaths = await unlessAborted(
         halted,
         this.#countDeaths(entry, limit).catch(this.#reporter.redisFailed),
       );
       if (typeof deaths === 'number') return deaths;
-      await pause(REDIS_RETRY_MS, halted);
+      await sleepUnlessAborted(REDIS_RETRY_MS, halted);
     }
     return 0;
   }
 
-  async #countDeaths(entry: Entry, limit: number): Promise<number> {
+  async #countDeaths(entry: StreamEntry, limit: number): Promise<number> {
     const { redis, prefix, channel, group, consumerId } = this.#context;
     const key = streamDeathsKey(prefix, channel, group, entry.id);
     return Number(await runScript(redis, 'count-deaths', [key], [consumerId, limit, COUNT_KEPT_MS]));

@@ -2,12 +2,12 @@ import { formatCount } from '../../contract/figures.js';
 import { explained } from '../../redis/client.js';
 import type { Intake, Parts } from '../consumer.js';
 import { streamKey, streamLossesKey } from '../group-keys.js';
-import { type Delivery, deliveryOf, type Outcomes, Worker } from '../handling/worker.js';
+import { type Assignment, deliveryOf, type Outcomes, Worker } from '../handling/worker.js';
 import { type Body, bodyOf, identify } from '../message.js';
 import { runScript } from '../scripts.js';
 import { timeoutMs } from '../settings.js';
-import { atMost, pause } from '../timing.js';
-import { CrashGuard, type Entry } from './crash-guard.js';
+import { atMost, sleepUnlessAborted } from '../timing.js';
+import { CrashGuard, type StreamEntry } from './crash-guard.js';
 
 const POLL_MS = 50;
 const BUSY_POLL_MS = 2;
@@ -23,7 +23,7 @@ export class StreamIntake implements Intake {
   readonly session = 1;
   readonly #parts: Parts;
   readonly #key: string;
-  readonly #worker: Worker<Entry>;
+  readonly #worker: Worker<StreamEntry>;
   readonly #closed = new AbortController();
   /** The ids of the entries that the worker has. */
   readonly #entries = new Set<string>();
@@ -37,7 +37,7 @@ export class StreamIntake implements Intake {
     const { context, ledger, reporter } = parts;
     this.#parts = parts;
     this.#key = streamKey(context.prefix, context.channel);
-    const outcomes: Outcomes<Entry> = {
+    const outcomes: Outcomes<StreamEntry> = {
       settled: (deliveries) => this.#acknowledge(deliveries),
       // They stay pending, and come round again.
       contested: (deliveries) => this.#forget(deliveries),
@@ -67,9 +67,9 @@ export class StreamIntake implements Intake {
     const { signal } = this.#closed;
     while (!signal.aborted) {
       const room = this.#room();
-      if (room === 0) await pause(BUSY_POLL_MS, signal);
+      if (room === 0) await sleepUnlessAborted(BUSY_POLL_MS, signal);
       else if ((await this.#read(room).catch(this.#parts.reporter.redisFailed)) !== room)
-        await pause(POLL_MS, signal);
+        await sleepUnlessAborted(POLL_MS, signal);
     }
   }
 
@@ -116,7 +116,7 @@ export class StreamIntake implements Intake {
   }
 
   /** If it fails, the entries come round again and are found done. */
-  #acknowledge(deliveries: readonly Delivery<Entry>[]): void {
+  #acknowledge(deliveries: readonly Assignment<StreamEntry>[]): void {
     if (deliveries.length === 0) return;
     const { redis, group } = this.#parts.context;
     this.#forget(deliveries);
@@ -127,7 +127,7 @@ export class StreamIntake implements Intake {
     this.#acknowledgements.add(sent);
   }
 
-  #forget(deliveries: readonly Delivery<Entry>[]): void {
+  #forget(deliveries: readonly Assignment<StreamEntry>[]): void {
     for (const { origin } of deliveries) this.#entries.delete(origin.id);
   }
 }

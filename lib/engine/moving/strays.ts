@@ -4,7 +4,7 @@ import { CohortSyncError } from '../../contract/errors.js';
 import type { CohortRecord } from '../../core/record.js';
 import { Pacer } from '../../redis/pacer.js';
 import { readTopology, scanKeys, startOf } from '../../store/keyspace.js';
-import { readIndexPlaces } from '../../store/markers.js';
+import { readIndexAddresses } from '../../store/markers.js';
 import { MemberIndex } from '../../store/member-index.js';
 import { confirmReplicated } from '../../store/store.js';
 import type { CohortLease } from '../cohort-lease.js';
@@ -16,8 +16,8 @@ export async function removeStrayEntries(
   writer: WriterLease,
   record: CohortRecord,
 ): Promise<void> {
-  const places = await readIndexPlaces(lease.store, record.cohort);
-  for (const groupType of new Set(places.map((place) => place.groupType))) {
+  const addresses = await readIndexAddresses(lease.store, record.cohort);
+  for (const groupType of new Set(addresses.map((address) => address.groupType))) {
     if (groupType !== record.groupType)
       await empty(lease, writer, new MemberIndex(lease.store, { ...record, groupType }));
   }

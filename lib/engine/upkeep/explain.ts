@@ -27,7 +27,7 @@ import type { Store } from '../../store/store.js';
 import { unknownCohort } from '../../store/unknown-cohort.js';
 
 /** The last promotion that changed the id's membership, or else the oldest since which none has. */
-interface Turn {
+interface MembershipChange {
   readonly version: number;
   readonly time: number;
   readonly isChange: boolean;
@@ -81,7 +81,7 @@ async function isInLiveVersion(store: Store, record: CohortRecord, id: string): 
   return false;
 }
 
-async function findTurn(store: Store, record: CohortRecord, id: string): Promise<Turn> {
+async function findTurn(store: Store, record: CohortRecord, id: string): Promise<MembershipChange> {
   const sets: ChangeSet[] = [];
   for await (const set of walkBack(store, record)) sets.push(set);
   const { next = 0, newest } = historyPart.of(record) ?? {};
@@ -107,7 +107,7 @@ async function findTurn(store: Store, record: CohortRecord, id: string): Promise
 }
 
 function describeTurn(
-  { version, time, isChange, entry }: Turn,
+  { version, time, isChange, entry }: MembershipChange,
   member: boolean,
   isFirstLoad: boolean,
 ): string {

@@ -89,7 +89,7 @@ async function noteOrphansGone(store: Store): Promise<void> {
 
 async function removeOrphans(pass: GcPass, context: StepContext): Promise<boolean> {
   return (
-    (pass.atProxy || (await removeBuckets(pass, context))) &&
+    (pass.bucketsDone || (await removeBuckets(pass, context))) &&
     context.indexHost.collectLeftovers(pass, context)
   );
 }

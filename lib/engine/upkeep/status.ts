@@ -13,7 +13,7 @@ import { type CohortRecord, type Move, versionOf } from '../../core/record.js';
 import { hasUnfinishedChange, isEdit, rollbackToken } from '../../core/targets.js';
 import { describeWait, waitForWriters } from '../../core/waits.js';
 import { lookForLosses } from '../../store/losses.js';
-import { readIndexPlace } from '../../store/markers.js';
+import { readIndexAddress } from '../../store/markers.js';
 import type { RecordReading } from '../../store/record-store.js';
 import { readRecord, readRecords, recordsAmong } from '../../store/record-store.js';
 import { inCohortBatches, isRegistered, listCohorts } from '../../store/registry.js';
@@ -27,7 +27,7 @@ const BUCKET_OVERHEAD = 200;
 export async function readStatus(store: Store, cohort: string): Promise<CohortStatus> {
   const reading = await readRecord(store, cohort);
   if (reading.record) return (await statusesOf(store, [cohort], [reading]))[0]!;
-  const lost = (await isRegistered(store, cohort)) || (await readIndexPlace(store, cohort)) !== undefined;
+  const lost = (await isRegistered(store, cohort)) || (await readIndexAddress(store, cohort)) !== undefined;
   return lost ? lostStatus(cohort) : { cohort, state: 'never loaded', size: 0 };
 }
 

@@ -35,7 +35,7 @@ export interface InboxMoment {
   readonly listOpenedAt: number;
 }
 
-export type PagePlace = NonNullable<Push['page']>;
+export type PagePosition = NonNullable<Push['page']>;
 
 export function isPaged({ page }: Pick<Push, 'page'>): boolean {
   return page !== undefined && page.total !== 1;
@@ -71,7 +71,7 @@ export function joinOrOpen(current: Delivery | undefined, fresh: Delivery): Deli
 }
 
 /** Comes before the page is written. */
-export function announcePage(delivery: Delivery, { number, total }: PagePlace): Delivery {
+export function announcePage(delivery: Delivery, { number, total }: PagePosition): Delivery {
   if (delivery.state !== 'open') return delivery;
   const highest = Math.max(delivery.highest, number, total ?? 0);
   return { ...delivery, highest, total: total === undefined ? delivery.total : highest };

@@ -30,7 +30,7 @@ import { inboxPart, openInbox } from '../rules.js';
 import { PUSH_LIMITS, type Push } from '../schema.js';
 
 /** A cohort's inbox, as a push finds it. */
-export interface Admitted {
+export interface OpenedInbox {
   readonly record: CohortRecord;
   readonly settings: Settings;
   readonly head: InboxHead;
@@ -40,7 +40,7 @@ export interface Admitted {
 }
 
 /** It creates and defines the cohort if need be. */
-export async function admitCohort(store: Store, push: Push, terms: PushTerms): Promise<Admitted> {
+export async function admitCohort(store: Store, push: Push, terms: PushTerms): Promise<OpenedInbox> {
   const { cohort } = push;
   const [{ record: found, now }, isKnown, head, deliveries] = await Promise.all([
     readRecord(store, cohort),
@@ -70,7 +70,7 @@ export async function admitCohort(store: Store, push: Push, terms: PushTerms): P
 /** The refusal, if the inbox cannot take so many more bytes. */
 export function lackOfRoom(
   cohort: string,
-  { head: { oldest, bytes, next, done }, deliveries, settings }: Admitted,
+  { head: { oldest, bytes, next, done }, deliveries, settings }: OpenedInbox,
   moreBytes: number,
 ): CohortSyncError | undefined {
   const { maxInboxBytes = PUSH_LIMITS.waitingBytes } = settings;

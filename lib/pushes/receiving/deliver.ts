@@ -19,21 +19,21 @@ import {
   listAsItIs,
   notePage,
   openDelivery,
-  type PagePlace,
+  type PagePosition,
 } from '../inbox/delivery.js';
 import { findListed } from '../inbox/inbox.js';
 import { changeDelivery, changeTry, type DeliveryName, readDelivery, tidyDelivery } from '../inbox/notes.js';
 import { pageKey } from '../keys.js';
 import type { Push } from '../schema.js';
-import type { Admitted } from './admit.js';
+import type { OpenedInbox } from './admit.js';
 
-export interface Page extends PagePlace {
+export interface Page extends PagePosition {
   readonly blocks: Buffer[];
   readonly ids: number;
   readonly bytes: number;
 }
 
-export type Outcome =
+export type PageOutcome =
   | { readonly kind: 'stored' | 'repeated'; readonly delivery?: Delivery }
   /** Its delivery has no place for it: that is complete, or has other ids under this number. */
   | { readonly kind: 'misfit' }
@@ -45,8 +45,8 @@ export async function deliverPage(
   name: DeliveryName,
   push: Push,
   page: Page,
-  { record, head, deliveries }: Admitted,
-): Promise<Outcome> {
+  { record, head, deliveries }: OpenedInbox,
+): Promise<PageOutcome> {
   const found = deliveries.get(name.id);
   const seen = found && (await tidyDelivery(store, name, found, head));
   const fresh = openDelivery(push, newId(), head);
@@ -103,7 +103,7 @@ async function holdsOther(store: Store, groupType: string, key: string, { blocks
   return !kept(stored).equals(kept(blocks));
 }
 
-function misfit({ isList }: Push): Outcome {
+function misfit({ isList }: Push): PageOutcome {
   if (!isList) return { kind: 'misfit' };
   throw new CohortSyncError('InvalidRequest', 'The pages of this list disagree on how many there are.');
 }

@@ -9,7 +9,7 @@ export type ReadOptions = Pick<
 };
 
 /** What reading a file showed, beyond its ids. */
-export interface Findings {
+export interface FileFindings {
   /** Where the ids were, to follow "has ". The parts of one export agree on it. Absent if there were none. */
   readonly whereIdsAre?: Wording | undefined;
   /** The heading of a file of one column, worded like `whereIdsAre`. The parts that have one agree on it. */

@@ -1,7 +1,7 @@
 import { MAX_ROW_BYTES } from '../limits.js';
 import type { Chunks } from '../part.js';
 import type { Rows } from '../rows.js';
-import type { Declared, Findings } from './format.js';
+import type { Declared, FileFindings } from './format.js';
 import { type Fields, JsonNumber } from './json-paths.js';
 import { flatRowPattern } from './json-pattern.js';
 import { JsonRows } from './json-rows.js';
@@ -24,7 +24,7 @@ export async function readJsonDocument(
   kind: DocumentKind,
   column: string | undefined,
   rows: Rows,
-): Promise<Findings> {
+): Promise<FileFindings> {
   const values = new JsonRows(column, rows);
   const walker = new Walker(kind, values, rows);
   const reader = new TokenReader(kind === 'sequence', walker, rows);

@@ -2,7 +2,7 @@ import { excerpt } from '../../contract/errors.js';
 import { quoting } from '../../contract/wording.js';
 import type { Chunks } from '../part.js';
 import type { Rows } from '../rows.js';
-import type { Findings } from './format.js';
+import type { FileFindings } from './format.js';
 import { type Fields, isFields, JsonNumber, MAX_DEPTH } from './json-paths.js';
 import { flatRowPattern } from './json-pattern.js';
 import { JsonRows } from './json-rows.js';
@@ -12,7 +12,11 @@ const NUMBER = /-?\d[\d.eE+-]*/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** Reads one JSON value a line. */
-export async function readJsonLines(text: Chunks, column: string | undefined, rows: Rows): Promise<Findings> {
+export async function readJsonLines(
+  text: Chunks,
+  column: string | undefined,
+  rows: Rows,
+): Promise<FileFindings> {
   const values = new JsonRows(column, rows);
   let usual: RegExp | undefined;
   for await (const block of lineBlocks(text, rows)) {

@@ -5,7 +5,7 @@ import { quoting, type Wording } from '../../contract/wording.js';
 import type { SeekablePart } from '../part.js';
 import type { Rows } from '../rows.js';
 import { columnNote, idColumn, idsInColumn, named } from './columns.js';
-import type { Findings } from './format.js';
+import type { FileFindings } from './format.js';
 import { dotted, refuseRivals } from './nested.js';
 import { describeFault, ParquetFault } from './parquet-fault.js';
 import { valueAdder } from './parquet-ids.js';
@@ -21,7 +21,7 @@ export async function readParquet(
   columnName: string | undefined,
   rows: Rows,
   onProgress: (fraction: number) => void,
-): Promise<Findings> {
+): Promise<FileFindings> {
   rows.unit = 'row';
   const damaged = (how: Wording): Error =>
     rows.invalid(quoting`the Parquet file is cut off or damaged (${how}). Export or copy it again.`);

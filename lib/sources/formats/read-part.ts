@@ -5,7 +5,7 @@ import { type Chunks, isSeekable, type Part, type SeekablePart } from '../part.j
 import type { Rows } from '../rows.js';
 import { decompress } from './decompress.js';
 import { binaryKind, containerOf, extensionOf, SIGNATURE_BYTES } from './detect.js';
-import type { Findings, ReadOptions } from './format.js';
+import type { FileFindings, ReadOptions } from './format.js';
 import { refusePartitionById } from './nested.js';
 import { readText } from './read-text.js';
 import { spooled } from './spool.js';
@@ -20,12 +20,12 @@ export async function readPart(
   options: ReadOptions,
   rows: Rows,
   onProgress: (bytes: number) => void,
-): Promise<Findings> {
+): Promise<FileFindings> {
   if (options.idPattern !== undefined) rows.requirePattern(options.idPattern);
   const saysParquet = (options.format ?? extensionOf(part.name)) === 'parquet';
   const saysCompressed = /\.(gz|zst)$/i.test(part.name);
 
-  async function parquet(file: SeekablePart): Promise<Findings> {
+  async function parquet(file: SeekablePart): Promise<FileFindings> {
     const { readParquet } = await import('./parquet.js');
     return readParquet(file, options.column, rows, (fraction) => {
       if (file === part) onProgress(Math.round(fraction * file.size));
@@ -41,7 +41,7 @@ export async function readPart(
     }
   }
 
-  async function unzip(archive: SeekablePart, layers: number): Promise<Findings | undefined> {
+  async function unzip(archive: SeekablePart, layers: number): Promise<FileFindings | undefined> {
     const { filesInZip, onlyDataFile } = await import('./zip.js');
     const files = await filesInZip(archive, rows);
     if (!files.some(({ name }) => name === 'xl/workbook.xml'))
@@ -54,7 +54,7 @@ export async function readPart(
   }
 
   /** Undefined if the part is Parquet that can be read in place, once this stream is closed. */
-  function unwrap(content: Chunks, layers: number): Promise<Findings | undefined> {
+  function unwrap(content: Chunks, layers: number): Promise<FileFindings | undefined> {
     return peeking(content, SIGNATURE_BYTES, async (peeked) => {
       const container = containerOf(peeked.head);
       if (container === 'gzip' || container === 'zstd' || container === 'zip') {

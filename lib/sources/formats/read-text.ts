@@ -4,13 +4,13 @@ import type { Rows } from '../rows.js';
 import { columnNote, idsInColumn, isColumnNumber } from './columns.js';
 import { readCsv } from './csv.js';
 import { extensionOf, otherTextKind, startsLikeJson } from './detect.js';
-import { BARE_IDS, type Findings, type ReadOptions } from './format.js';
+import { BARE_IDS, type FileFindings, type ReadOptions } from './format.js';
 import { readJsonLines } from './json-lines.js';
 import { readLines } from './lines.js';
 import { tableShapeOf } from './table-shape.js';
 
 /** Reads text in whichever format it opens with. `head` must hold the longest row that is allowed. */
-export async function readText(text: Peeked, options: ReadOptions, rows: Rows): Promise<Findings> {
+export async function readText(text: Peeked, options: ReadOptions, rows: Rows): Promise<FileFindings> {
   const opening = text.head.toString();
   const { format, delimiter, header } = options;
   const extension = extensionOf(rows.file) ?? '';
@@ -44,7 +44,7 @@ async function readJson(
   opening: string,
   column: string | undefined,
   rows: Rows,
-): Promise<Findings> {
+): Promise<FileFindings> {
   const start = opening.trimStart();
   const isCohort = start[0] === '{' && /[{,]\s*"memberIds"\s*:\s*\[/.test(start);
   const isIndented = /^\{\s*\n/.test(start) || /^\{[^\n]*,\s*\n/.test(start);

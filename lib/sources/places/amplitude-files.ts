@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { CohortSyncError } from '../../contract/errors.js';
-import type { Entry } from './folder.js';
+import type { FolderEntry } from './folder.js';
 
 /** `<project>_<cohort>_<time>_<kind>_<key>.csv` */
 const SYNC_FILE =
@@ -11,7 +11,7 @@ export function isAmplitudeFile(path: string): boolean {
 }
 
 /** Of the files that Amplitude's syncs have left, those with the members of the newest. */
-export function newestSync(entries: readonly Entry[], folder: string): Entry[] {
+export function newestSync(entries: readonly FolderEntry[], folder: string): FolderEntry[] {
   const files = entries.map((entry) => {
     const { cohort, time = '', kind } = SYNC_FILE.exec(posix.basename(entry.path))?.groups ?? {};
     return { entry, cohort, time, kind };

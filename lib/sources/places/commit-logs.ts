@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { mapAtOnce } from '../../contract/at-once.js';
 import { CohortSyncError } from '../../contract/errors.js';
 import { REQUESTS_AT_ONCE } from '../limits.js';
-import { type Entry, parsedJson } from './folder.js';
+import { type FolderEntry, parsedJson } from './folder.js';
 
 const LOG = /(?:^|\/)_(started|committed)_(\d+)$/;
 const PART = /-tid-(\d+)-[^/]*$/;
@@ -12,12 +12,15 @@ const commitSchema = z.object({ added: z.array(z.string()), removed: z.array(z.s
 
 export interface Committed {
   /** Without those that a write has removed, or has not committed. */
-  readonly parts: readonly Entry[];
+  readonly parts: readonly FolderEntry[];
   /** The paths that a commit has added. */
   readonly logged: ReadonlySet<string>;
 }
 
-export async function committedParts(parts: readonly Entry[], entries: readonly Entry[]): Promise<Committed> {
+export async function committedParts(
+  parts: readonly FolderEntry[],
+  entries: readonly FolderEntry[],
+): Promise<Committed> {
   const logs = entries.flatMap((entry) => {
     const [, kind, write] = LOG.exec(entry.path) ?? [];
     return write ? [{ entry, kind, write, key: writeIn(entry.path, write) }] : [];
@@ -64,7 +67,9 @@ function writeIn(path: string, write: string): string {
   return `${posix.dirname(path)}/${write}`;
 }
 
-async function readCommit(log: Entry): Promise<{ log: Entry; added: string[]; removed: string[] }> {
+async function readCommit(
+  log: FolderEntry,
+): Promise<{ log: FolderEntry; added: string[]; removed: string[] }> {
   const commit = await parsedJson(log, commitSchema);
   if (!commit) {
     const message = `${log.name} is not a Databricks commit, which is JSON with added and removed. Export it again.`;

@@ -4,13 +4,13 @@ import type { Source } from '../../contract/source.js';
 import { isAmplitudeFile, newestSync } from './amplitude-files.js';
 import { committedParts } from './commit-logs.js';
 import { dayIn, isDated, isDatePart } from './dated-folders.js';
-import { type Entry, type Folder, isHidden } from './folder.js';
+import { type Folder, type FolderEntry, isHidden } from './folder.js';
 import { isPartList, partsInList } from './part-list.js';
 import { partsOfOneRun, requireNoLeftovers } from './runs.js';
 
 /** The files that make up an export at one moment. */
 export interface FoundParts {
-  readonly parts: readonly Entry[];
+  readonly parts: readonly FolderEntry[];
   /** Whether its producer has said that these are all. */
   readonly complete: boolean;
 }
@@ -51,7 +51,7 @@ export async function findParts(folder: Folder, source: Source): Promise<FoundPa
     requireOneDate(visible, folder, source);
   if (partList) return findListedParts(partList, folder, entries);
 
-  const successFileOf = ({ path }: Entry): Entry | undefined => {
+  const successFileOf = ({ path }: FolderEntry): FolderEntry | undefined => {
     let parent = posix.dirname(path);
     while (parent !== '.' && parent !== '/' && !successFiles.has(parent)) parent = posix.dirname(parent);
     return successFiles.get(parent);
@@ -83,16 +83,16 @@ export async function findParts(folder: Folder, source: Source): Promise<FoundPa
 }
 
 export async function findListedParts(
-  partList: Entry,
+  partList: FolderEntry,
   folder: Pick<Folder, 'locate'>,
-  listed: readonly Entry[],
+  listed: readonly FolderEntry[],
 ): Promise<FoundParts> {
   const parts = await partsInList(partList, folder, listed);
   return { parts, complete: parts.every(({ modified }) => modified <= partList.modified) };
 }
 
 /** The union of every day's export is not the cohort. */
-function requireOneDate(parts: readonly Entry[], folder: Folder, { newestFolder }: Source): void {
+function requireOneDate(parts: readonly FolderEntry[], folder: Folder, { newestFolder }: Source): void {
   if (newestFolder !== undefined) return;
   const dated = parts.map(({ path }) => path.split('/').slice(0, -1)).filter(([top]) => top && isDated(top));
   const folders = new Set(dated.map((segments) => segments.filter(isDatePart).join('/')));

@@ -4,7 +4,7 @@ import { CohortSyncError } from '../../contract/errors.js';
 import type { ListedPart } from '../read-parts.js';
 
 /** A file in a folder, or an object under a prefix. */
-export interface Entry extends ListedPart {
+export interface FolderEntry extends ListedPart {
   /** From the folder, with `/` between its segments. */
   readonly path: string;
   readonly size: number;
@@ -18,21 +18,21 @@ export interface Entry extends ListedPart {
 export interface Folder {
   readonly name: string;
   /** Everything below it, at any depth, in the order of the paths. */
-  list(): Promise<Entry[]>;
+  list(): Promise<FolderEntry[]>;
   /** The names of the folders directly inside it. */
   subfolders(): Promise<string[]>;
   subfolder(name: string): Folder;
   /** The entry that a URL in a part list stands for, which need not be among those listed. */
-  locate(url: string, listed: readonly Entry[]): Promise<Entry | undefined>;
+  locate(url: string, listed: readonly FolderEntry[]): Promise<FolderEntry | undefined>;
 }
 
 /** Folders with more than this are refused, so that a listing fits in memory. */
-export const MAX_ENTRIES = 100_000;
+export const MAX_FOLDER_ENTRIES = 100_000;
 
 const MAX_JSON_BYTES = 16 << 20;
 
 /** A file in which a producer describes its export. Undefined if it is not such a file. */
-export async function parsedJson<T>(entry: Entry, schema: z.ZodType<T>): Promise<T | undefined> {
+export async function parsedJson<T>(entry: FolderEntry, schema: z.ZodType<T>): Promise<T | undefined> {
   const content = entry.size <= MAX_JSON_BYTES ? await text(entry.read()) : '';
   try {
     return schema.parse(JSON.parse(content));
@@ -43,7 +43,7 @@ export async function parsedJson<T>(entry: Entry, schema: z.ZodType<T>): Promise
 }
 
 export function tooManyEntries(folder: string): CohortSyncError {
-  const message = `${folder} holds more than ${MAX_ENTRIES.toLocaleString('en-US')} files. Name the folder of one export.`;
+  const message = `${folder} holds more than ${MAX_FOLDER_ENTRIES.toLocaleString('en-US')} files. Name the folder of one export.`;
   return new CohortSyncError('SourceTooLarge', message);
 }
 

@@ -16,13 +16,13 @@ const NAME = 'the list of ids';
 const held = new Map<string, Ids>();
 
 /** Until it is released, this process can read the ids under the location. */
-export function holdIds(ids: Ids): { location: string; release: () => void } {
+export function offerIds(ids: Ids): { location: string; release: () => void } {
   const location = `ids://${randomBytes(16).toString('hex')}`;
   held.set(location, ids);
   return { location, release: () => void held.delete(location) };
 }
 
-export async function readIds({ location }: Source, context: ReadContext): Promise<Reading> {
+export async function readOfferedIds({ location }: Source, context: ReadContext): Promise<Reading> {
   const ids = held.get(location);
   if (!ids) {
     throw new CohortSyncError(

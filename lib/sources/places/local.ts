@@ -10,7 +10,7 @@ import { readParts } from '../read-parts.js';
 import type { ReadContext, Reading } from '../reading.js';
 import { newestFolder } from './dated-folders.js';
 import { type FoundParts, findListedParts, findParts } from './find-parts.js';
-import { type Entry, type Folder, MAX_ENTRIES, tooManyEntries } from './folder.js';
+import { type Folder, type FolderEntry, MAX_FOLDER_ENTRIES, tooManyEntries } from './folder.js';
 import { isPartList } from './part-list.js';
 import { readExport } from './read-export.js';
 
@@ -84,14 +84,14 @@ function localFolder(root: string): Folder {
   async function children(path: string): Promise<[string, Stats][]> {
     const folder = join(root, path);
     const names = await readdir(folder).catch((error: unknown) => Promise.reject(unreadable(folder, error)));
-    if (names.length > MAX_ENTRIES) throw tooManyEntries(root);
+    if (names.length > MAX_FOLDER_ENTRIES) throw tooManyEntries(root);
     return Promise.all(names.sort().map(async (name) => [name, await statOf(join(folder, name))]));
   }
-  async function collect(path: string, entries: Entry[]): Promise<Entry[]> {
+  async function collect(path: string, entries: FolderEntry[]): Promise<FolderEntry[]> {
     for (const [name, stats] of await children(path)) {
       if (stats.isDirectory()) await collect(`${path}${name}/`, entries);
       else if (stats.isFile()) entries.push(entryOf(root, path + name, stats));
-      if (entries.length > MAX_ENTRIES) throw tooManyEntries(root);
+      if (entries.length > MAX_FOLDER_ENTRIES) throw tooManyEntries(root);
     }
     return entries;
   }
@@ -110,7 +110,7 @@ function localFolder(root: string): Folder {
 /** Each read is a trip to another thread, so a large file is read in few. */
 const READ_BYTES = 512 * 1024;
 
-function entryOf(root: string, path: string, { size, ino, mtimeMs }: Stats): Entry {
+function entryOf(root: string, path: string, { size, ino, mtimeMs }: Stats): FolderEntry {
   const name = join(root, path);
   return {
     name,

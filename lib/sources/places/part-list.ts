@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { mapAtOnce } from '../../contract/at-once.js';
 import { CohortSyncError } from '../../contract/errors.js';
 import { REQUESTS_AT_ONCE } from '../limits.js';
-import { type Entry, type Folder, parsedJson } from './folder.js';
+import { type Folder, type FolderEntry, parsedJson } from './folder.js';
 
 const partListSchema = z.object({
   entries: z.array(
@@ -22,10 +22,10 @@ export function isPartList(path: string): boolean {
 
 /** The parts that a list names, each of which must be there as it is described. */
 export async function partsInList(
-  partList: Entry,
+  partList: FolderEntry,
   folder: Pick<Folder, 'locate'>,
-  listed: readonly Entry[],
-): Promise<Entry[]> {
+  listed: readonly FolderEntry[],
+): Promise<FolderEntry[]> {
   const byName = new Map(listed.map((entry) => [entry.name, entry]));
   const entries = await entriesOf(partList);
   const found = await mapAtOnce(
@@ -33,7 +33,7 @@ export async function partsInList(
     REQUESTS_AT_ONCE,
     async ({ url }) => byName.get(url) ?? folder.locate(url, listed),
   );
-  const parts: Entry[] = [];
+  const parts: FolderEntry[] = [];
   for (const [at, { url, meta }] of entries.entries()) {
     const part = found[at];
     if (!part) {
@@ -52,7 +52,7 @@ export async function partsInList(
   return parts;
 }
 
-async function entriesOf(partList: Entry): Promise<z.infer<typeof partListSchema>['entries']> {
+async function entriesOf(partList: FolderEntry): Promise<z.infer<typeof partListSchema>['entries']> {
   const list = await parsedJson(partList, partListSchema);
   if (list) return list.entries;
   const message = `${partList.name} is not a Redshift manifest, which is JSON with entries[].url. Export it again, or rename it.`;

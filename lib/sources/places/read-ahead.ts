@@ -1,13 +1,13 @@
 import { buffer } from 'node:stream/consumers';
 import { REQUESTS_AT_ONCE } from '../limits.js';
 import type { Chunks } from '../part.js';
-import type { Entry } from './folder.js';
+import type { FolderEntry } from './folder.js';
 
 /** A larger part takes longer to arrive than to ask for, and is streamed when its turn comes. */
 export const SMALL_PART_BYTES = 1 << 20;
 
 /** The same parts, to be read in order. While one is read, the small ones after it are fetched whole. */
-export function readingAhead(parts: readonly Entry[]): readonly Entry[] {
+export function readingAhead(parts: readonly FolderEntry[]): readonly FolderEntry[] {
   if (parts.length < 2) return parts;
   const fetched = new Map<number, Promise<Buffer>>();
   let next = 0;

@@ -15,7 +15,7 @@ const MAX_WAIT_MS = 120_000;
 const MAX_UNANSWERED = 3;
 const PASSING_CODES = /^(ECONN|ETIMEDOUT|EPIPE|EAI_AGAIN|ENET|EHOST|HPE_)/;
 
-export interface Request {
+export interface HttpRequest {
   readonly url: URL;
   /** Safe to show, as the URL is not. */
   readonly name: string;
@@ -39,7 +39,7 @@ export interface Answer extends Disposable {
 }
 
 /** GETs a URL until the answer is one that waiting will not change. */
-export async function get(request: Request): Promise<Answer> {
+export async function get(request: HttpRequest): Promise<Answer> {
   const { name, attempts, signal } = request;
   let waited = 0;
   let unanswered = 0;
@@ -92,7 +92,7 @@ function retryAfterMs(header: string = ''): number {
   return Math.max(0, /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now()) || 0;
 }
 
-async function followRedirects(request: Request): Promise<Answer> {
+async function followRedirects(request: HttpRequest): Promise<Answer> {
   let { url, authorization } = request;
   const refuse = (problem: string): Error =>
     new CohortSyncError('SourceUnreadable', `Cannot read ${request.name}: ${problem}. Check the address.`);
@@ -111,7 +111,7 @@ async function followRedirects(request: Request): Promise<Answer> {
   throw refuse(`it redirects more than ${MAX_REDIRECTS} times`);
 }
 
-function getOnce(url: URL, authorization: string | undefined, request: Request): Promise<Answer> {
+function getOnce(url: URL, authorization: string | undefined, request: HttpRequest): Promise<Answer> {
   const { name, timeout, signal } = request;
   const headers = {
     'user-agent': 'cohort-sync',

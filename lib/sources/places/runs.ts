@@ -2,17 +2,17 @@
 import { posix } from 'node:path';
 import { CohortSyncError } from '../../contract/errors.js';
 import { SOURCE_DEFAULTS, type Source } from '../../contract/source.js';
-import type { Entry } from './folder.js';
+import type { FolderEntry } from './folder.js';
 
 const RANDOM = String.raw`(?<![\da-f])[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}(?![\da-f])`;
 const UNIX_TIME = String.raw`(?<![\da-z])1[5-9]\d{8}(?:\d{3})?(?![\da-z])`;
 const DATE_AND_TIME = String.raw`(?<!\d)20\d\d-?[01]\d-?[0-3]\d[T _-][0-2]\d[-_:.]?[0-5]\d`;
 const QUERY_ID = String.raw`(?<!\d)\d{8}_\d{6}_\d{5}_[\da-z]{5}`;
 
-/** What differs each time that a job runs. It may be the run's, or one file's alone. */
-const STAMP = new RegExp(`${RANDOM}|${UNIX_TIME}|${QUERY_ID}|${DATE_AND_TIME}`, 'g');
-/** A stamp beside a part's number, as pandas, Spark and Glue write it, or Athena's id of the query. */
-const STAMP_OF_RUN = new RegExp(
+/** A *token* is text in a name that differs each time that a job runs. It may be the run's, or one file's alone. */
+const TOKEN = new RegExp(`${RANDOM}|${UNIX_TIME}|${QUERY_ID}|${DATE_AND_TIME}`, 'g');
+/** A token beside a part's number, as pandas, Spark and Glue write it, or Athena's id of the query. */
+const RUN_TOKEN = new RegExp(
   String.raw`${QUERY_ID}|(?:${RANDOM}|${UNIX_TIME})(?=[-_]\d{1,6}(?![\da-z])|-part-)|(?<=part-\d+-(?:tid-\d+-)?)${RANDOM}`,
 );
 /** A folder for one run, named by the time at which that started, as Braze writes it. */
@@ -24,25 +24,25 @@ const NUMBERED_PART =
 const COPY_MARK = /( ?\(\d+\)|( -)? copy( \d+)?|[-_.](old|bak|backup|orig))(?=(\.\w+)*$)|~$/i;
 
 interface Run {
-  readonly parts: Entry[];
+  readonly parts: FolderEntry[];
   /** Where its folder's name says so. */
   readonly startedAt: number | undefined;
 }
 
 /**
  * The parts of the only run, or of the newest where that was asked for and the names tell it.
- * In a `marked` export, which has `_SUCCESS`, each partition may come from a run of its own.
+ * In an export with a success file, `_SUCCESS`, each partition may come from a run of its own.
  */
 export function partsOfOneRun(
-  parts: readonly Entry[],
+  parts: readonly FolderEntry[],
   folder: string,
   source: Source,
-  marked: boolean,
-): readonly Entry[] {
+  hasSuccessFile: boolean,
+): readonly FolderEntry[] {
   if (source.newestFolder === false) return parts;
   requireNoCopies(parts, folder);
-  const older = new Set<Entry>();
-  for (const runs of rivalRuns(parts, marked)) {
+  const older = new Set<FolderEntry>();
+  for (const runs of rivalRuns(parts, hasSuccessFile)) {
     const [newest, next] = runs.sort((a, b) => (b.startedAt ?? 0) - (a.startedAt ?? 0)) as [Run, Run];
     const isNewestKnown = (newest.startedAt ?? 0) > (next.startedAt ?? Number.POSITIVE_INFINITY);
     if (source.newestFolder && isNewestKnown) {
@@ -61,7 +61,7 @@ export function partsOfOneRun(
   return parts.filter((part) => !older.has(part));
 }
 
-function requireNoCopies(parts: readonly Entry[], folder: string): void {
+function requireNoCopies(parts: readonly FolderEntry[], folder: string): void {
   const originals = new Map<string, string>();
   for (const { path } of parts) {
     const original = path.replace(COPY_MARK, '');
@@ -77,38 +77,38 @@ function requireNoCopies(parts: readonly Entry[], folder: string): void {
 }
 
 /** Each list has two or more runs that wrote to the same place. */
-function rivalRuns(parts: readonly Entry[], marked: boolean): Run[][] {
-  const places = new Map<string, Map<string, Run>>();
+function rivalRuns(parts: readonly FolderEntry[], hasSuccessFile: boolean): Run[][] {
+  const byParent = new Map<string, Map<string, Run>>();
   for (const part of parts) {
-    const found = runOf(part.path, marked);
+    const found = runOf(part.path, hasSuccessFile);
     if (!found) continue;
-    const runs = places.get(found.place) ?? new Map<string, Run>();
-    const run = runs.get(found.stamp) ?? { parts: [], startedAt: found.startedAt };
+    const runs = byParent.get(found.parent) ?? new Map<string, Run>();
+    const run = runs.get(found.runToken) ?? { parts: [], startedAt: found.startedAt };
     run.parts.push(part);
-    places.set(found.place, runs.set(found.stamp, run));
+    byParent.set(found.parent, runs.set(found.runToken, run));
   }
-  return [...places.values()]
+  return [...byParent.values()]
     .map((runs) => [...runs.values()])
-    .filter((runs) => runs.length > 1 && !isStampedFileByFile(runs));
+    .filter((runs) => runs.length > 1 && !hasTokenForEachFile(runs));
 }
 
 function runOf(
   path: string,
-  marked: boolean,
-): { place: string; stamp: string; startedAt?: number } | undefined {
+  hasSuccessFile: boolean,
+): { parent: string; runToken: string; startedAt?: number } | undefined {
   const [folder, parent = '', time] = FOLDER_OF_RUN.exec(path) ?? [];
-  if (folder) return { place: parent, stamp: folder, startedAt: Number(time!.padEnd(13, '0')) };
-  const stamp = STAMP_OF_RUN.exec(posix.basename(path))?.[0];
-  if (!stamp) return undefined;
+  if (folder) return { parent, runToken: folder, startedAt: Number(time!.padEnd(13, '0')) };
+  const runToken = RUN_TOKEN.exec(posix.basename(path))?.[0];
+  if (!runToken) return undefined;
   const folders = path.split('/').slice(0, -1);
-  return { place: folders.filter((name) => marked || !name.includes('=')).join('/'), stamp };
+  return { parent: folders.filter((name) => hasSuccessFile || !name.includes('=')).join('/'), runToken };
 }
 
-/** Some writers draw a new stamp for each part. Then no stamp comes twice, and no part's number either. */
-function isStampedFileByFile(runs: readonly Run[]): boolean {
+/** Some writers draw a new token for each part. Then no token comes twice, and no part's number either. */
+function hasTokenForEachFile(runs: readonly Run[]): boolean {
   if (runs.some(({ parts, startedAt }) => parts.length > 1 || startedAt !== undefined)) return false;
   const names = runs.map(({ parts }) => posix.basename(parts[0]!.path).replace(/-tid-.*/s, ''));
-  return new Set(names.map((name) => name.replace(STAMP, ''))).size === runs.length;
+  return new Set(names.map((name) => name.replace(TOKEN, ''))).size === runs.length;
 }
 
 /** Whoever sets the gap says that the writes within it belong together. */
@@ -118,10 +118,10 @@ function isWithinGivenGap(runs: readonly Run[], { maxPartGap }: Source): boolean
 }
 
 /** Where the names do not tell, the parts of an older export give themselves away by their age. */
-export function requireNoLeftovers(parts: readonly Entry[], folder: string, source: Source): void {
-  const isStamped = (path: string): boolean =>
-    source.newestFolder !== false && posix.basename(path).search(STAMP) >= 0;
-  const generated = parts.filter(({ path }) => NUMBERED_PART.test(path) || isStamped(path));
+export function requireNoLeftovers(parts: readonly FolderEntry[], folder: string, source: Source): void {
+  const hasToken = (path: string): boolean =>
+    source.newestFolder !== false && posix.basename(path).search(TOKEN) >= 0;
+  const generated = parts.filter(({ path }) => NUMBERED_PART.test(path) || hasToken(path));
   const pause = pausesAmong(generated, source.maxPartGap ?? SOURCE_DEFAULTS.maxPartGap).find(
     ([part, next]) => posix.dirname(part.path) === posix.dirname(next.path),
   );
@@ -137,9 +137,9 @@ export function requireNoLeftovers(parts: readonly Entry[], folder: string, sour
 }
 
 /** The last part before each pause of more than so many seconds, and the first after it. */
-function pausesAmong(parts: readonly Entry[], seconds: number): [Entry, Entry][] {
+function pausesAmong(parts: readonly FolderEntry[], seconds: number): [FolderEntry, FolderEntry][] {
   const byAge = parts.toSorted((a, b) => a.modified - b.modified);
-  return byAge.flatMap((part, at): [Entry, Entry][] => {
+  return byAge.flatMap((part, at): [FolderEntry, FolderEntry][] => {
     const next = byAge[at + 1];
     return next && next.modified - part.modified > seconds * 1000 ? [[part, next]] : [];
   });

@@ -11,7 +11,7 @@ import { awsFailure, statusOf, timeouts } from '../aws.js';
 import { download } from '../chunks.js';
 import type { Chunks } from '../part.js';
 import type { PartName } from '../reading.js';
-import { type Entry, ExportChanged, MAX_ENTRIES, tooManyEntries } from './folder.js';
+import { ExportChanged, type FolderEntry, MAX_FOLDER_ENTRIES, tooManyEntries } from './folder.js';
 
 const PERMISSIONS = 's3:GetObject and s3:ListBucket';
 
@@ -31,13 +31,13 @@ export function s3Url({ bucket, key }: S3Path): string {
 }
 
 function readersOf(
-  content: (entry: Entry, range?: [number, number]) => Chunks,
-): Pick<Entry, 'read' | 'readRange'> {
+  content: (entry: FolderEntry, range?: [number, number]) => Chunks,
+): Pick<FolderEntry, 'read' | 'readRange'> {
   return {
-    read(this: Entry) {
+    read(this: FolderEntry) {
       return content(this);
     },
-    readRange(this: Entry, start, end) {
+    readRange(this: FolderEntry, start, end) {
       return content(this, [start, Math.min(end, this.size)]);
     },
   };
@@ -70,7 +70,7 @@ export class S3Store implements Disposable {
     this.client.destroy();
   }
 
-  async find(object: S3Path): Promise<Entry | undefined> {
+  async find(object: S3Path): Promise<FolderEntry | undefined> {
     try {
       const command = new HeadObjectCommand({ Bucket: object.bucket, Key: object.key });
       const { ContentLength, LastModified, ETag } = await this.client.send(command, this.options);
@@ -82,9 +82,9 @@ export class S3Store implements Disposable {
   }
 
   /** The objects whose keys start with the prefix, with paths from its last slash. */
-  async list(prefix: S3Path, depth: 'deep' | 'shallow'): Promise<Entry[]> {
+  async list(prefix: S3Path, depth: 'deep' | 'shallow'): Promise<FolderEntry[]> {
     const root = s3Url(prefix).lastIndexOf('/') + 1;
-    const entries: Entry[] = [];
+    const entries: FolderEntry[] = [];
     for await (const { Contents = [] } of this.pages(prefix, depth)) {
       for (const { Key, Size, LastModified, ETag } of Contents.filter(({ Key }) => !Key!.endsWith('/'))) {
         // Cloned, as a slice of the answer would keep all of it in memory.
@@ -95,7 +95,7 @@ export class S3Store implements Disposable {
     return entries;
   }
 
-  reopen(part: PartName): Entry {
+  reopen(part: PartName): FolderEntry {
     const { name, path, size, modified, version } = part;
     return { ...part, ...this.entry(name, path, size, new Date(modified), version) };
   }
@@ -121,17 +121,17 @@ export class S3Store implements Disposable {
         .send(new ListObjectsV2Command({ ...input, ContinuationToken: token }), this.options)
         .catch((error: unknown) => Promise.reject(awsFailure(s3Url(prefix), error, PERMISSIONS)));
       count += page.KeyCount ?? 0;
-      if (count > MAX_ENTRIES) throw tooManyEntries(s3Url(prefix));
+      if (count > MAX_FOLDER_ENTRIES) throw tooManyEntries(s3Url(prefix));
       yield page;
       token = page.NextContinuationToken;
     } while (token);
   }
 
-  private entry(name: string, path: string, size: number, modified: Date, version: string): Entry {
+  private entry(name: string, path: string, size: number, modified: Date, version: string): FolderEntry {
     return { name, path, size, modified: modified.getTime(), version, ...this.readers };
   }
 
-  private async *content({ name, version: etag }: Entry, range?: [number, number]): Chunks {
+  private async *content({ name, version: etag }: FolderEntry, range?: [number, number]): Chunks {
     if (range && range[0] >= range[1]) return;
     const object = parseS3Url(name);
     const Range = range && `bytes=${range[0]}-${range[1] - 1}`;

@@ -3,12 +3,12 @@ import { SOURCE_DEFAULTS, type Source } from '../../contract/source.js';
 import type { Split } from '../../contract/steps.js';
 import { readParts } from '../read-parts.js';
 import type { PartName, ReadContext, Reading } from '../reading.js';
-import type { Tally } from '../shares.js';
+import type { ShareTally } from '../shares.js';
 import { Agreement } from '../traits.js';
 import { isAmplitudeFile } from './amplitude-files.js';
 import { newestFolder } from './dated-folders.js';
 import { type FoundParts, findListedParts, findParts } from './find-parts.js';
-import type { Entry, Folder } from './folder.js';
+import type { Folder, FolderEntry } from './folder.js';
 import { isPartList } from './part-list.js';
 import { readingAhead } from './read-ahead.js';
 import { type Export, readExport, requireUnchanged } from './read-export.js';
@@ -34,7 +34,7 @@ export async function readS3Share(
   split: Split,
   parts: readonly PartName[],
   context: ReadContext,
-): Promise<Tally> {
+): Promise<ShareTally> {
   using store = storeFor(source, context.signal);
   const agreement = new Agreement();
   try {
@@ -103,7 +103,7 @@ function exportAt(store: S3Store, name: string, source: Source): Export {
 }
 
 /** `cohort1` takes in `cohort1_0_0_0.csv` and `cohort10000_part_00`, but nothing of `cohort10`. */
-async function partsNamedAfter(store: S3Store, stem: S3Path): Promise<Entry[]> {
+async function partsNamedAfter(store: S3Store, stem: S3Path): Promise<FolderEntry[]> {
   const start = stem.key.slice(stem.key.lastIndexOf('/') + 1);
   const endsWord = /[_-]$/.test(start);
   return (await store.list(stem, 'shallow')).filter(({ path }) => {

@@ -21,15 +21,15 @@ import { OwnRedis } from './cache/own-redis.js';
 import type { Redis, UserKind } from './cache/redis.js';
 import { Catalogue } from './cohorts/catalogue.js';
 import type { Cohort, CohortOptions } from './cohorts/cohort.js';
-import { Markers } from './cohorts/markers.js';
 import { SourceAccess, type SourceOptions } from './cohorts/source-access.js';
+import { TriggerObjects } from './cohorts/trigger-objects.js';
 import { Triggers } from './cohorts/triggers.js';
 import { announceEndings } from './compute/announcements.js';
 import { Api } from './compute/api.js';
 import { equipDoctor } from './compute/doctor.js';
 import { Functions } from './compute/functions.js';
-import { IdSchemes } from './compute/id-schemes.js';
-import { Listener } from './compute/listener.js';
+import { IdSchemeAccess } from './compute/id-schemes.js';
+import { ListenerFunctions } from './compute/listener.js';
 import { Upkeep } from './compute/upkeep.js';
 import { Watch } from './compute/watch.js';
 import { WeeklyVerify } from './compute/weekly-verify.js';
@@ -98,7 +98,7 @@ export class CohortSync extends Construct {
       ...(amplitude && { [VARIABLES.amplitudeProject]: amplitude.project }),
       ...(amplitude?.prefix && { [VARIABLES.amplitudePrefix]: amplitude.prefix }),
     };
-    const idSchemes = props.idSchemes && new IdSchemes(this, 'IdSchemes', props.idSchemes, network);
+    const idSchemes = props.idSchemes && new IdSchemeAccess(this, 'IdSchemes', props.idSchemes, network);
     const functions = new Functions(this, 'Functions', {
       deployment,
       keys,
@@ -134,7 +134,13 @@ export class CohortSync extends Construct {
       cohorts: () => this.#catalogue.configured,
     }).function;
     if (props.listener) {
-      new Listener(this, 'Listener', { functions, network, stateMachine: refresh, deadLetterQueue, cohorts });
+      new ListenerFunctions(this, 'Listener', {
+        functions,
+        network,
+        stateMachine: refresh,
+        deadLetterQueue,
+        cohorts,
+      });
       this.requesterEnvironment = { ...redis.environment('request'), [VARIABLES.prefix]: prefix };
     }
     this.#monitoring = new Monitoring(this, 'Monitoring', {
@@ -156,7 +162,11 @@ export class CohortSync extends Construct {
       sources: this.#sources,
       stateMachine: refresh,
       triggers,
-      markers: new Markers(this, 'Markers', { functions, stateMachine: refresh, deadLetterQueue }),
+      triggerObjects: new TriggerObjects(this, 'Markers', {
+        functions,
+        stateMachine: refresh,
+        deadLetterQueue,
+      }),
       monitoring: this.#monitoring,
     });
     this.stateMachine = refresh;

@@ -11,7 +11,7 @@ export function describeNotes({ column, skipped }: Notes): string[] {
   const name = column && (column.name === undefined ? column.number : quoted(column.name));
   return [
     ...(name === undefined ? [] : [`  Column: ${name}.`]),
-    ...skipped.map((remark) => `  Skipped: ${placeOf(remark, [])}: ${CAUSES[remark.cause] ?? remark.cause}.`),
+    ...skipped.map((remark) => `  Skipped: ${whereOf(remark, [])}: ${CAUSES[remark.cause] ?? remark.cause}.`),
   ];
 }
 
@@ -21,7 +21,7 @@ export function warningsOf(
   quotes: readonly QuotedLine[] = [],
 ): string[] {
   const describe = (verdict: string) => (remark: Remark) =>
-    `${verdict} ${placeOf(remark, quotes)}: ${CAUSES[remark.cause] ?? remark.cause}.`;
+    `${verdict} ${whereOf(remark, quotes)}: ${CAUSES[remark.cause] ?? remark.cause}.`;
   return [
     ...skipped.filter(({ cause }) => GUESSED_SKIPS.includes(cause)).map(describe('skipped')),
     ...odd.map(describe('read as ids, but odd:')),
@@ -29,7 +29,7 @@ export function warningsOf(
   ];
 }
 
-function placeOf({ file, lines, count }: Remark, quotes: readonly QuotedLine[]): string {
+function whereOf({ file, lines, count }: Remark, quotes: readonly QuotedLine[]): string {
   const shown = lines.map((line) => {
     const quote = quotes.findLast((other) => other.file === file && other.line === line);
     return quote ? `${line} ${quote.text.withContent()}` : line;

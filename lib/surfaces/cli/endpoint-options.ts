@@ -6,7 +6,7 @@ import type { CommonOptions } from './options.js';
 const LOGINS = ['redisIamCache', 'redisSecret'] as const;
 
 /** The variables that name the server of `--redis`, and its login. */
-export function environmentOf(command: Command): Environment {
+export function redisEnvironmentOf(command: Command): Environment {
   const options = command.optsWithGlobals<CommonOptions>();
   const typed = LOGINS.filter((name) => command.getOptionValueSourceWithGlobals(name) === 'cli');
   // The variables' login belongs to the variables' server, and is never sent to another.

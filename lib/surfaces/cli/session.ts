@@ -10,11 +10,11 @@ import type { StoreLocation } from '../../store/store.js';
 import { CohortClient } from '../client/client.js';
 import type { LocalConfig } from '../client/local-config.js';
 import type { ClientOptions, SharedOptions } from '../client/options.js';
-import { locationOf } from '../client/target.js';
+import { storeLocationOf } from '../client/target.js';
 import type { LogEntry } from '../local/host.js';
 import { amplitudeLayoutFrom } from './amplitude-options.js';
 import { warningsOf } from './describe-notes.js';
-import { environmentOf } from './endpoint-options.js';
+import { redisEnvironmentOf } from './endpoint-options.js';
 import { type CommonOptions } from './options.js';
 import { ProgressDisplay } from './progress.js';
 
@@ -88,7 +88,7 @@ export class Session {
         'This command needs Redis itself. Use --redis, not --stack.',
       );
     }
-    return locationOf({ ...this.#onRedis(), hashKey: this.options.hashKey });
+    return storeLocationOf({ ...this.#onRedis(), hashKey: this.options.hashKey });
   }
 
   /** A client that acts where the command does, and reports to the terminal. */
@@ -176,7 +176,7 @@ export class Session {
       amplitude,
       idSchemes: this.config?.idSchemes,
       configOf: (cohort) => this.configOf(cohort),
-      environment: environmentOf(this.#command),
+      environment: redisEnvironmentOf(this.#command),
     };
   }
 

@@ -7,7 +7,7 @@ import {
   AMPLITUDE_REGIONS,
   DELIMITERS,
   FORMATS,
-  placeOf,
+  locationKindOf,
   SOURCE_DEFAULTS,
   type Source,
   sourceSchema,
@@ -76,7 +76,7 @@ export async function sourceFrom(location: string, options: OptionValues): Promi
   }
   const source = parsed.data;
   requireCoherent(source);
-  if (placeOf(location) !== 'local') return source;
+  if (locationKindOf(location) !== 'local') return source;
   // A mistyped path should leave no trace, but a schedule's missing file is a failure of its cohort.
   if (!options.automatic)
     await stat(location).catch((error: unknown) => Promise.reject(unreadable(location, error)));
@@ -112,7 +112,7 @@ function delimiterName(text: string): string {
 
 /** A URL's query and credentials stay in this process, and the source only names them. */
 function withoutSecrets(location: string, options: OptionValues): Partial<Source> {
-  if (placeOf(location) !== 'https' || !URL.canParse(location)) return { location };
+  if (locationKindOf(location) !== 'https' || !URL.canParse(location)) return { location };
   const { origin, pathname, search, username, password } = new URL(location);
   if ((search && options.querySecret) || ((username || password) && options.secret)) {
     throw new CohortSyncError(
@@ -129,16 +129,16 @@ function withoutSecrets(location: string, options: OptionValues): Partial<Source
 }
 
 function requireCoherent({ location, format, delimiter, secret, querySecret, maxSourceAge }: Source): void {
-  const place = placeOf(location);
+  const kind = locationKindOf(location);
   const problem =
     (delimiter && format && format !== 'csv' && `--delimiter does not go with --format ${format}`) ||
     (secret &&
-      place !== 'https' &&
-      place !== 'amplitude' &&
+      kind !== 'https' &&
+      kind !== 'amplitude' &&
       '--secret is for https:// and amplitude:// sources') ||
     (maxSourceAge &&
-      (place === 'stdin' || place === 'command') &&
+      (kind === 'stdin' || kind === 'command') &&
       '--max-source-age is for sources that say when they were written') ||
-    (querySecret && place !== 'https' && '--query-secret is for https:// sources');
+    (querySecret && kind !== 'https' && '--query-secret is for https:// sources');
   if (problem) throw new CohortSyncError('InvalidRequest', `${problem}. Leave it out.`);
 }

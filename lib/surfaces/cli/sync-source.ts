@@ -3,12 +3,12 @@ import { CohortSyncError } from '../../contract/errors.js';
 import { flagOf } from '../../contract/settings.js';
 import { type Source, sourceSchema } from '../../contract/source.js';
 import { holdCommand } from '../../sources/places/command.js';
-import { requireDeployablePlace } from '../client/members.js';
+import { requireDeployableLocation } from '../client/members.js';
 import type { Session } from './session.js';
 import { sourceFrom } from './source-options.js';
 
 /** The source of a `sync`, if it can be read where the command acts. Undefined for the configured one. */
-export async function sourceOf(
+export async function syncSourceOf(
   location: string | undefined,
   { stack, options }: Session,
   command: Command,
@@ -23,7 +23,7 @@ export async function sourceOf(
     if (stray) refuse(`${flagOf(stray)} says how to read a source. Name the source too, or leave it out.`);
     return undefined;
   }
-  if (stack) requireDeployablePlace(location);
+  if (stack) requireDeployableLocation(location);
   return sourceFrom(location, options);
 }
 

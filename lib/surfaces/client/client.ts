@@ -44,7 +44,7 @@ import { readAllPins, storePins } from './pins.js';
 import { type MemberChanges, storePush } from './pushes.js';
 import { redisBackend } from './redis-backend.js';
 import { type StackBackend, stackBackend } from './stack-backend.js';
-import { type Target, targetOf } from './target.js';
+import { clientTargetOf, type Target } from './target.js';
 
 /** Of an operation on many cohorts, in which one's failure does not stop the others. */
 export interface Results {
@@ -63,7 +63,7 @@ export class CohortClient {
   readonly #configOf: ConfigurationOf | undefined;
 
   constructor(options: ClientOptions = {}) {
-    this.#target = targetOf(options);
+    this.#target = clientTargetOf(options);
     this.#shared = options;
     this.#configOf = options.configOf;
   }

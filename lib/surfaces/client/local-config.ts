@@ -8,7 +8,7 @@ import type { ConfiguredCohort } from '../../contract/configuration.js';
 import { toError } from '../../contract/errors.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
-import { placeOf } from '../../contract/source.js';
+import { locationKindOf } from '../../contract/source.js';
 import { staleAfterOf } from '../../contract/staleness.js';
 import { holdCommand } from '../../sources/places/command.js';
 
@@ -52,7 +52,10 @@ function localConfigOf(config: Config, path: string): LocalConfig {
     const scheme = new Map(schemes).get(cohort.groupType ?? DEFAULT_GROUP_TYPE);
     return {
       cohort: cohort.id,
-      source: { ...reading, location: placeOf(location) === 'local' ? resolve(folder, location) : location },
+      source: {
+        ...reading,
+        location: locationKindOf(location) === 'local' ? resolve(folder, location) : location,
+      },
       groupType: cohort.groupType,
       staleAfter: staleAfterOf(cohort),
       settings: cohort.settings,

@@ -2,14 +2,14 @@
 import { resolve } from 'node:path';
 import { CohortSyncError } from '../../contract/errors.js';
 import { parseInput } from '../../contract/parse.js';
-import { type Place, placeOf, type Source, sourceSchema } from '../../contract/source.js';
-import { holdIds, type Ids } from '../../sources/places/ids.js';
+import { type LocationKind, locationKindOf, type Source, sourceSchema } from '../../contract/source.js';
+import { type Ids, offerIds } from '../../sources/places/ids.js';
 import { isHeld } from '../../sources/secrets.js';
 
 /** A source's location, a source with its options, or the ids themselves. */
 export type Members = string | Source | Ids;
 
-const NEVER_DEPLOYED: Partial<Record<Place, string>> = {
+const NEVER_DEPLOYED: Partial<Record<LocationKind, string>> = {
   local: 'a file on this machine',
   stdin: 'standard input',
   ids: 'ids that this process holds',
@@ -22,22 +22,22 @@ const NO_ENVIRONMENT =
 /** Ids are held for as long as `work` takes. */
 export async function withSource<T>(members: Members, work: (source: Source) => Promise<T>): Promise<T> {
   if (isIds(members)) {
-    const { location, release } = holdIds(members);
+    const { location, release } = offerIds(members);
     return work({ location }).finally(release);
   }
   const given = typeof members === 'string' ? { location: members } : members;
   const source = parseInput(sourceSchema, given, 'The source');
-  const isFile = placeOf(source.location) === 'local';
+  const isFile = locationKindOf(source.location) === 'local';
   return work(isFile ? { ...source, location: resolve(source.location) } : source);
 }
 
-export function requireDeployablePlace(location: string): void {
-  const what = NEVER_DEPLOYED[placeOf(location)!];
+export function requireDeployableLocation(location: string): void {
+  const what = NEVER_DEPLOYED[locationKindOf(location)!];
   if (what) refuse(`A deployment cannot read ${what}. Copy it to S3, and name it as s3://<bucket>/<key>.`);
 }
 
 export function requireDeployable({ location, secret, querySecret }: Source): void {
-  requireDeployablePlace(location);
+  requireDeployableLocation(location);
   if (isHeld(secret) || isHeld(querySecret)) {
     refuse(
       "A URL's signature or password would be kept in the execution's history. Put it in Secrets Manager, " +
@@ -45,7 +45,7 @@ export function requireDeployable({ location, secret, querySecret }: Source): vo
     );
   }
   for (const reference of [secret, querySecret]) requireDeployableSecret(reference);
-  if (placeOf(location) === 'amplitude' && !secret) refuse(NO_ENVIRONMENT);
+  if (locationKindOf(location) === 'amplitude' && !secret) refuse(NO_ENVIRONMENT);
 }
 
 export function requireDeployableSecret(reference: string | false | undefined): void {

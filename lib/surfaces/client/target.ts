@@ -22,21 +22,21 @@ const layoutSchema = z.object({
 });
 
 /** An option wins over a variable. Acting on the wrong place is worse than asking, so a tie is refused. */
-export function targetOf(options: ClientOptions): Target {
+export function clientTargetOf(options: ClientOptions): Target {
   const { environment = process.env } = options;
   const isNamed = options.redis !== undefined || options.stack !== undefined;
   const { redis, stack } = isNamed
     ? options
     : { redis: environment[VARIABLES.redis], stack: environment[variableOf('stack')] };
   if (Boolean(redis) === Boolean(stack)) refuse('Say where to act with either `redis` or `stack`.');
-  if (!stack) return { location: locationOf(options) };
+  if (!stack) return { location: storeLocationOf(options) };
   if (options.prefix !== undefined || options.amplitude)
     refuse('A deployment knows where its keys are. Leave out `prefix` and `amplitude`.');
   if (options.idSchemes) refuse('A deployment knows its id schemes. Leave out `idSchemes`.');
   return { stack };
 }
 
-export function locationOf({
+export function storeLocationOf({
   environment = process.env,
   redis = environment[VARIABLES.redis],
   ...given

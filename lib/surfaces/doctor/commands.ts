@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { type Access, accessString } from '../../contract/access.js';
 import { promotionChannel } from '../../contract/channels.js';
-import { failed, ok, type Verdict, warning } from '../../contract/doctor.js';
+import { type Diagnosis, failed, ok, warning } from '../../contract/doctor.js';
 import type { WireCommand } from '../../redis/commands.js';
 import { pipelineOf } from '../../redis/pipeline.js';
 import { ownLine, type Primary } from '../../redis/primary.js';
@@ -23,7 +23,7 @@ async function scratchOn(primary: Primary, keys: Keys): Promise<string> {
   return `${keys.touch(firstSlot)}:doctor:${randomUUID()}`;
 }
 
-export async function checkWrites(primary: Primary, keys: Keys): Promise<Verdict> {
+export async function checkWrites(primary: Primary, keys: Keys): Promise<Diagnosis> {
   primary.refuseReplica();
   const key = await scratchOn(primary, keys);
   const refusals = await refusalsOf(primary, [{ name: 'set', args: [key, 1, 'EX', TTL_SECONDS] }]);
@@ -33,7 +33,7 @@ export async function checkWrites(primary: Primary, keys: Keys): Promise<Verdict
 }
 
 /** It leaves a transaction open, so the connection is of no use afterwards. */
-export async function checkWriterCommands(primary: Primary, keys: Keys): Promise<Verdict> {
+export async function checkWriterCommands(primary: Primary, keys: Keys): Promise<Diagnosis> {
   const trials = writerTrials(keys, await scratchOn(primary, keys), primary.clustered);
   const refusals = await refusalsOf(primary, trials);
   const unsent = unsentTrials(keys);
@@ -46,7 +46,7 @@ export async function checkWriterCommands(primary: Primary, keys: Keys): Promise
 }
 
 /** It leaves the connection subscribed. */
-export async function checkReaderCommands(primary: Primary, keys: Keys): Promise<Verdict> {
+export async function checkReaderCommands(primary: Primary, keys: Keys): Promise<Diagnosis> {
   const failure = failureOf(primary, await refusalsOf(primary, readerTrials(keys)), 'read', keys);
   if (failure) return failure;
   const channel = promotionChannel(keys.prefix);
@@ -70,7 +70,7 @@ function failureOf(
   refusals: readonly Refusal[],
   access: Access,
   keys: Keys,
-): Verdict | undefined {
+): Diagnosis | undefined {
   const [first] = refusals;
   if (!first) return undefined;
   // Later errors tend to follow from the first, as RENAME's does from a refused SET.

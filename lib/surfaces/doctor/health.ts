@@ -1,6 +1,6 @@
 // Whether one primary is fit to hold cohorts.
 import prettyBytes from 'pretty-bytes';
-import { failed, ok, type Verdict, warning } from '../../contract/doctor.js';
+import { type Diagnosis, failed, ok, warning } from '../../contract/doctor.js';
 import type { Primary } from '../../redis/primary.js';
 
 /** A refresh holds a second version of its cohort for a while. */
@@ -9,7 +9,7 @@ const ROUND_TRIPS = 9;
 const SLOW_MS = 10;
 
 /** It follows `checkWrites`, whose write the replicas have to confirm. */
-export async function checkWait(primary: Primary): Promise<Verdict> {
+export async function checkWait(primary: Primary): Promise<Diagnosis> {
   if (primary.replicas > 0) {
     await primary.waitForReplicas();
     return ok('Every replica confirmed a write.');
@@ -20,7 +20,7 @@ export async function checkWait(primary: Primary): Promise<Verdict> {
   );
 }
 
-export async function checkEviction(primary: Primary): Promise<Verdict> {
+export async function checkEviction(primary: Primary): Promise<Diagnosis> {
   const policy = (await primary.info()).maxmemory_policy;
   if (policy === 'noeviction') return ok('The policy is noeviction.');
   const server = `Redis at ${primary.address}`;
@@ -32,7 +32,7 @@ export async function checkEviction(primary: Primary): Promise<Verdict> {
     : failed(`${server} has the policy ${policy}, so it drops memberships ${fix}`);
 }
 
-export async function checkMemory(primary: Primary): Promise<Verdict> {
+export async function checkMemory(primary: Primary): Promise<Diagnosis> {
   const info = await primary.info();
   const [limit, used] = [Number(info.maxmemory), Number(info.used_memory ?? 0)];
   if (!limit) return ok(`${prettyBytes(used)} is in use, with no maxmemory.`);
@@ -42,7 +42,7 @@ export async function checkMemory(primary: Primary): Promise<Verdict> {
   return (free > 0 ? warning : failed)(`${figures} Raise maxmemory, add shards, or run gc.`);
 }
 
-export async function checkRoundTrip(primary: Primary): Promise<Verdict> {
+export async function checkRoundTrip(primary: Primary): Promise<Diagnosis> {
   const times: number[] = [];
   while (times.length < ROUND_TRIPS) {
     const start = performance.now();

@@ -1,4 +1,4 @@
-import { type Finding, ok, type Verdict, verdictOf } from '../../contract/doctor.js';
+import { type Diagnosis, type Finding, ok, verdictOf } from '../../contract/doctor.js';
 import type { Endpoint } from '../../redis/endpoint.js';
 import type { Primary } from '../../redis/primary.js';
 import type { Keys } from '../../store/keys.js';
@@ -6,7 +6,7 @@ import { type Store, type StoreLocation, withStore } from '../../store/store.js'
 import { checkReaderCommands, checkWriterCommands, checkWrites } from './commands.js';
 import { checkEviction, checkMemory, checkRoundTrip, checkWait } from './health.js';
 
-const WORST_FIRST: readonly Verdict['status'][] = ['failed', 'warning', 'ok'];
+const WORST_FIRST: readonly Diagnosis['status'][] = ['failed', 'warning', 'ok'];
 
 /** Tries what a refresh needs, and then what a reader does, which may have a login of its own. */
 export async function examineRedis(
@@ -45,7 +45,7 @@ async function examineForRefresh(store: Store): Promise<Finding[]> {
   ];
 }
 
-async function describeServer({ redis, location }: Store): Promise<Verdict> {
+async function describeServer({ redis, location }: Store): Promise<Diagnosis> {
   const primaries = await redis.primaries();
   const { primary } = primaries[0]!;
   const info = await primary.info();
@@ -58,7 +58,7 @@ async function describeServer({ redis, location }: Store): Promise<Verdict> {
 async function onEveryPrimary(
   { redis, keys }: Store,
   check: string,
-  examine: (primary: Primary, keys: Keys) => Promise<Verdict>,
+  examine: (primary: Primary, keys: Keys) => Promise<Diagnosis>,
 ): Promise<Finding> {
   const verdicts = await Promise.all(
     (await redis.primaries()).map(({ primary }) => examine(primary, keys).catch(verdictOf)),

@@ -1,4 +1,4 @@
-import { type Finding, ok, type Verdict, verdictOf, warning } from '../../contract/doctor.js';
+import { type Diagnosis, type Finding, ok, verdictOf, warning } from '../../contract/doctor.js';
 import { quoted } from '../../contract/errors.js';
 import type { Source } from '../../contract/source.js';
 import { describeSource, readSource } from '../../sources/index.js';
@@ -10,7 +10,7 @@ export async function examineSource(cohort: string, source: Source): Promise<Fin
   return [{ check: `source of ${quoted(cohort)}`, ...(await tryToRead(source).catch(verdictOf)) }];
 }
 
-async function tryToRead(source: Source): Promise<Verdict> {
+async function tryToRead(source: Source): Promise<Diagnosis> {
   const name = describeSource(source);
   const found = new AbortController();
   const timeout = AbortSignal.timeout(PATIENCE_SECONDS * 1000);

@@ -13,7 +13,7 @@ import { acceptPush, cancelPush } from '../../pushes/receiving/accept.js';
 import { storedId } from '../../schemes/stored-ids.js';
 import { readMemberships } from '../../store/member-index.js';
 import { answerErasureCall } from './erasure-calls.js';
-import type { Host } from './host.js';
+import type { HandlerHost } from './host.js';
 import { readMemberPage } from './member-pages.js';
 import type { AdminCall, AdminReplies } from './schema.js';
 
@@ -21,7 +21,7 @@ import type { AdminCall, AdminReplies } from './schema.js';
 export async function administer(
   call: AdminCall,
   context: StepContext,
-  host: Host,
+  host: HandlerHost,
 ): Promise<AdminReplies[keyof AdminReplies]> {
   const { store } = context;
   switch (call.operation) {
@@ -63,6 +63,6 @@ export async function administer(
 }
 
 /** Only the lease: a deployment's `keepPrevious` would override what each cohort was promoted with. */
-export function withLeaseOf(host: Host, pass: GcPass): GcPass {
+export function withLeaseOf(host: HandlerHost, pass: GcPass): GcPass {
   return { ...pass, settings: { lease: host.configOf()?.settings.lease, ...pass.settings } };
 }

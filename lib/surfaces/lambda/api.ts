@@ -7,7 +7,7 @@ import type { AccessKeys } from '../../login/access-keys.js';
 import { revealSecret } from '../../sources/secrets.js';
 import { RedisLink } from '../reader/link.js';
 import { createRoutes } from '../reader/routes.js';
-import type { Host } from './host.js';
+import type { HandlerHost } from './host.js';
 
 /** In base64, this just fits Lambda's limit of 6 MiB on a response. */
 const MAX_BODY_BYTES = 4_500_000;
@@ -30,7 +30,7 @@ export interface Bindings {
 }
 
 /** The routes of `serve` that read, for an API Gateway HTTP API. The client outlasts an invocation. */
-export function routesHandler(host: Host, secret: string): ApiHandler {
+export function routesHandler(host: HandlerHost, secret: string): ApiHandler {
   const link = new RedisLink(() => host.location());
   const onError = reporterOf(host, 'Api');
   return behindKeys(secret, onError, (keys) =>
@@ -48,7 +48,7 @@ export function pathOf({ event }: Bindings): string {
   return event.rawPath;
 }
 
-export function reporterOf(host: Host, step: string): (error: Error) => void {
+export function reporterOf(host: HandlerHost, step: string): (error: Error) => void {
   const log = host.log({ step });
   return ({ name, message }) => log.warn(message, { error: name });
 }

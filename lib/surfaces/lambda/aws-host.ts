@@ -9,12 +9,12 @@ import { parseInput } from '../../contract/parse.js';
 import { settingsFromEnvironment } from '../../contract/settings.js';
 import { endpointFrom } from '../../login/environment.js';
 import { schemesFrom } from '../../login/hash-keys.js';
-import type { Host } from './host.js';
+import type { HandlerHost } from './host.js';
 
 const serviceName = process.env[VARIABLES.deployment] ?? 'cohort-sync';
 
 /** Configured by the function's environment. It writes JSON logs and CloudWatch's embedded metrics. */
-export const awsHost: Host = {
+export const awsHost: HandlerHost = {
   location: async () => ({
     endpoint: endpointFrom(process.env),
     prefix: parseInput(prefixSchema, process.env[VARIABLES.prefix] ?? DEFAULT_PREFIX, VARIABLES.prefix),

@@ -4,7 +4,7 @@ import { parseInput } from '../../contract/parse.js';
 import { endpointFrom } from '../../login/environment.js';
 import { examineRedis } from '../doctor/redis.js';
 import type { Handler } from './handler.js';
-import type { Host } from './host.js';
+import type { HandlerHost } from './host.js';
 
 type CallOf<Kind> = Extract<DoctorCall, { doctor: Kind }>;
 
@@ -20,7 +20,7 @@ export function withDoctor<Kind extends DoctorCall['doctor']>(
       : handler(event, invocation);
 }
 
-export async function examineDeployedRedis(host: Host): Promise<Finding[]> {
+export async function examineDeployedRedis(host: HandlerHost): Promise<Finding[]> {
   const reader = process.env[VARIABLES.readerLogin];
   return examineRedis(await host.location(), reader ? endpointFrom(JSON.parse(reader)) : undefined);
 }

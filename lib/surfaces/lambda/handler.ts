@@ -8,7 +8,7 @@ import { OutOfTime, type StepContext } from '../../engine/context.js';
 import { giveUp } from '../../engine/give-up.js';
 import { overriding } from '../../login/hash-keys.js';
 import { withStore } from '../../store/store.js';
-import type { Host, HostLog } from './host.js';
+import type { HandlerHost, HostLog } from './host.js';
 import { indexHostAt } from './index-host.js';
 
 /** Time enough for one more bucket and a checkpoint, on a slow day. */
@@ -38,7 +38,7 @@ interface Scope {
 }
 
 /** Wraps a step with what all of them need: a valid payload, a log, fresh connections and a deadline. */
-export function stepHandler<Input extends object>(host: Host, step: Step<Input>): Handler {
+export function stepHandler<Input extends object>(host: HandlerHost, step: Step<Input>): Handler {
   return (event, invocation) => {
     const fields = { step: step.name, requestId: invocation.awsRequestId };
     const scope: Scope = { log: host.log(fields), asked: {} };
@@ -58,7 +58,7 @@ export function stepHandler<Input extends object>(host: Host, step: Step<Input>)
 }
 
 async function invoke<T>(
-  host: Host,
+  host: HandlerHost,
   { job, log, asked }: Scope,
   invocation: Invocation,
   work: (context: StepContext) => Promise<T>,
@@ -92,7 +92,7 @@ async function invoke<T>(
 }
 
 /** The error stays uncaught either way, since Redrive re-enters only a state that failed. */
-async function onFailure(host: Host, { job, log }: Scope, error: Error): Promise<void> {
+async function onFailure(host: HandlerHost, { job, log }: Scope, error: Error): Promise<void> {
   if (isError(error, ...PASSING_ERRORS)) {
     if (!host.signal?.aborted) log.warn(error.message, { error: error.name, retried: true });
     return;

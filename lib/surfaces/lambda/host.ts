@@ -10,7 +10,7 @@ export interface HostLog extends Log {
 }
 
 /** What differs between running a handler on Lambda and running it on this machine. */
-export interface Host {
+export interface HandlerHost {
   location(): Promise<StoreLocation>;
   readonly configOf: ConfigurationOf;
   /** A log that adds these fields to every entry. */

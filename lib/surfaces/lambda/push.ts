@@ -4,7 +4,7 @@ import { addPushRoutes } from '../../pushes/receiving/routes.js';
 import type { WebhookOptions } from '../../pushes/schema.js';
 import { Executions } from '../remote/executions.js';
 import { type ApiHandler, type Bindings, behindKeys, pathOf, reporterOf } from './api.js';
-import type { Host } from './host.js';
+import type { HandlerHost } from './host.js';
 
 /** Amplitude resends after a second or two. A start that has not come off is made up for by a later push, or GC. */
 const START_MS = 1000;
@@ -17,7 +17,7 @@ export interface PushHandlerOptions {
 
 /** The routes of `serve` that take pushes. Unlike the others, they write and start executions. */
 export function pushHandler(
-  host: Host,
+  host: HandlerHost,
   { secret, stateMachineArn, webhooks }: PushHandlerOptions,
 ): ApiHandler {
   const onError = reporterOf(host, 'Push');

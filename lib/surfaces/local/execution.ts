@@ -8,11 +8,11 @@ import type { Request } from '../../contract/request.js';
 import { type Result, resultSchema } from '../../contract/result.js';
 import type { TaskName } from '../../contract/steps.js';
 import type { Handler } from '../lambda/handler.js';
-import type { Host } from '../lambda/host.js';
+import type { HandlerHost } from '../lambda/host.js';
 import { type LocalOptions, localHost, newInvocation } from './host.js';
 import { type InterpreterOptions, interpret, type Task } from './interpreter.js';
 
-const HANDLERS: Readonly<Record<TaskName, (host: Host) => Handler>> = {
+const HANDLERS: Readonly<Record<TaskName, (host: HandlerHost) => Handler>> = {
   Plan: planHandler,
   Ingest: ingestHandler,
   ReadShare: ingestHandler,
@@ -24,7 +24,7 @@ const HANDLERS: Readonly<Record<TaskName, (host: Host) => Handler>> = {
 };
 
 /** What Step Functions knows of an execution. */
-export interface Execution {
+export interface LocalExecution {
   readonly id: string;
   readonly request: Request;
   readonly startedAt: number;
@@ -39,7 +39,7 @@ export function localTask(options: LocalOptions): Task {
 
 /** One execution of the state machine, with nothing before or after it, as on AWS. */
 export async function execute(
-  execution: Execution,
+  execution: LocalExecution,
   task: Task,
   options: InterpreterOptions = {},
 ): Promise<Result> {

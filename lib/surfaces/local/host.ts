@@ -6,7 +6,7 @@ import type { ProgressReport } from '../../engine/context.js';
 import type { LogFields } from '../../feature/work.js';
 import type { StoreLocation } from '../../store/store.js';
 import type { Invocation } from '../lambda/handler.js';
-import type { Host } from '../lambda/host.js';
+import type { HandlerHost } from '../lambda/host.js';
 
 export interface LogEntry extends LogFields {
   readonly level: 'info' | 'warn' | 'error';
@@ -32,7 +32,7 @@ export function localHost({
   onLog,
   onProgress,
   onQuote,
-}: LocalOptions): Host {
+}: LocalOptions): HandlerHost {
   return {
     signal,
     location: async () => location,

@@ -1,6 +1,6 @@
 // After a promotion, a whole fleet asks for the same cohort at once. That must not slow the look-ups.
 import { LRUCache } from 'lru-cache';
-import { type Body, buildPiece, NOTHING_SENT, type Piece, spansOf } from './pieces.js';
+import { buildPiece, type DownloadBody, NOTHING_SENT, type Piece, piecesOf } from './pieces.js';
 import type { Turnstile } from './turnstile.js';
 
 const CACHE_BYTES = 32 * 1024 * 1024;
@@ -28,19 +28,19 @@ export class Downloads {
     return this.#heldBytes >= HELD_BYTES;
   }
 
-  async *send(body: Body): AsyncGenerator<Buffer> {
+  async *send(body: DownloadBody): AsyncGenerator<Buffer> {
     const { version, description, gzip } = body;
-    const spans = spansOf(version.manifest);
-    const weight = Math.max(BYTES_A_TURN, ...spans.map(({ bytes }) => bytes));
+    const pieces = piecesOf(version.manifest);
+    const weight = Math.max(BYTES_A_TURN, ...pieces.map(({ bytes }) => bytes));
     this.#heldBytes += weight;
     try {
       let before = NOTHING_SENT;
-      for (const [index, { buckets }] of spans.entries()) {
+      for (const [index, { buckets }] of pieces.entries()) {
         // A piece that is built again after a promotion may have its ids in another order.
         const key = [version.version, description.lastModified, gzip, index, before.checksum].join();
-        const place = { buckets, before, isLast: index === spans.length - 1 };
+        const position = { buckets, before, isLast: index === pieces.length - 1 };
         const { bytes, totals } = await this.#piece(key, () =>
-          buildPiece(body, place, () => this.#turnstile.turn()),
+          buildPiece(body, position, () => this.#turnstile.turn()),
         );
         for (let at = 0; at < bytes.length; at += BYTES_A_TURN) {
           await this.#turnstile.turn();

@@ -18,18 +18,18 @@ const FEW_IDS = 256;
 /** RFC 1952: deflate, with no name and no time. */
 const GZIP_HEADER = Buffer.from([0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff]);
 
-export interface Body extends Live {
+export interface DownloadBody extends Live {
   readonly store: ReadStore;
   readonly gzip: boolean;
 }
 
-export interface Span {
+export interface PieceBuckets {
   readonly buckets: number[];
   bytes: number;
 }
 
 /** Of the JSON, from its start to the end of a piece. */
-export interface Totals {
+export interface JsonTotals {
   readonly ids: number;
   readonly length: number;
   readonly checksum: number;
@@ -37,13 +37,13 @@ export interface Totals {
 
 export interface Piece {
   readonly bytes: Buffer;
-  readonly totals: Totals;
+  readonly totals: JsonTotals;
 }
 
-export const NOTHING_SENT: Totals = { ids: 0, length: 0, checksum: 0 };
+export const NOTHING_SENT: JsonTotals = { ids: 0, length: 0, checksum: 0 };
 
 /** The buckets of each piece. Even an empty version has one. */
-export function spansOf(manifest: Manifest): Span[] {
+export function piecesOf(manifest: Manifest): PieceBuckets[] {
   const bytesOf = (bucket: number): number => manifest[bucket]!.bytes;
   const [first = [], ...rest] = inBatchesByBytes(filledBuckets(manifest), LEAST_PIECE_BYTES, bytesOf);
   return [first, ...rest].map((buckets) => ({ buckets, bytes: sum(buckets.map(bytesOf)) }));
@@ -51,8 +51,8 @@ export function spansOf(manifest: Manifest): Span[] {
 
 /** The last piece is refused unless the members are exactly those of the description. */
 export async function buildPiece(
-  { store, version, description, gzip }: Body,
-  { buckets, before, isLast }: { buckets: readonly number[]; before: Totals; isLast: boolean },
+  { store, version, description, gzip }: DownloadBody,
+  { buckets, before, isLast }: { buckets: readonly number[]; before: JsonTotals; isLast: boolean },
   pause: () => Promise<void>,
 ): Promise<Piece> {
   const isFirst = before.length === 0;
@@ -73,7 +73,7 @@ export async function buildPiece(
 /** The pieces join into one gzip member, because some clients read only the first of several. */
 async function gzipPiece(
   json: Buffer,
-  totals: Totals,
+  totals: JsonTotals,
   { isFirst, isLast }: Record<'isFirst' | 'isLast', boolean>,
 ): Promise<Buffer> {
   // Ids are close to random, so a slower level saves little.

@@ -1,7 +1,7 @@
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import type { DoctorCall, Finding } from '../../contract/doctor.js';
 import type { AdminCall, AdminReplies } from '../lambda/schema.js';
-import { CLIENT_CONFIG, explain, remoteError } from './aws.js';
+import { CLIENT_CONFIG, explainAwsError, remoteError } from './aws.js';
 
 /** The deployment's admin function, which stands between the command and a cache inside a VPC. */
 export class Admin {
@@ -27,7 +27,7 @@ export class Admin {
     const invoke = new InvokeCommand({ FunctionName, Payload: JSON.stringify(payload) });
     const { Payload, FunctionError } = await this.#client
       .send(invoke, { abortSignal: this.#signal })
-      .catch(explain(what, this.#signal));
+      .catch(explainAwsError(what, this.#signal));
     const reply = JSON.parse(Payload!.transformToString());
     if (FunctionError)
       throw remoteError({ name: reply.errorType ?? FunctionError, message: reply.errorMessage });

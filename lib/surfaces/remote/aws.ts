@@ -13,7 +13,7 @@ export const CLIENT_CONFIG = {
 } as const;
 
 /** For `.catch` on a call to AWS. `what` completes "Cannot ...". */
-export function explain(what: string, signal: AbortSignal | undefined): (thrown: unknown) => never {
+export function explainAwsError(what: string, signal: AbortSignal | undefined): (thrown: unknown) => never {
   return (thrown) => {
     signal?.throwIfAborted();
     const cause = toError(thrown);

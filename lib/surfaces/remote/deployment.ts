@@ -2,7 +2,7 @@ import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-clo
 import { OUTPUTS } from '../../contract/deployment.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import { Admin } from './admin.js';
-import { CLIENT_CONFIG, explain } from './aws.js';
+import { CLIENT_CONFIG, explainAwsError } from './aws.js';
 import { Executions } from './executions.js';
 
 export interface Deployment {
@@ -18,7 +18,7 @@ export interface Deployment {
 export async function findDeployment(stack: string, signal?: AbortSignal): Promise<Deployment> {
   const { Stacks } = await new CloudFormationClient(CLIENT_CONFIG)
     .send(new DescribeStacksCommand({ StackName: stack }), { abortSignal: signal })
-    .catch(explain(`read the stack ${quoted(stack)} in this account and region`, signal));
+    .catch(explainAwsError(`read the stack ${quoted(stack)} in this account and region`, signal));
   const outputs = (description: string): string[] =>
     (Stacks?.[0]?.Outputs ?? []).flatMap((output) =>
       output.Description === description ? [output.OutputValue!] : [],

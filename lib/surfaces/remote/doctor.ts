@@ -2,7 +2,7 @@ import { DescribeStateMachineCommand, SFNClient } from '@aws-sdk/client-sfn';
 import type { ConfiguredCohort } from '../../contract/configuration.js';
 import { checkEach, type Finding, ok, verdictOf } from '../../contract/doctor.js';
 import { quoted } from '../../contract/errors.js';
-import { CLIENT_CONFIG, explain } from './aws.js';
+import { CLIENT_CONFIG, explainAwsError } from './aws.js';
 import { type Deployment, findDeployment } from './deployment.js';
 
 const failing =
@@ -31,6 +31,6 @@ async function examine({ admin, ingest, executions }: Deployment): Promise<Findi
 export async function configuredCohorts(stateMachineArn: string): Promise<ConfiguredCohort[]> {
   const { definition } = await new SFNClient(CLIENT_CONFIG)
     .send(new DescribeStateMachineCommand({ stateMachineArn }))
-    .catch(explain('read the state machine', undefined));
+    .catch(explainAwsError('read the state machine', undefined));
   return JSON.parse(definition!).States.Plan.Parameters.cohorts ?? [];
 }

@@ -15,7 +15,7 @@ import { CohortSyncError, quoted, toError } from '../../contract/errors.js';
 import { type Failure, failureOf, parseJson, type Subject, subjectOf } from '../../contract/execution.js';
 import type { Request } from '../../contract/request.js';
 import { type Result, resultSchema } from '../../contract/result.js';
-import { CLIENT_CONFIG, explain, remoteError } from './aws.js';
+import { CLIENT_CONFIG, explainAwsError, remoteError } from './aws.js';
 
 const FIRST_POLL_MS = 250;
 const LONGEST_POLL_MS = 2000;
@@ -167,7 +167,7 @@ export class Executions {
   }
 
   #explain(what: string): (thrown: unknown) => never {
-    return explain(what, this.#options.abortSignal);
+    return explainAwsError(what, this.#options.abortSignal);
   }
 }
 

@@ -2,7 +2,7 @@
 
 import { once, setMaxListeners } from 'node:events';
 import { Listener } from '../../consumers/listener.js';
-import { pause } from '../../consumers/timing.js';
+import { sleepUnlessAborted } from '../../consumers/timing.js';
 import { LISTENER_GROUP, requestChannel } from '../../contract/channels.js';
 import { CohortSyncError, isError, toError } from '../../contract/errors.js';
 import { formatCount } from '../../contract/figures.js';
@@ -150,7 +150,7 @@ export class Runner {
         if (signal.aborted) return;
         if (!isError(error, 'RedisUnavailable')) throw error;
         if (attempt === 0) this.#options.log.warn(`Waiting for Redis. ${error.message}`);
-        await pause(RETRY_MS, signal);
+        await sleepUnlessAborted(RETRY_MS, signal);
       }
     }
   }

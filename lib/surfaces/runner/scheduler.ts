@@ -1,7 +1,7 @@
 // Runs duties on their schedules, together with any other copies. A copy claims a tick in Redis and renews
 // the claim while it works. Only a tick that has ended is noted, so one whose copy died is simply still due.
 import { randomUUID } from 'node:crypto';
-import { pause } from '../../consumers/timing.js';
+import { sleepUnlessAborted } from '../../consumers/timing.js';
 import { CohortSyncError, isError, toError } from '../../contract/errors.js';
 import { type Store, type StoreLocation, withStore } from '../../store/store.js';
 import type { Duty, RunnerLog } from './duty.js';
@@ -71,7 +71,7 @@ export class Scheduler {
       ).catch((error: unknown) => {
         if (!this.#isCutOff && goesOn()) this.#log.warn(`Schedules are waiting. ${toError(error).message}`);
         this.#isCutOff = true;
-        return pause(LOOK_MS, stop.forced);
+        return sleepUnlessAborted(LOOK_MS, stop.forced);
       });
     }
     await Promise.all([...this.#running.values()].map(({ ended }) => ended));
@@ -85,7 +85,7 @@ export class Scheduler {
     const untilNextTick = await this.#takeTurn(store, stop);
     if (this.#isCutOff) this.#log.info('Redis answers again, and schedules go on.');
     this.#isCutOff = false;
-    await pause(Math.min(untilNextTick, LOOK_MS, this.#agenda.leaseMs / 4), this.#wake.signal);
+    await sleepUnlessAborted(Math.min(untilNextTick, LOOK_MS, this.#agenda.leaseMs / 4), this.#wake.signal);
   }
 
   /** Returns the milliseconds until a further tick is due. */
@@ -183,7 +183,7 @@ export class Scheduler {
       // Anything that is not ours is a bug, and gets its stack.
       const cause = error instanceof CohortSyncError ? error.message : toError(error).stack;
       this.#log.warn(`The ${duty.name} failed${isOwed ? ', and will be tried again' : ''}. ${cause}`);
-      if (isOwed) await pause(this.#agenda.leaseMs / 4, stop.asked);
+      if (isOwed) await sleepUnlessAborted(this.#agenda.leaseMs / 4, stop.asked);
       return isOwed ? 'owed' : 'failed';
     }
   }

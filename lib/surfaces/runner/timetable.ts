@@ -1,7 +1,7 @@
 import type { Duty } from './duty.js';
 import type { Tick } from './ticks.js';
 
-export interface Entry {
+export interface TimetableEntry {
   duty: Duty;
   /** When this copy first looked at the duty as it is defined now, by the server's clock. */
   since?: number;
@@ -13,7 +13,7 @@ export interface Entry {
 
 /** One copy's duties, and when each is due. */
 export class Timetable {
-  #entries = new Map<string, Entry>();
+  #entries = new Map<string, TimetableEntry>();
 
   set(duties: readonly Duty[]): void {
     this.#entries = new Map(
@@ -37,7 +37,7 @@ export class Timetable {
   }
 }
 
-function dueAt(entry: Entry, last: Tick['last'], now: number): number {
+function dueAt(entry: TimetableEntry, last: Tick['last'], now: number): number {
   const { definition, schedule } = entry.duty;
   entry.since ??= now;
   if (!last) return entry.since;

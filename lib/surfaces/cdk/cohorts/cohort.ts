@@ -14,8 +14,8 @@ import { type SettingOverrides, settingOverridesSchema } from '../../../contract
 import { secondsIn } from '../../../contract/spans.js';
 import { LONGEST_STALE_SECONDS, staleAfterOf } from '../../../contract/staleness.js';
 import type { Monitoring } from '../monitoring.js';
-import type { Markers } from './markers.js';
 import type { SourceOptions } from './source-access.js';
+import type { TriggerObjects } from './trigger-objects.js';
 import type { Start, Triggers } from './triggers.js';
 
 /** An alarm's shortest period. */
@@ -67,7 +67,7 @@ export const cohortOptionsSchema: z.ZodType = z.object({
 export interface CohortServices {
   readonly stateMachine: IStateMachine;
   readonly triggers: Triggers;
-  readonly markers: Markers;
+  readonly triggerObjects: TriggerObjects;
   readonly monitoring: Monitoring;
 }
 
@@ -84,7 +84,7 @@ export class Cohort extends Construct {
 
   constructor(
     scope: Construct,
-    { cohortId, options, stateMachine, triggers, markers, monitoring }: CohortProps,
+    { cohortId, options, stateMachine, triggers, triggerObjects, monitoring }: CohortProps,
   ) {
     // Logical ids keep only letters and digits, and a path cannot hold a slash.
     super(scope, `${cohortId.replace(/\W/g, '').slice(0, 40)}-${hashOf(cohortId).toString('hex', 0, 4)}`);
@@ -98,7 +98,7 @@ export class Cohort extends Construct {
       description: `cohort-sync: ${action} ${cohortId}`,
     });
     if (schedule) triggers.onSchedule(this, 'Sync', schedule, start('sync'));
-    if (marker) markers.add(cohortId, marker);
+    if (marker) triggerObjects.add(cohortId, marker);
     if (verify) triggers.onSchedule(this, 'Verify', verify, start('verify'));
 
     const seconds = staleSecondsOf(options);

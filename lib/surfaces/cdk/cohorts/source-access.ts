@@ -6,7 +6,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { Construct } from 'constructs';
 import * as z from 'zod';
-import { placeOf, type Source, sourceSchema } from '../../../contract/source.js';
+import { locationKindOf, type Source, sourceSchema } from '../../../contract/source.js';
 import type { Network } from '../network.js';
 import { refuse, validate } from '../validate.js';
 
@@ -31,11 +31,11 @@ export const deployedSourceSchema: z.ZodType<Source> = z.preprocess(
   sourceSchema.superRefine((source, context) => {
     const complain = (field: string, message: string): void =>
       context.addIssue({ code: 'custom', path: [field], message });
-    const place = placeOf(source.location);
-    if (place === 'stdin') complain('location', 'cannot be standard input');
-    if (place === 'command') complain('location', 'cannot be a command');
+    const kind = locationKindOf(source.location);
+    if (kind === 'stdin') complain('location', 'cannot be standard input');
+    if (kind === 'command') complain('location', 'cannot be a command');
     for (const field of ['secret', 'querySecret'] as const) {
-      const needed = field === 'secret' && place === 'amplitude';
+      const needed = field === 'secret' && kind === 'amplitude';
       if (source[field] ? !source[field].startsWith(IN_SECRETS_MANAGER) : needed) {
         complain(field, 'must be secretsmanager:<name or ARN>');
       }
@@ -64,10 +64,10 @@ export class SourceAccess extends Construct {
   allow({ source: given, encryptionKeys = [] }: SourceOptions, subject: string): Source {
     validate(this.node.scope!, z.object({ source: deployedSourceSchema }), { source: given }, subject);
     const named = typeof given === 'string' ? { location: given } : given;
-    const isFile = placeOf(named.location) === 'local';
+    const isFile = locationKindOf(named.location) === 'local';
     const source = isFile ? { ...named, location: this.#upload(named.location, subject) } : named;
 
-    if (placeOf(source.location) === 's3') this.#allowObjects(source.location);
+    if (locationKindOf(source.location) === 's3') this.#allowObjects(source.location);
     else this.#network?.allowInternet();
     for (const secret of [source.secret, source.querySecret]) if (secret) this.#allowSecret(secret);
     for (const key of encryptionKeys) key.grantDecrypt(this.#ingest);

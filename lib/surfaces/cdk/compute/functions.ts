@@ -11,7 +11,7 @@ import { VARIABLES } from '../../../contract/deployment.js';
 import { STEP_TIMEOUT_SECONDS } from '../../../contract/steps.js';
 import type { Redis } from '../cache/redis.js';
 import type { Network } from '../network.js';
-import type { IdSchemes } from './id-schemes.js';
+import type { IdSchemeAccess } from './id-schemes.js';
 
 /** What Lambda needs to attach a function to a VPC. It checks them against every resource. */
 const NETWORK_ACTIONS = [
@@ -30,7 +30,7 @@ interface FunctionsProps {
   readonly deployment: string;
   /** The variables that say which keys to use. */
   readonly keys: Readonly<Record<string, string>>;
-  readonly idSchemes: IdSchemes | undefined;
+  readonly idSchemes: IdSchemeAccess | undefined;
   readonly redis: Redis;
   readonly network: Network | undefined;
   readonly logRetention: RetentionDays;

@@ -22,7 +22,7 @@ export interface IdSchemeOptions {
 export type IdSchemeProps = Readonly<Record<string, IdSchemeOptions>>;
 
 /** Tells the functions that take people's ids of the schemes, and lets only those read the keys. */
-export class IdSchemes extends Construct {
+export class IdSchemeAccess extends Construct {
   /** The way to Secrets Manager, if one is needed. */
   readonly securityGroups: ISecurityGroup[] = [];
   readonly #schemes: IdSchemeProps;

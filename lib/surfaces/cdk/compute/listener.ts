@@ -24,7 +24,7 @@ interface ListenerProps {
 }
 
 /** Listens for refresh requests in Lambdas whose lives overlap. */
-export class Listener extends Construct {
+export class ListenerFunctions extends Construct {
   constructor(scope: Construct, id: string, props: ListenerProps) {
     super(scope, id);
     const { functions, network, stateMachine, deadLetterQueue } = props;

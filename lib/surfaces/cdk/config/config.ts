@@ -56,10 +56,10 @@ const deployedConfigSchema = configSchema.extend({
   ),
   otherSources: z.array(otherSourceSchema.extend({ source })).default([]),
 });
-export type Config = z.output<typeof deployedConfigSchema>;
-export type SourceConfig = Config['otherSources'][number];
+export type DeployedConfig = z.output<typeof deployedConfigSchema>;
+export type SourceConfig = DeployedConfig['otherSources'][number];
 
 /** A mistake in it names its field. */
-export function readConfig(path: string): Config {
+export function readConfig(path: string): DeployedConfig {
   return parseInput(deployedConfigSchema, readConfigFile(path), path);
 }

@@ -6,12 +6,12 @@ import { ScheduleExpression } from 'aws-cdk-lib/aws-scheduler';
 import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import type { Construct } from 'constructs';
-import { placeOf } from '../../../contract/source.js';
+import { locationKindOf } from '../../../contract/source.js';
 import { secondsIn } from '../../../contract/spans.js';
 import { CohortSync } from '../cohort-sync.js';
 import type { SourceOptions } from '../cohorts/source-access.js';
 import type { CohortSyncProps } from '../props.js';
-import type { Config, SourceConfig } from './config.js';
+import type { DeployedConfig, SourceConfig } from './config.js';
 import { grantReaders } from './readers.js';
 
 /** The stack that a config file describes. It looks nothing up, so it synthesises without an account. */
@@ -21,7 +21,7 @@ export class ConfiguredStack extends Stack {
   #imports = 0;
 
   /** @param folder What the config's file paths are relative to. */
-  constructor(scope: Construct, config: Config, folder: string) {
+  constructor(scope: Construct, config: DeployedConfig, folder: string) {
     super(scope, config.stack ?? 'CohortSync', { description: 'Keeps cohorts in sync in Redis' });
     this.#folder = folder;
     const { prefix, cache, internetAccess, listener, settings, amplitude, api, zones, tags } = config;
@@ -87,7 +87,7 @@ export class ConfiguredStack extends Stack {
     }
   }
 
-  #schemesOf({ idSchemes }: Config): CohortSyncProps {
+  #schemesOf({ idSchemes }: DeployedConfig): CohortSyncProps {
     if (!idSchemes) return {};
     const schemes = Object.entries(idSchemes).map(([type, { lowercase, hashKey, encryptionKey }], at) => {
       if (!hashKey) return [type, { lowercase, hashKey }];
@@ -106,7 +106,7 @@ export class ConfiguredStack extends Stack {
     return { idSchemes: Object.fromEntries(schemes) };
   }
 
-  #vpcOf({ vpc }: Config): CohortSyncProps {
+  #vpcOf({ vpc }: DeployedConfig): CohortSyncProps {
     if (!vpc) return {};
     return {
       vpc: Vpc.fromVpcAttributes(this, 'Vpc', { vpcId: vpc.id, availabilityZones: this.availabilityZones }),
@@ -114,7 +114,7 @@ export class ConfiguredStack extends Stack {
     };
   }
 
-  #redisOf({ redis }: Config): CohortSyncProps {
+  #redisOf({ redis }: DeployedConfig): CohortSyncProps {
     if (!redis) return {};
     const { url, secret, readerSecret, iamCache, iamReader, securityGroup: group } = redis;
     return {
@@ -140,7 +140,7 @@ export class ConfiguredStack extends Stack {
   }
 
   #sourceOf({ source, encryptionKeys = [] }: SourceConfig): SourceOptions {
-    const isFile = placeOf(source.location) === 'local';
+    const isFile = locationKindOf(source.location) === 'local';
     return {
       source: isFile ? { ...source, location: resolve(this.#folder, source.location) } : source,
       encryptionKeys: encryptionKeys.map((arn) => this.#key(arn)!),

@@ -6,7 +6,7 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
 import type { CohortSync } from '../cohort-sync.js';
 import { refuse } from '../validate.js';
-import type { Config } from './config.js';
+import type { DeployedConfig } from './config.js';
 
 const GRANTS = {
   read: 'grantRead',
@@ -14,7 +14,11 @@ const GRANTS = {
   consume: 'grantConsume',
 } as const;
 
-export function grantReaders(stack: Stack, sync: CohortSync, { readers = [], redis, tags }: Config): void {
+export function grantReaders(
+  stack: Stack,
+  sync: CohortSync,
+  { readers = [], redis, tags }: DeployedConfig,
+): void {
   const roles = new Map<string, ReaderRole>();
   for (const { role, access, securityGroup } of readers) {
     if (!roles.has(role)) roles.set(role, new ReaderRole(stack, role));
@@ -31,12 +35,12 @@ export function grantReaders(stack: Stack, sync: CohortSync, { readers = [], red
  * These rules keep their numbers. One with a new name would be refused as a duplicate of the deployed one,
  * and to differ from that it would have to open more of the user's server.
  */
-function openOwnRedis(stack: Stack, sync: CohortSync, readers: NonNullable<Config['readers']>): void {
+function openOwnRedis(stack: Stack, sync: CohortSync, readers: NonNullable<DeployedConfig['readers']>): void {
   const groups = new Map<number, string>();
-  for (const [place, { securityGroup, ruleNumber = place }] of readers.entries()) {
+  for (const [index, { securityGroup, ruleNumber = index }] of readers.entries()) {
     if ([...groups.values()].includes(securityGroup)) continue;
     if (groups.has(ruleNumber))
-      refuse(stack, `readers.${place}.ruleNumber`, `is ${ruleNumber}, as is another reader's.`);
+      refuse(stack, `readers.${index}.ruleNumber`, `is ${ruleNumber}, as is another reader's.`);
     groups.set(ruleNumber, securityGroup);
     sync.allowFrom(SecurityGroup.fromSecurityGroupId(stack, `ReaderGroup${ruleNumber}`, securityGroup));
   }

@@ -8,7 +8,7 @@ import { Session } from '../session.js';
 import { addSourceOptions } from '../source-options.js';
 import { submit } from '../submit.js';
 import { syncAll } from '../sync-all.js';
-import { sourceOf } from '../sync-source.js';
+import { syncSourceOf } from '../sync-source.js';
 
 interface SyncOptions {
   readonly all?: boolean;
@@ -68,7 +68,7 @@ export function syncCommand(): Command {
       if (all === (cohort !== undefined))
         command.error('error: name one cohort, or pass --all, but not both');
       const session = await Session.open(command);
-      const source = await sourceOf(location, session, command);
+      const source = await syncSourceOf(location, session, command);
       if (cohort === undefined) return syncAll(session, { dryRun, force, automatic });
 
       const action = dryRun ? 'dry-run' : 'sync';

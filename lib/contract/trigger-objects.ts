@@ -1,13 +1,14 @@
-// What a marker's rule sends to the function that matches S3 events to cohorts.
+// A *trigger object* is the S3 object whose arrival refreshes a cohort. The documented option calls it `marker`.
+// This is what an EventBridge rule sends to the function that matches S3 events to cohorts.
 import * as z from 'zod';
 
-export const markerEventSchema = z.object({
+export const triggerObjectEventSchema = z.object({
   stateMachineArn: z.string(),
   detail: z.object({ bucket: z.object({ name: z.string() }), object: z.object({ key: z.string() }) }),
-  /** Each cohort with its marker, as `bucket/key`. Both are percent-encoded. */
+  /** Each cohort with its trigger object, as `bucket/key`. Both are percent-encoded. */
   markers: z.array(z.tuple([z.string(), z.string()])),
 });
-export type MarkerEvent = z.infer<typeof markerEventSchema>;
+export type TriggerObjectEvent = z.infer<typeof triggerObjectEventSchema>;
 
 /** A key as it is, and as S3's notifications encode it. AWS does not say which of them EventBridge gets. */
 export function spellingsOf(key: string): string[] {
@@ -15,11 +16,11 @@ export function spellingsOf(key: string): string[] {
   return [...new Set([key, encoded])];
 }
 
-/** The cohorts whose marker is the event's object. */
-export function cohortsMarkedBy({ detail, markers }: MarkerEvent): string[] {
+/** The cohorts whose trigger object is the event's object. */
+export function cohortsTriggeredBy({ detail, markers }: TriggerObjectEvent): string[] {
   const path = `${detail.bucket.name}/${detail.object.key}`;
   return markers
-    .filter(([, marker]) => spellingsOf(decodeURIComponent(marker)).some((pattern) => fits(path, pattern)))
+    .filter(([, object]) => spellingsOf(decodeURIComponent(object)).some((pattern) => fits(path, pattern)))
     .map(([cohort]) => decodeURIComponent(cohort));
 }
 

@@ -6,7 +6,7 @@ import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
 import { quoted } from '../../../contract/errors.js';
-import { spellingsOf } from '../../../contract/markers.js';
+import { spellingsOf } from '../../../contract/trigger-objects.js';
 import type { Functions } from '../compute/functions.js';
 import { refuse, withoutTokens } from '../validate.js';
 import { splitS3Url } from './source-access.js';
@@ -16,27 +16,27 @@ const MAX_PATTERN_LENGTH = 2048;
 /** Of the 8,192 characters that a target's input may have. */
 const MAX_TABLE_LENGTH = 7500;
 
-interface Marker {
+interface TriggerObject {
   readonly cohort: string;
   readonly bucket: string;
   readonly key: string;
 }
 
-interface MarkersProps {
+interface TriggerObjectsProps {
   readonly functions: Functions;
   readonly stateMachine: IStateMachine;
   readonly deadLetterQueue: IQueue;
 }
 
 /**
- * Refreshes cohorts when their markers arrive. A bus takes only 30 rules with wildcards, so each rule lets
- * through what may be one of many markers, and a function does the exact match.
+ * Refreshes cohorts when their trigger objects arrive. A bus takes only 30 rules with wildcards, so each rule lets
+ * through what may be one of many such objects, and a function does the exact match.
  */
-export class Markers extends Construct {
+export class TriggerObjects extends Construct {
   /** One batch for each rule. */
-  readonly #batches: Marker[][] = [];
+  readonly #batches: TriggerObject[][] = [];
 
-  constructor(scope: Construct, id: string, props: MarkersProps) {
+  constructor(scope: Construct, id: string, props: TriggerObjectsProps) {
     super(scope, id);
     // At synthesis, when every cohort has been added.
     Aspects.of(this).add({
@@ -49,15 +49,15 @@ export class Markers extends Construct {
 
   /** `url` is an S3 URL, in whose key `*` stands for any text. */
   add(cohort: string, url: string): void {
-    const marker = { cohort, ...splitS3Url(url) };
-    if (!fitsOneRule([marker]))
+    const triggerObject = { cohort, ...splitS3Url(url) };
+    if (!fitsOneRule([triggerObject]))
       refuse(this, `The marker of ${quoted(cohort)}`, 'is too long for an EventBridge rule.');
     const last = this.#batches.at(-1);
-    if (last && fitsOneRule([...last, marker])) last.push(marker);
-    else this.#batches.push([marker]);
+    if (last && fitsOneRule([...last, triggerObject])) last.push(triggerObject);
+    else this.#batches.push([triggerObject]);
   }
 
-  #createRules({ functions, stateMachine, deadLetterQueue }: MarkersProps): void {
+  #createRules({ functions, stateMachine, deadLetterQueue }: TriggerObjectsProps): void {
     const delivery = { deadLetterQueue, maxEventAge: MAX_AGE };
     const match = functions.detached('Marker', {
       memorySize: 256,
@@ -66,14 +66,14 @@ export class Markers extends Construct {
     });
     stateMachine.grantStartExecution(match);
     for (const batch of this.#batches) {
-      const markers = tableOf(batch);
+      const table = tableOf(batch);
       const event = RuleTargetInput.fromObject({
         stateMachineArn: stateMachine.stateMachineArn,
         detail: EventField.fromPath('$.detail'),
-        markers,
+        markers: table,
       });
-      // Named after its markers, so that an update creates the new rule before it deletes the old one.
-      const id = createHash('sha256').update(textOf(markers)).digest('hex').slice(0, 8);
+      // Named after its objects, so that an update creates the new rule before it deletes the old one.
+      const id = createHash('sha256').update(textOf(table)).digest('hex').slice(0, 8);
       new Rule(this, id, {
         description: 'cohort-sync: objects that may be markers',
         eventPattern: patternOf(batch),
@@ -87,7 +87,7 @@ export class Markers extends Construct {
   }
 }
 
-function fitsOneRule(batch: readonly Marker[]): boolean {
+function fitsOneRule(batch: readonly TriggerObject[]): boolean {
   return (
     textOf(patternOf(batch)).length < MAX_PATTERN_LENGTH && textOf(tableOf(batch)).length <= MAX_TABLE_LENGTH
   );
@@ -99,13 +99,13 @@ function textOf(value: unknown): string {
 }
 
 /** EventBridge gives these characters a meaning in an input's template. */
-function tableOf(batch: readonly Marker[]): string[][] {
+function tableOf(batch: readonly TriggerObject[]): string[][] {
   return batch.map(({ cohort, bucket, key }) =>
     [cohort, `${bucket}/${key}`].map((text) => text.replace(/[%<>"\\]/g, encodeURIComponent)),
   );
 }
 
-function patternOf(batch: readonly Marker[]): EventPattern {
+function patternOf(batch: readonly TriggerObject[]): EventPattern {
   const keys = batch
     .flatMap(({ key }) => (Token.isUnresolved(key) ? [key] : spellingsOf(key)))
     .map(filterFor);

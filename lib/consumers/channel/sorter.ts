@@ -1,5 +1,5 @@
 import type { Parts } from '../consumer.js';
-import { type Delivery, deliveryOf, Worker } from '../handling/worker.js';
+import { type Assignment, deliveryOf, Worker } from '../handling/worker.js';
 import { bodyOf, type Identity, identify } from '../message.js';
 import { MessageBuffer, type Segment } from './buffer.js';
 import { routeOf } from './route.js';
@@ -8,14 +8,14 @@ import { routeOf } from './route.js';
 const SHED_SHARE = 0.001;
 
 /** Sorts a channel's messages: this consumer's own go to the worker, and the others' are kept as copies. */
-export class Inbox {
+export class Sorter {
   readonly buffer: MessageBuffer;
   readonly worker: Worker<Segment>;
   /** Whether each portion is this consumer's. */
   owned: readonly boolean[] = [];
   readonly #parts: Parts;
   /** Messages whose lease somebody else held. They are tried again until they have a done mark. */
-  readonly #contested: Delivery<Segment>[] = [];
+  readonly #contested: Assignment<Segment>[] = [];
 
   constructor(parts: Parts, onMarked: (messages: readonly Identity[]) => void) {
     const { context, ledger, reporter } = parts;
@@ -64,14 +64,14 @@ export class Inbox {
     return this.owned[routeOf(message, idOf) % settings.slots] === true;
   }
 
-  #take(message: Buffer, segment: Segment): Delivery<Segment> {
+  #take(message: Buffer, segment: Segment): Assignment<Segment> {
     const body = bodyOf(message);
     this.buffer.keepOwn(body, segment);
     return deliveryOf(identify(body, this.#parts.context.idOf), body, segment);
   }
 
   #adopt(wanted: (message: Buffer) => boolean, segments: readonly Segment[]): number {
-    const adopted: Delivery<Segment>[] = [];
+    const adopted: Assignment<Segment>[] = [];
     for (const segment of segments) {
       this.buffer.removeCopies(segment, (message) => {
         if (!wanted(message)) return false;
