@@ -7,7 +7,7 @@ export const LINES_NAMED = 3;
 
 /** The lines that have one cause. */
 const remarkSchema = z.object({
-  /** A key of `SKIP_CAUSES` or `ODD_CAUSES`, or of a later release's. */
+  /** A key of `SKIP_CAUSES` or `ODD_CAUSES`. Any other text is shown as it is. */
   cause: z.string(),
   /** In all files. */
   count: z.number(),

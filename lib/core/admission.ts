@@ -12,7 +12,7 @@ import { holdMs } from './waits.js';
 
 export type Turn = { kind: 'go' } | { kind: 'wait' } | { kind: 'ended'; result: Result };
 
-/** What the record alone cannot tell. */
+/** Checks that the caller supplies, because they need more than the core knows. */
 export interface AdmissionChecks {
   /** Throws if the request is refused. */
   readonly assertAdmitted?: Precondition;
@@ -44,9 +44,11 @@ export function takeTurn(
 
   assertAdmitted(record, job);
   reclaimLapsedLease(record, now);
-  // It cannot be judged yet, so it waits outside the list, where it displaces nobody.
+  // The request cannot be judged until the group type is settled. It waits without joining `waiters`, so it displaces
+  // no other request.
   if (awaitsGroupType(record, job)) return { kind: 'wait' };
-  // The other requests displace nobody, and are judged when their turn comes.
+  // A superseding request is checked now, so that one which is refused displaces nobody. Any other is checked when its
+  // turn comes.
   if (isSuperseding(job)) assertPrecondition(record, job);
 
   const ticket = ticketOf(job);
@@ -100,7 +102,7 @@ function awaitsGroupType({ lease, live, move, groupType }: CohortRecord, job: Jo
   return lease?.action === 'delete' || (lease?.action === 'sync' && !live && !move);
 }
 
-/** An automatic request replaces a manual one only when that is a redrive from the past. */
+/** An automatic request replaces a manual one only if the manual one is an old request that has been redriven. */
 function supersedes(newer: Ticket, older: Ticket, olderIsRedrive = false): boolean {
   const outranks = !newer.automatic || older.automatic || olderIsRedrive;
   return isSuperseding(newer) && isSuperseding(older) && isLater(newer, older) && outranks;

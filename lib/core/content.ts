@@ -7,7 +7,7 @@ export function overridesOf(record: CohortRecord, id: string | undefined): Store
   return { ...storedVersion(record, id), manifest, size: 0, isOverrides: true };
 }
 
-/** Its manifest is still that of the members. */
+/** A version's content: its members with the overrides undone. The manifest still describes the members. */
 export function contentOf(record: CohortRecord, id: string | undefined): StoredVersion {
   const members = storedVersion(record, id);
   const { overrides, surplus = 0 } = versionOf(record, id) ?? {};

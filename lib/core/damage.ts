@@ -19,7 +19,7 @@ const LOSSES: readonly Damage[] = [
   'keys-evicted',
 ];
 
-/** The first cause is kept, as the later ones tend to follow from it. */
+/** Marks the index as damaged. Only the first cause is kept, as the later ones tend to follow from it. */
 export function noteDamage(record: Draft, damage: Damage): void {
   record.damage ??= damage;
   if (!LOSSES.includes(damage)) return;
@@ -35,7 +35,9 @@ export function noteDamagedVersion(record: Draft, id: string): void {
   if (needed.includes(id)) noteDamage(record, 'version-incomplete');
 }
 
-/** For a writer that finds another record than the one it began with: that one does not know of its writes. */
+/**
+ * Notes damage if the record is not the one that a writer began with, since the new one does not know of its writes.
+ */
 export function noteIfRecordReplaced(record: Draft, knownId: string): void {
   if (record.id !== knownId) noteDamage(record, 'record-lost');
 }
@@ -72,14 +74,14 @@ export function recordOfLostCohort(
   return record;
 }
 
-/** The index may name a cohort of which the record has no version. */
+/** Notes that the index may have entries for this cohort, although the record has no version of it. */
 export function noteUnknownMembers(record: Draft, { groupType, layout }: IndexAddress): void {
   record.lost = true;
   record.groupType = groupType;
   record.layout = layout;
 }
 
-/** For a deep GC that has scanned every key. */
+/** Clears `hasOrphans`, once a deep GC has scanned every key. */
 export function forgetOrphans(record: Draft): void {
   if (!record.damage) record.hasOrphans = undefined;
 }

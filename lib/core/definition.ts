@@ -49,13 +49,13 @@ export function define(record: Draft, config: Defining | undefined, now: number)
   timeStaleness(record, now);
 }
 
-/** For a push, which defines a cohort that has no definition. */
+/** A push gives the cohort a definition only if it has none yet. */
 export function defineByPush(record: Draft, config: Defining | undefined, now: number): void {
   define(record, config, now);
   record.definition ??= emptyDefinition();
 }
 
-/** For a sync, whose config counts as current. */
+/** Updates the definition from a sync. Its config is taken to be the current one. */
 export function defineBySync(
   record: Draft,
   config: Defining | undefined,
@@ -94,7 +94,7 @@ export function settingsFor(
   return resolveSettings(record.definition?.listed ? {} : config?.settings, definedSettings(record), given);
 }
 
-/** In seconds. Undefined is never. */
+/** The seconds without a successful sync after which the cohort is stale. Undefined means never. */
 export function staleAfterIn({ definition }: CohortRecord): number | undefined {
   return (definition?.configured.staleAfter ?? definition?.remembered.staleAfter) || undefined;
 }

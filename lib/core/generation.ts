@@ -72,7 +72,10 @@ export function lacksGeneration({ live, move, generation }: CohortRecord): boole
   return live !== undefined && !move && !generation?.confirmed;
 }
 
-/** The record has forgotten writers. The newest generation says when the last of them renewed its lease. */
+/**
+ * Brings a record that has gone back in time up to the shards' generation. It may have forgotten writers, so it waits
+ * out their leases: the newest generation says when the last of them was renewed.
+ */
 function catchUp(record: Draft, job: Job, now: number, reading: ShardReading): void {
   const issued = highest(reading);
   record.generation = { confirmed: 0, ...record.generation, issued };

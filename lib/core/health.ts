@@ -7,7 +7,7 @@ import type { CohortRecord, Draft } from './record.js';
 
 type Figures = NonNullable<Draft['figures']>;
 
-/** A cohort that has never been synced gets the whole time for its first. */
+/** A cohort that has never been synced is stale only once the full time has passed without a first sync. */
 export function isStale(record: CohortRecord, now: number): boolean {
   const seconds = staleAfterIn(record);
   if (!seconds || isDeleted(record)) return false;

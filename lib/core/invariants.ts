@@ -4,7 +4,7 @@ import { ACTIONS } from './actions.js';
 import { type CohortRecord, type Draft, newRecord } from './record.js';
 import { bucketsNamedBy, isDerived } from './sharing.js';
 
-/** Those of a new record, and those that a read-only request adds. Any other is worth keeping. */
+/** The fields of a new record, and those that a read-only request adds. A record with any other is worth keeping. */
 const PROVISIONAL_FIELDS = new Set([
   ...Object.keys(newRecord('', '')),
   'lease',
@@ -33,7 +33,7 @@ export function doomUnreferenced(record: Draft): void {
   }
 }
 
-/** For what an earlier copy of the record had doomed, once its keys are gone. */
+/** Takes versions and buckets off the doomed lists, once a sweep has unlinked their keys. */
 export function forgetDoomed(record: Draft, swept: Pick<CohortRecord, 'doomed' | 'doomedBuckets'>): void {
   record.doomed = record.doomed.filter((version) => !swept.doomed.includes(version));
   const left = record.doomedBuckets?.filter((bucket) => !swept.doomedBuckets?.includes(bucket));

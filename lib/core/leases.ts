@@ -17,7 +17,7 @@ export function renewLease(record: Draft, until: number, progress: LeaseProgress
   record.lease = { ...record.lease!, until, progress: { ...progress, ...ofShares } };
 }
 
-/** For a holder that is about to sleep. It changes nothing if the lease has passed to another. */
+/** Extends the lease of a holder that is about to sleep. It changes nothing if the lease has passed to another. */
 export function keepLeaseUntil({ lease }: Draft, request: string, until: number): void {
   if (lease?.id === request) lease.until = until;
 }
@@ -52,7 +52,7 @@ export function grantWriter(record: Draft, writer: string, until: number): void 
   record.writers[writer] = until;
 }
 
-/** For a writer that has stopped. What it has sent lands by `quietAt`, or never. */
+/** Ends the lease of a writer that has stopped. What it has sent reaches Redis by `quietAt`, or never. */
 export function retireWriter(record: Draft, writer: string, now: number, quietAt: number): void {
   const until = Math.min(record.writers[writer] ?? 0, quietAt);
   if (until > now) record.writers[writer] = until;

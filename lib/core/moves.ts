@@ -38,7 +38,7 @@ export function commitMove(record: Draft, job: Job, now: number, ends: Ends): Mo
   return startMove(record, job, now, ends);
 }
 
-/** Under a new id, so that nothing left over from the first direction counts for this one (rule 6). */
+/** Turns the move around. It gets a new id, so that no progress in the first direction counts for this one (rule 6). */
 export function reverseMove(record: Draft, job: Job, now: number, { from, to }: Move): Move {
   const move = startMove(record, job, now, { from: to, to: from, rebuild: false });
   // For a rollback to a named version, this is only the first leg.
@@ -53,7 +53,7 @@ export function dropMove(record: Draft): void {
   record.move = undefined;
 }
 
-/** It never steps back: a second invocation for the same partition may be further on. */
+/** Saves how far a partition has come, unless a second invocation for the same partition is already further on. */
 export function saveProgress({ move }: Draft, partition: number, position: Partition): void {
   const saved = move!.partitions[partition]!;
   const ahead = position.next - saved.next || position.written - saved.written;

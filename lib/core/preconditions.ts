@@ -11,7 +11,7 @@ export type Precondition = (record: CohortRecord, job: Job) => void;
 
 export const anyState: Precondition = () => {};
 
-/** For every action (rule 10). */
+/** Refuses a request of any action that would change the group type under stored ids (rule 10). */
 export const keepsGroupType: Precondition = (record, { groupType = record.groupType }) => {
   if (groupType === record.groupType || !hasStoredIds(record)) return;
   throw refusal(
@@ -40,7 +40,7 @@ export const canRepair: Precondition = (record, job) => {
   if (!record.move || record.damage) targetOf(record, job);
 };
 
-/** One that may change the content can do without a live version, or waits for one. */
+/** A reconcile that keeps the content needs what a repair needs. Any other can run without a live version. */
 export const canReconcile: Precondition = (record, job) => {
   if (job.keepContent) canRepair(record, job);
 };
@@ -51,7 +51,10 @@ export const canCompare: Precondition = (record, job) => {
   targetOf(record, job);
 };
 
-/** A host never corrects its index. A takeover that has not touched the index yet leaves it no worse. */
+/**
+ * Refuses to hand back a damaged index, because its host would never correct it. A takeover that has not touched the
+ * index yet may be released, as the index is no worse than before.
+ */
 export const canRelease: Precondition = (record) => {
   if (!record.damage || record.damage === 'taking-over') return;
   throw refusal(

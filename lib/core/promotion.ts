@@ -78,7 +78,10 @@ function takeDiscarded({ versions, live }: Draft, { action, to }: Move): Period 
   return period;
 }
 
-/** Redriven later, it would find no move to undo, and go back one version too far. */
+/**
+ * Ends a rollback whose work this promotion has done. If it were redriven later, it would find no move to undo, and go
+ * back one version too far.
+ */
 function endPendingRollback(record: Draft): void {
   const { manual } = record.newest;
   if (manual?.action !== 'rollback') return;

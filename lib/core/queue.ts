@@ -11,7 +11,10 @@ import { LONGEST_WAIT_SECONDS } from './waits.js';
 const TURNS_A_SECOND = 8;
 /** A shorter sleep costs more in state transitions than staying in Plan does. */
 const SHORTEST_USEFUL_SLEEP_SECONDS = 4;
-/** Looks beyond one for each longest wait. The limit on history events has room for this many. */
+/**
+ * How many extra looks at the queue a request may take, beyond one after each sleep of the longest length. The limit
+ * on an execution's history events has room for this many.
+ */
 const SPARE_LOOKS = 75;
 /** After this, an urgent request takes one place more than there are. */
 const URGENT_PATIENCE_MS = 1000;

@@ -88,7 +88,7 @@ export const recordSchema = z.object({
   idScheme: idSchemeSchema.optional(),
   /** Present when the index is another system's. */
   layout: z.object({ project: z.string(), prefix: z.string() }).optional(),
-  /** Since then, inputs may have stored ids of this group type outside any version. A delete ends that. */
+  /** From this time on, inputs may have stored ids of this group type outside any version. A delete clears it. */
   holdsIdsSince: time.optional(),
 
   // Its versions: exactly those that these pointers name.
@@ -253,7 +253,7 @@ export function hasStoredIds({ live, move, damage, holdsIdsSince }: CohortRecord
   return Boolean(live || move || damage) || holdsIdsSince !== undefined;
 }
 
-/** An input calls it before it stores an id outside the versions. */
+/** Notes that an input is about to store ids outside the versions, which keeps the group type from changing. */
 export function holdIds(record: Draft, now: number): void {
   record.holdsIdsSince ??= now;
 }

@@ -3,7 +3,7 @@
 import type { CohortRecord, Draft } from './record.js';
 import type { ExportMark } from './version.js';
 
-/** Of earlier rollbacks. All that the newest one undid is kept, however much that is. */
+/** How many rejections from earlier rollbacks are kept. Those from the newest rollback are all kept. */
 const EARLIER_KEPT = 15;
 
 export function reject(record: Draft, marks: readonly ExportMark[]): void {

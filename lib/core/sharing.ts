@@ -10,7 +10,7 @@ export function isDerived({ owners }: Readonly<Version>): boolean {
   return owners !== undefined;
 }
 
-/** One that is still being written may have any bucket. */
+/** The buckets that a version uses. A version that is still being written may have any. */
 export function bucketsNamedBy(
   id: string,
   { manifest, overrides = '', owners }: Readonly<Version>,

@@ -21,7 +21,7 @@ export function finishShare(record: Draft, share: number, rows: number): void {
   record.split!.shares[share]!.rows = rows;
 }
 
-/** For shares of which Redis has lost something. */
+/** Forgets the shares of which Redis has lost something, so that they are read again. */
 export function forgetShares(record: Draft, lost: readonly number[]): void {
   for (const share of lost) record.split!.shares[share] = {};
 }

@@ -44,7 +44,7 @@ export function saveDerived(record: Draft, id: string, version: Version): void {
   saveVersion(record, id, version);
 }
 
-/** For a version that turned out to need no change in order to hold these revisions. */
+/** Notes that a version holds these revisions, when it turned out to need no change for them. */
 export function markUpToDate(record: Draft, id: string | undefined, holds: Holds): void {
   if (id) record.versions[id]!.holds = holds;
   record.derived = undefined;

@@ -43,7 +43,7 @@ export function hasUnfinishedChange(record: CohortRecord): boolean {
   return move.action === 'rollback' ? move.to === live : move.to !== live;
 }
 
-/** Such a move changes members and not content, so no rollback undoes it. */
+/** Whether a move changes only members and leaves the content as it is. No rollback undoes such a move. */
 export function keepsContent(record: CohortRecord, { action, to }: Move): boolean {
   return isEdit(action) && contentDigestOf(record, to) === contentDigestOf(record, record.live);
 }

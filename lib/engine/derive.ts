@@ -29,10 +29,10 @@ export interface Derivation {
 
 export interface Derived {
   readonly record: CohortRecord;
-  /** The base's own, if that needed no change. */
+  /** The new version's id, or the base's if that needed no change. */
   readonly id: string | undefined;
   readonly holds: Holds;
-  /** Its members, less the base's. */
+  /** How many more members it has than the base. */
   readonly sizeGain: number;
 }
 
@@ -120,7 +120,10 @@ function withNewContent(
   };
 }
 
-/** Members and overrides together settle the content. With no overrides, the members are the content. */
+/**
+ * A digest of the members and the overrides, which together determine the content. With no overrides, the members are
+ * the content.
+ */
 function digestOfContent({ digest, overrides }: Version): string {
   if (!overrides) return digest!;
   return createHash('sha256')

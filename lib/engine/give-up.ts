@@ -23,7 +23,7 @@ export async function giveUp(location: StoreLocation, job: Holder, error: Error)
 
 async function handBack(store: Store, job: Holder, error: Error): Promise<void> {
   const held = error instanceof VersionHeld ? error.result : undefined;
-  // First, as the record may be gone.
+  // The queue is left first, because the next write fails if the record is gone.
   await leavePlace(store, job.id);
   const { record } = await updateRecord(store, job.cohort, (current, now) =>
     noteFailure(current, job.id, now, error, held),

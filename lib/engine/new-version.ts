@@ -36,7 +36,8 @@ export interface Written<T> {
 export async function listNewVersion(lease: CohortLease, role: NewVersionRole): Promise<NewVersion> {
   const id = newId();
   const { record } = await lease.update((current) => beginVersion(current, role, id));
-  // A derived version is made by Commit, which has needs of its own, and saving it checks that it is listed.
+  // A derived version is left out, as Commit sets its own requirement on the lease. Saving the version checks that it
+  // is still listed.
   if (role !== 'derived') lease.require((current) => current[role] === id);
   await sweep(lease.store, record);
   return { record, id };

@@ -46,7 +46,10 @@ export function promoteMove(record: Draft, job: Job, now: number, findings: Find
   return result;
 }
 
-/** The first input that has moved on since the version before, or else the last. */
+/**
+ * The label that history gives to an edit: that of the first input whose revision has changed since the version
+ * before, or else that of the last input.
+ */
 function causeOfEdit(record: CohortRecord, { move, before }: Promoted): string {
   const inputs = INPUTS.filter(({ edits }) => !edits);
   const hasMovedOn = ({ name }: Input): boolean =>
@@ -54,7 +57,10 @@ function causeOfEdit(record: CohortRecord, { move, before }: Promoted): string {
   return (inputs.find(hasMovedOn) ?? inputs.at(-1)!).label;
 }
 
-/** The brake lets a small cohort through, and whatever is forced. */
+/**
+ * A warning if the promotion removed much of the cohort. The brake does not stop that in a small cohort, or when
+ * forced.
+ */
 function massRemoval({ previous }: CohortRecord, { size, added, removed }: Promoted): string | undefined {
   const before = size - added + removed;
   if (removed * 2 <= before) return undefined;

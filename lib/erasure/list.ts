@@ -14,7 +14,7 @@ import { type ListHead, NO_LIST, nextRevision, typeOn, withWitness } from './lis
 import { LIST_LOST, MAX_ERASED } from './schema.js';
 
 const BYTES_AT_ONCE = 256 * 1024;
-/** Of a full list, these come to about that many bytes. */
+/** When the list is full, this many buckets come to about as many bytes as one read should carry. */
 const BUCKETS_AT_ONCE = 2;
 const READS_AT_ONCE = 8;
 
@@ -183,7 +183,7 @@ function listKey({ prefix }: Keys): string {
   return `${prefix}:erased`;
 }
 
-/** Each repeats the revision of the list. */
+/** The keys of the witnesses, each of which holds a copy of the list's revision. */
 function witnessKeys(keys: Keys): string[] {
   return markerTags().map((tag) => `${listKey(keys)}:{${tag}}`);
 }

@@ -53,7 +53,7 @@ async function* askIndex(
   }
 }
 
-/** From now on, nothing loads them. */
+/** Puts the people on the list, after which no load takes their ids in. */
 export async function erasePeople(store: Store, erased: ErasedPeople): Promise<ErasureReplies['erase']> {
   const { groupType, scheme, people } = erased;
   const found = await findMemberships(store, erased);

@@ -24,7 +24,10 @@ export interface KeepersOfIds {
   readonly features: readonly Feature[];
 }
 
-/** For a replicated record. It does nothing until the cohort's versions are rid of the ids. */
+/**
+ * Takes erased ids out of the features' data, once the cohort's versions are rid of them. The record must be on the
+ * replicas.
+ */
 export async function purgeIfReady(
   store: Store,
   record: CohortRecord,
@@ -42,7 +45,7 @@ export async function purgeIfReady(
   return (await updateRecord(store, record.cohort, (current) => markPurged(current, record))).record;
 }
 
-/** For keys that hold blocks of changes. */
+/** Takes erased ids out of keys that hold blocks of changes. */
 export async function purgeBlocks(store: Store, keys: readonly string[], sieve: IdSieve): Promise<void> {
   for (const batch of inBatches(keys, KEYS_AT_ONCE))
     await Promise.all(batch.map((key) => purgeKey(store, key, sieve)));

@@ -65,7 +65,7 @@ export function sievedWith(revision: number): Holds | undefined {
   return revision > 0 ? { [ERASURE]: { revision, whenRead: revision } } : undefined;
 }
 
-/** For versions that were searched, and hold no erased id. Any may have been dropped meanwhile. */
+/** Notes that these versions were searched, and hold no erased id. Any of them may have been dropped meanwhile. */
 export function markChecked(record: Draft, ids: readonly string[], revision: number): void {
   for (const id of ids) {
     const [version, held] = [record.versions[id], heldBy(record, id, ERASURE)];

@@ -26,7 +26,7 @@ export type Recorded = Record<'buckets' | 'blocks' | 'bytes' | 'joined' | 'left'
 
 export const NOTHING_RECORDED: Recorded = { buckets: 0, blocks: 0, bytes: 0, joined: 0, left: 0 };
 
-/** For the write that starts a move. A first load and a delete record nothing. */
+/** Begins a change set, in the write that starts a move. A first load and a delete record nothing. */
 export function beginRecording(record: Draft, settings: Settings): void {
   const move = record.move!;
   if (!record.live || !move.to || keepMsOf(settings) === 0) return;
@@ -53,7 +53,7 @@ interface PromotionNotes {
   readonly cause: string | undefined;
 }
 
-/** For the write that makes a version live. */
+/** Adds a promotion to the history, in the write that makes its version live. */
 export function addToHistory(
   record: Draft,
   promotion: Promoted,
@@ -158,7 +158,7 @@ export function hasDoomedChanges(record: CohortRecord): boolean {
   return history.unlinked < history.reach || abandonedChangeSets(record).length > 0;
 }
 
-/** For the change sets that an earlier copy of the record had doomed, once their keys are gone. */
+/** Takes change sets off the doomed list, once a sweep has unlinked their keys. */
 export function forgetDoomedChanges(record: Draft, swept: CohortRecord): void {
   const history = historyPart.edit(record);
   if (!history || !hasDoomedChanges(swept)) return;

@@ -22,7 +22,7 @@ export async function undoSince(store: Store, record: CohortRecord, version: num
   const undone = [...(await readEntries(store, record.cohort, next - stretch.sets.length, next)).values()];
   const pushes = undone.flatMap(({ pushed }) => pushed ?? []);
   const discards = pushes[0] && { from: pushes[0].from, to: pushes.at(-1)!.to };
-  // What a promotion made the content is known to the change set after it.
+  // The digest of the content after a promotion is stored in the next change set.
   const contentAt = (at: number): string =>
     stretch.sets.find(({ from }) => from.version === at)?.from.digest ??
     contentDigestOf(record, record.live)!;

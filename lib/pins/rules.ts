@@ -32,7 +32,10 @@ export function notePins(record: Draft, now: number, { revision, count, floor }:
   return lost;
 }
 
-/** Comes before the write. A new pin clears the warning about lost pins, because its author has been shown it. */
+/**
+ * Prepares the record for a write of pins. A new pin clears the warning about lost pins, because its author has been
+ * shown it.
+ */
 export function beginPinning(record: Draft, now: number, reading: PinsReading): void {
   holdIds(record, now);
   if (!pinsPart.of(record)) pinsPart.set(record, { revision: 0, count: 0 });

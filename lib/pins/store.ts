@@ -58,7 +58,7 @@ export async function removePins({ redis, keys }: Store, cohort: string): Promis
   await redis.call(command('unlink', keyOf(keys, cohort)));
 }
 
-/** Before the first batch, so that a list which is too long changes nothing. */
+/** Throws if the pins would not all fit, so that a list which is too long changes nothing. */
 export async function assertRoom(
   { redis, keys }: Store,
   cohort: string,
@@ -101,7 +101,7 @@ export async function writePins(
   }
 }
 
-/** `record` is one that was read beforehand. */
+/** Reads how the pins stand. The revision in `record`, which was read earlier, is the least that they should have. */
 export async function readPinState(
   { redis, keys }: Store,
   record: Pick<CohortRecord, 'cohort' | 'parts'>,

@@ -43,7 +43,7 @@ export async function revisionOfPushes(lease: Lease, record: CohortRecord): Prom
     for await (const [entry, blocks] of readPages(lease.store, record.cohort, entries)) {
       const { stamp, time } = entry;
       if (blocks) edits.add({ time, isPast: stamp <= after }, blocks);
-      // One that has been applied is missed too, as it might have overruled a late one.
+      // A lost page matters even if it has been applied, because it might have overruled a change that came late.
       else if (
         stamp > inboxPart.of(record)!.applied ||
         !isForgettable(await readInbox(lease.store, record.cohort), entry)
@@ -61,7 +61,7 @@ export async function revisionOfPushes(lease: Lease, record: CohortRecord): Prom
     held,
     buckets: width < BUCKET_COUNT ? BUCKETS : current.edits.buckets,
     of: async (bucket) => {
-      // The last pass is let go of first.
+      // The previous pass is dropped first, so that two are never in memory together.
       if (current?.pass !== passOf(bucket)) current = undefined;
       current ??= await read(passOf(bucket));
       return { edits: current.edits.of(bucket) };

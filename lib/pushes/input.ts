@@ -70,7 +70,10 @@ async function tidy(store: Store, record: CohortRecord): Promise<void> {
   if (tell) await updateRecord(store, record.cohort, tell);
 }
 
-/** It looks in the order in which a delivery passes from its note into the inbox. */
+/**
+ * Finds whether a delivery still needs its pages. It reads the note and then the inbox, as a delivery passes from one
+ * to the other.
+ */
 async function listedPages(store: Store, { cohort, id: name }: ParsedKey): Promise<() => boolean> {
   const [id = '', nonce] = name.split('-');
   const arriving = await readDelivery(store, { cohort, id });

@@ -30,7 +30,7 @@ export class PushedEdits {
     return [...this.#changed].sort((a, b) => a - b);
   }
 
-  /** Call it for each page, in order of arrival. */
+  /** Takes in one page. Between equally new changes of an id, the page that is added later wins. */
   add(delivery: Delivered, blocks: readonly Buffer[]): void {
     const index = this.#deliveries.push(delivery) - 1;
     for (const block of blocks) {

@@ -39,7 +39,7 @@ export interface InboxReading
   readonly holdsIds: boolean;
 }
 
-/** Comes before the first push is stored. */
+/** Notes that the cohort has an inbox, so that the record knows of it by the time that a push is stored. */
 export function openInbox(record: Draft, now: number): InboxState {
   holdIds(record, now);
   return inboxPart.edit(record) ?? inboxPart.set(record, emptyState(record, 0));
@@ -106,7 +106,7 @@ export function isListTooLarge(record: CohortRecord): boolean {
   return inbox !== undefined && inbox.list > inbox.applied && inbox.tooLarge === inbox.list;
 }
 
-/** From now on, a hold is known to be the waiting list's. */
+/** Notes that the waiting list is being loaded, so that a hold by the brake is known to be about that list. */
 export function beginList(record: Draft): void {
   const inbox = inboxPart.edit(record)!;
   inbox.judged = inbox.list;
@@ -141,7 +141,7 @@ export function settlePushes(record: Draft, upTo: number, isWhole: boolean): voi
   if (isWhole) Object.assign(inbox, { mayHaveLost: undefined, losses: record.losses ?? 0 });
 }
 
-/** For a cohort whose inbox has been removed along with its members. */
+/** Forgets the inbox, once a delete has removed it along with the members. */
 export function clearInbox(record: Draft): void {
   const inbox = inboxPart.of(record);
   if (inbox) inboxPart.set(record, emptyState(record, inbox.applied));

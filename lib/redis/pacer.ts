@@ -40,7 +40,7 @@ export class Pacer {
     return this.#backingOff || !Number.isFinite(quickestMs) ? 0 : quickestMs;
   }
 
-  /** Call it before each piece of work, with the writes that it will make. */
+  /** Waits until the next piece of work may start, given the number of writes that it will make. */
   async pace(writes = 0): Promise<void> {
     const { signal, onBackOff, writesPerSecond = Number.POSITIVE_INFINITY } = this.#options;
     const { rest } = this.#backOff;
@@ -63,7 +63,7 @@ export class Pacer {
     this.#workingSince = performance.now();
   }
 
-  /** Call it when the work ends, if others go on under the same progress display. */
+  /** Ends any back-off that was reported, so that a progress display shared with others stops showing it. */
   stop(): void {
     if (this.#backingOff) this.#options.onBackOff?.(false);
   }

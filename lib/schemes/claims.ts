@@ -105,7 +105,7 @@ async function readUsers(store: Store, groupType: string): Promise<SchemeUser[]>
   return users.filter((user) => user !== undefined);
 }
 
-/** For a cohort whose record is lost or cannot be read. */
+/** Tells from its markers whether a cohort uses the group type, when its record is lost or cannot be read. */
 async function userByMarkers(
   store: Store,
   groupType: string,

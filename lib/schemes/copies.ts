@@ -80,7 +80,7 @@ export async function swapScheme(store: Store, claim: Claim, read: SchemeCopy | 
   return true;
 }
 
-/** For a scheme that has been in all copies for `SCHEME_TRUSTED_MS`. */
+/** Notes that no reader goes by an earlier scheme, once this one has been in all copies for `SCHEME_TRUSTED_MS`. */
 export async function markSettled(store: Store, claim: Claim): Promise<void> {
   const settled = { ...claim, stored: { ...claim.stored, settled: true } };
   await Promise.all(
@@ -107,7 +107,7 @@ function fieldsOf({ cohort, stored }: Claim): Record<string, string | number> {
   };
 }
 
-/** In the middle of each third of the slots. */
+/** The keys of the scheme's copies. There is one in the middle of each third of the slots. */
 export function copyKeys({ prefix }: Keys, groupType: string): string[] {
   return Array.from({ length: COPIES }, (_, index) => {
     const tag = tagForSlot(Math.floor(((index + 0.5) * SLOT_COUNT) / COPIES));

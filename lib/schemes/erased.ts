@@ -26,7 +26,7 @@ export async function peopleOf(
   return { groupType, scheme, people: people.filter(({ spellings }) => spellings.length > 0) };
 }
 
-/** For the group types that have been loaded anew in another scheme than their erased ids are in. */
+/** A message for each group type that has been loaded anew in another scheme than its erased ids are in. */
 export async function schemeProblems(store: Store): Promise<string[]> {
   const problems: string[] = [];
   for (const [type, { scheme }] of (await readListHead(store)).types) {

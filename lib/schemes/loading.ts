@@ -19,7 +19,7 @@ export async function chooseScheme(lease: Lease): Promise<void> {
   const record = (await readRecord(store, job.cohort)).record ?? (await lease.renew());
   const groupType = job.groupType ?? record.groupType;
   if (store.keys.hostedIndex) {
-    // It refuses any scheme.
+    // This throws if a scheme is asked for, since another system's index cannot have one.
     await wantedScheme(store, groupType);
     return;
   }

@@ -29,12 +29,14 @@ export function schemeOfReading(record: CohortRecord): IdScheme {
   return schemeOfVersions(record) ?? record.lease?.idScheme ?? NO_SCHEME;
 }
 
-/** For a cohort with no version. The choice lasts as long as the lease, and binds nobody else yet. */
+/**
+ * Chooses the scheme for a cohort with no version. The choice lasts as long as the lease, and binds nobody else yet.
+ */
 export function chooseFirstScheme(record: Draft, chosen: IdScheme): void {
   record.lease!.idScheme = unlessPlain(chosen);
 }
 
-/** For the write that starts a cohort's first move. */
+/** Gives the cohort its scheme, in the write that starts its first move. */
 export function adoptScheme(record: Draft, scheme: IdScheme): void {
   record.idScheme = unlessPlain(scheme);
 }

@@ -77,7 +77,7 @@ async function fixedScheme(store: Store, groupType: string): Promise<IdScheme> {
   return claimScheme(store, { groupType, wanted });
 }
 
-/** For looking an id up. It writes nothing. */
+/** The form in which an id is stored, for looking it up. It writes nothing. */
 export async function storedId(store: ReadStore, groupType: string, id: string): Promise<string> {
   const scheme = (await readScheme(store, groupType)) ?? NO_SCHEME;
   return (await converterFor(store, groupType, scheme)).convert(id);

@@ -20,7 +20,7 @@ function shortened(hash: Hash): string {
 /** `Origin.source`: the same bytes read in another way are another source. */
 export function identityOf(source: Source, detail: string = ''): string {
   const { location, format, column, header, delimiter, encoding, idPattern } = source;
-  // Left out when absent, so that the origins of earlier releases still match.
+  // Left out when absent, because the origins that are stored for such a source were made without it.
   const later = idPattern === undefined ? [] : [idPattern];
   return `${location}#${fingerprint([format, column, header, delimiter, encoding, detail, ...later])}`;
 }

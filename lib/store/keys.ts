@@ -102,7 +102,7 @@ export class Keys {
   }
 }
 
-/** Of a key that is `<prefix><cohort>:<id>:<number>`. */
+/** Splits a key of the form `<prefix><cohort>:<id>:<number>`. */
 export function parseKey(
   key: string,
   prefix: string,
@@ -125,7 +125,7 @@ function decodeCohort(name: string): string | undefined {
   }
 }
 
-/** Of evenly spaced slots, so that any shard with a run of 256 slots has one. */
+/** The hash tags of evenly spaced slots, so that any shard with a run of 256 slots has a marker. */
 export function markerTags(): string[] {
   return Array.from({ length: MARKER_COUNT }, (_, index) =>
     tagForSlot(((index + 0.5) * SLOT_COUNT) / MARKER_COUNT),

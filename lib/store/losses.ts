@@ -22,7 +22,7 @@ export async function firstRecord(store: Store, claimant: Claimant, now: number)
   return (await recordIfLost(store, claimant, now)) ?? newRecord(cohort, groupType);
 }
 
-/** For a cohort that has no record. Undefined if it has left no trace in Redis. */
+/** The record to start from for a cohort whose own was lost. Undefined if the cohort has left no trace in Redis. */
 export async function recordIfLost(
   store: Store,
   claimant: Claimant,

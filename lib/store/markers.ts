@@ -62,7 +62,10 @@ export async function readIndexAddresses(store: Store, cohort: string): Promise<
   });
 }
 
-/** Only where a marker was `seen`, as a missing one must go on showing that its shard was wiped. */
+/**
+ * Raises the generation only where a marker was `seen`, as a missing marker must go on showing that its shard was
+ * wiped.
+ */
 export async function raiseGenerations(
   { redis, keys }: Store,
   cohort: string,

@@ -21,7 +21,7 @@ export async function readFields(
   return Object.fromEntries(names.map((name, at) => [name, values[at]?.toString()]));
 }
 
-/** Of the cohorts that have a live version. */
+/** The description of each cohort that has a live version. */
 export async function readDescriptions(store: ReadStore): Promise<Description[]> {
   const descriptions: Description[] = [];
   for (const cohorts of inCohortBatches(await listCohorts(store))) {

@@ -32,7 +32,7 @@ export async function leavePlace({ redis, keys }: Store, request: string): Promi
   await redis.call(command('hdel', keys.queue, request));
 }
 
-/** Without the entries that have expired, which stay until the next request joins. */
+/** Counts the requests in the queue. It leaves out expired entries, which stay until the next request joins. */
 export async function countQueue({ redis, keys }: Store): Promise<{ running: number; waiting: number }> {
   const [running, waiting] = (await redis.call(scripts.command('count-queue', keys.queue))) as [
     number,

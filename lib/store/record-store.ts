@@ -47,7 +47,10 @@ export class MissingRecord extends CohortSyncError {
   }
 }
 
-/** For looking only. What it returns may not be replicated yet: to act on a record, update it. */
+/**
+ * Reads a record that may not be on the replicas yet, so it is only good for showing. To act on one, use
+ * `updateRecord`.
+ */
 export async function readRecord(store: Store, cohort: string): Promise<RecordReading> {
   return readingOf(cohort, await store.redis.call(readCommand(store, cohort)));
 }
@@ -122,7 +125,7 @@ async function readOrCreate(store: Store, cohort: string, create?: Create): Prom
   const before = await readRecord(store, cohort);
   if (before.record || !create) return before;
   const created = await create(before.now);
-  // To `create`, a cohort that was made meanwhile looks like one whose record was lost.
+  // `create` would mistake a cohort that another request has just made for one whose record was lost.
   const after = await readRecord(store, cohort);
   return after.record ? after : { ...after, record: created };
 }

@@ -4,7 +4,7 @@ import { scanSet } from './scan.js';
 import { scripts } from './scripts.js';
 import type { ReadStore, Store } from './store.js';
 
-/** Their records come to a megabyte or two, and one slot's markers to a short MGET. */
+/** The records of this many cohorts come to a megabyte or two, and their markers in one slot to a short MGET. */
 const COHORTS_AT_ONCE = 100;
 
 export function registration({ keys }: Store, cohort: string): Command {

@@ -57,7 +57,7 @@ export class VersionWriter {
     while (this.#ready.length >= BLOCKS_AT_ONCE) await this.#sendBatch();
   }
 
-  /** Closes the open blocks. Follow it with `flush`. */
+  /** Closes the open blocks, which the next `flush` then sends, and gives the manifest. */
   seal(): Manifest {
     return this.#packer.finish();
   }

@@ -56,7 +56,9 @@ export function standingOf({
   return newest > (record.generation?.issued ?? 0) ? { state, quietMs: now - newest } : { state };
 }
 
-/** For the holder of the cohort's lease, with the generations from before it plants the markers anew. */
+/**
+ * Whether an extract still shows the cohort's entries. The generations are from before the markers were planted anew.
+ */
 export function stillHolds(
   { state, quietMs = Number.POSITIVE_INFINITY }: SurveyedStanding,
   record: CohortRecord,

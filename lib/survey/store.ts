@@ -122,7 +122,7 @@ function expiring(key: string, value: string): Command {
   return command('set', key, value, 'EX', TTL_SECONDS);
 }
 
-/** An extract that is dropped costs its cohort only a scan. */
+/** A cohort's extract can always be dropped, because the cohort then scans the index itself. */
 export const surveyFeature: Feature = {
   purge: (store, { groupType, cohort }) => new SurveyStore(store, groupType).removeAnyExtract(cohort),
 };

@@ -23,7 +23,7 @@ export class Handover {
     return this.#sweeps.length === 0;
   }
 
-  /** Call it with each heartbeat's answer. */
+  /** Adjusts this consumer's portions to the peers that a heartbeat has found. */
   follow(epoch: string, peers: readonly Member[]): void {
     const { consumerId, settings } = this.#parts.context;
     const { markWait } = this.#parts.ledger;

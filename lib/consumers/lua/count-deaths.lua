@@ -1,5 +1,5 @@
--- Counts the consumers that started the handler on a stream entry and never came back from it. Call it only
--- while holding the message's lease, so that any other consumer named here is gone. Running it again changes
+-- Counts the consumers that started the handler on a stream entry and never came back from it. The caller
+-- holds the message's lease, so any other consumer named here is gone. Running it again changes
 -- nothing more.
 -- KEYS[1]  '<deaths>:<the consumer that is running the handler, if any>'
 -- ARGV     the consumer, the number of deaths from which it will not start the handler (0 to say that the

@@ -4,7 +4,10 @@ import { compareBuckets, type Versions } from '../../store/compare.js';
 import type { CohortLease } from '../cohort-lease.js';
 
 const SAMPLE_IDS = 100;
-/** Any start of this order is spread over the whole range, which a cut-off export of our own is not. */
+/**
+ * An order of the buckets in which the first few already span the whole range. Our own exports are in bucket order, so
+ * one that is cut off would look whole in a sample of the first buckets.
+ */
 const SPREAD_BUCKETS = BUCKETS.map((index) => (index * 157) % BUCKET_COUNT);
 
 /** What a move would change, in the buckets looked at. Buckets are random samples of a cohort. */
@@ -55,7 +58,7 @@ export function sizeAfter({ before, added, removed }: DiffEstimate): number {
   return before + added - removed;
 }
 
-/** With copies, so that a sample does not keep whole buckets alive. */
+/** Adds copies of ids to the sample, so that it does not keep whole buckets in memory. */
 function fillSample(sample: Buffer[], ids: IdList): void {
   for (const id of ids.slice(0, SAMPLE_IDS - sample.length).toBuffers()) sample.push(Buffer.from(id));
 }

@@ -25,7 +25,7 @@ export function heldResult(record: CohortRecord, job: Job, verdict: Verdict): Re
   };
 }
 
-/** Of a dry run or a verify. */
+/** The result of a dry run or a verify. */
 export function readOnlyResult(record: CohortRecord, job: Job, verdict: Verdict): Result {
   const { added, removed, addedSample, removedSample } = verdict.estimate;
   const outcome = job.action === 'dry-run' ? 'planned' : added + removed > 0 ? 'drifted' : 'unchanged';

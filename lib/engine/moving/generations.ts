@@ -52,7 +52,8 @@ export async function sealShards(lease: CohortLease): Promise<void> {
 }
 
 /**
- * Plants the markers anew, which resets loss detection. Call it only just before a full scan or a full load.
+ * Plants the markers anew, after which earlier losses no longer show. That is safe only because a full scan or a
+ * full load follows.
  * What it finds lost is noted as damage first, so a load that follows cannot pass for exact.
  */
 export async function resetLossDetection(lease: CohortLease): Promise<void> {

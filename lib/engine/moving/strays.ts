@@ -10,7 +10,7 @@ import { confirmReplicated } from '../../store/store.js';
 import type { CohortLease } from '../cohort-lease.js';
 import type { WriterLease } from './writer-lease.js';
 
-/** Call it before the markers are planted anew, as they alone tell of the other group types. */
+/** Removes the cohort's entries under every other group type that its markers name. Nothing else tells of those. */
 export async function removeStrayEntries(
   lease: CohortLease,
   writer: WriterLease,

@@ -63,7 +63,7 @@ export function endUnchanged(
   return result;
 }
 
-/** Rule 13. */
+/** Whether the source is older than one that the cohort has already seen (rule 13). */
 function isOutOfDate(
   { upstream, damage, live }: CohortRecord,
   job: Job,

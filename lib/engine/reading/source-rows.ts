@@ -88,7 +88,8 @@ export async function endReading(
 ): Promise<Run> {
   const { job } = run;
   const version = reading.kind === 'read' ? versionFrom(lease, rows, reading) : undefined;
-  // Plan's check may be hours old by now, and "unchanged" vouches for the index too.
+  // Plan's check for losses may be hours old by now, and a result of "unchanged" also promises that the index is
+  // right.
   const damage = !isReadOnly(job) && (await checkForLoss(lease, ({ live }) => [live])).damage;
   const { record, value: ending } = await lease.update((current, now) =>
     finishIngest(current, job, now, id, version),

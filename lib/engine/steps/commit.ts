@@ -116,7 +116,7 @@ async function endReadOnly(
   return done(run, reportResult(lease.context, readOnlyResult(record, lease.job, verdict)));
 }
 
-/** "Unchanged" vouches for the index too. */
+/** Ends the request, unless Redis has lost something: a result of "unchanged" also promises that the index is right. */
 async function endIfWhole(lease: CohortLease, run: Run, end: Change<Result>): Promise<Run | undefined> {
   if ((await checkForLoss(lease, ({ live }) => [live])).damage) return undefined;
   return done(run, reportResult(lease.context, (await lease.update(end)).value));

@@ -101,7 +101,7 @@ async function admit(
     store,
     job.cohort,
     (record, now) => {
-      // Even for a sync that a pause is about to end.
+      // The definition is updated even if a pause is about to end this sync.
       redefine(record, now);
       return takeTurn(record, job, now, { assertAdmitted, isOutdated: hasOutdatedVersion });
     },

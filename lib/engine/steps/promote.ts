@@ -50,7 +50,7 @@ export async function promote(run: Run, context: StepContext): Promise<Run> {
     reportResult(context, result);
     await publishPromotion(context, move.id, promoted, result);
     const cut = await cutHistory(store, promoted, promotion.now);
-    // The end of a lease has swept already.
+    // Releasing the lease has swept already. Sweep here only if the lease goes on, or history was cut back since.
     if (cut !== promoted || promoted.lease) await sweep(store, cut);
     if (endsRequest(move, job)) return done(run, result);
 

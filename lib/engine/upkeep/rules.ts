@@ -41,7 +41,10 @@ export function resume(record: Draft): void {
   record.paused = undefined;
 }
 
-/** As `reclaimLapsedLease`. A reconcile that died with nothing left to do is no failure, and no request might ever clear it. */
+/**
+ * Takes back a lease that has lapsed. A reconcile that died with nothing left to do is not kept as a failure, because
+ * no later request might ever clear it.
+ */
 export function noteLapse(record: Draft, now: number): void {
   reclaimLapsedLease(record, now);
   const { name, action } = record.lastError ?? {};

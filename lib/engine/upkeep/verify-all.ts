@@ -85,7 +85,10 @@ async function tallyIndex(pass: VerifyPass, tallies: Tally[], context: StepConte
   return !pass.scan;
 }
 
-/** Against the records as they are now, so a refresh that ended before the scan met its ids costs nothing. */
+/**
+ * Judges the tallies against the records as they are now, so that a refresh which ended before the scan reached its
+ * ids raises no doubt.
+ */
 async function judgeAll(
   pass: VerifyPass,
   tallies: Tally[],

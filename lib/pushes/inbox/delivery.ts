@@ -70,14 +70,14 @@ export function joinOrOpen(current: Delivery | undefined, fresh: Delivery): Deli
   return !current || (current.state === 'expired' && !hasDoomedPages(current)) ? fresh : current;
 }
 
-/** Comes before the page is written. */
+/** Notes the number of a page that is about to be written, so that its key can be found if the writer dies. */
 export function announcePage(delivery: Delivery, { number, total }: PagePosition): Delivery {
   if (delivery.state !== 'open') return delivery;
   const highest = Math.max(delivery.highest, number, total ?? 0);
   return { ...delivery, highest, total: total === undefined ? delivery.total : highest };
 }
 
-/** Comes after the page is replicated. The last one lists the delivery. */
+/** Counts a page that is on the replicas. With its last page, the delivery is listed in the inbox. */
 export function notePage(
   delivery: Delivery,
   number: number,
@@ -94,7 +94,7 @@ export function notePage(
   };
 }
 
-/** For one whose other pages belong to its sibling. */
+/** Lists a delivery with only the pages that it has, because its sibling has the others. */
 export function listAsItIs(delivery: Delivery): Delivery {
   return delivery.state === 'open' ? { ...delivery, state: 'listed' } : delivery;
 }

@@ -33,9 +33,9 @@ export const ENTRIES_AT_ONCE = 100;
  * ever come, and `born` tells this inbox from one that is made after it.
  */
 export interface InboxHead extends InboxReading, Readonly<Record<(typeof HEAD)[number], number>> {
-  /** As a stamp. */
+  /** The server's time, in the unit of stamps. */
   readonly now: number;
-  /** Of those that wait. */
+  /** The oldest entry that has not been applied. */
   readonly oldest: Omit<InboxEntry, 'number'> | undefined;
 }
 
@@ -142,7 +142,7 @@ export async function claimInbox({ redis, keys }: Store, cohort: string, forMs: 
   );
 }
 
-/** A request sends it before it reads the inbox, so that whatever comes later starts another. */
+/** Gives up the claim on the inbox, so that any push from now on starts another reconcile. */
 export function releaseClaim({ keys }: Store, cohort: string): Command {
   return command('hdel', inboxKey(keys, cohort), 'claimed');
 }

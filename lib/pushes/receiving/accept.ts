@@ -53,7 +53,7 @@ export async function acceptPush(store: Store, push: Push, terms: PushTerms): Pr
   return { repeated: kind === 'repeated', lacksPages: delivery?.state === 'open' || undefined, erased };
 }
 
-/** For a sender that has failed before its last page. */
+/** Drops a delivery whose sender has failed before its last page. */
 export async function cancelPush(store: Store, cohort: string, key: string): Promise<void> {
   const name = { cohort, id: idOf(key) };
   const seen = await readDelivery(store, name);
