@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { flatMapAtOnce } from './at-once.js';
+import { mapAtOnce } from './at-once.js';
 import { CohortSyncError } from './errors.js';
 import { sourceSchema } from './source.js';
 
@@ -10,14 +10,14 @@ export interface Finding {
   readonly detail: string;
 }
 
-export type Verdict = Omit<Finding, 'check'>;
+export type Diagnosis = Omit<Finding, 'check'>;
 
-export const ok = (detail: string): Verdict => ({ status: 'ok', detail });
-export const warning = (detail: string): Verdict => ({ status: 'warning', detail });
-export const failed = (detail: string): Verdict => ({ status: 'failed', detail });
+export const ok = (detail: string): Diagnosis => ({ status: 'ok', detail });
+export const warning = (detail: string): Diagnosis => ({ status: 'warning', detail });
+export const failed = (detail: string): Diagnosis => ({ status: 'failed', detail });
 
 /** Our errors carry their advice. Any other is a bug, and an interruption is no finding. */
-export function verdictOf(error: unknown): Verdict {
+export function verdictOf(error: unknown): Diagnosis {
   if (!(error instanceof CohortSyncError) || error.name === 'Interrupted') throw error;
   return failed(error.message);
 }
@@ -32,9 +32,9 @@ export type DoctorCall = z.infer<typeof doctorCallSchema>;
 const SOURCES_AT_ONCE = 8;
 
 /** Checks hundreds of sources a few at a time, and keeps their order. */
-export function checkEach<T>(
+export async function checkEach<T>(
   items: readonly T[],
   check: (item: T) => Promise<Finding[]>,
 ): Promise<Finding[]> {
-  return flatMapAtOnce(items, SOURCES_AT_ONCE, check);
+  return (await mapAtOnce(items, SOURCES_AT_ONCE, check)).flat();
 }

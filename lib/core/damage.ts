@@ -6,7 +6,7 @@ import { awaitForgottenWriters } from './leases.js';
 import { type CohortRecord, type Draft, newRecord } from './record.js';
 
 /** Where a cohort's markers say that its index entries are. */
-export interface IndexPlace {
+export interface IndexAddress {
   readonly groupType: string;
   readonly layout: Layout | undefined;
 }
@@ -19,7 +19,7 @@ const LOSSES: readonly Damage[] = [
   'keys-evicted',
 ];
 
-/** The first cause is kept, as the later ones tend to follow from it. */
+/** Marks the index as damaged. Only the first cause is kept, as the later ones tend to follow from it. */
 export function noteDamage(record: Draft, damage: Damage): void {
   record.damage ??= damage;
   if (!LOSSES.includes(damage)) return;
@@ -35,7 +35,9 @@ export function noteDamagedVersion(record: Draft, id: string): void {
   if (needed.includes(id)) noteDamage(record, 'version-incomplete');
 }
 
-/** For a writer that finds another record than the one it began with: that one does not know of its writes. */
+/**
+ * Notes damage if the record is not the one that a writer began with, since the new one does not know of its writes.
+ */
 export function noteIfRecordReplaced(record: Draft, knownId: string): void {
   if (record.id !== knownId) noteDamage(record, 'record-lost');
 }
@@ -63,23 +65,23 @@ export function acceptEvictions(record: Draft, evictions: number): void {
 export function recordOfLostCohort(
   job: Pick<Job, 'cohort' | 'settings'>,
   now: number,
-  place: IndexPlace,
+  address: IndexAddress,
 ): Draft {
-  const record = newRecord(job.cohort, place.groupType);
-  noteUnknownMembers(record, place);
+  const record = newRecord(job.cohort, address.groupType);
+  noteUnknownMembers(record, address);
   noteDamage(record, 'record-lost');
   awaitForgottenWriters(record, now + job.settings.lease * 1000, now);
   return record;
 }
 
-/** The index may name a cohort of which the record has no version. */
-export function noteUnknownMembers(record: Draft, { groupType, layout }: IndexPlace): void {
+/** Notes that the index may have entries for this cohort, although the record has no version of it. */
+export function noteUnknownMembers(record: Draft, { groupType, layout }: IndexAddress): void {
   record.lost = true;
   record.groupType = groupType;
   record.layout = layout;
 }
 
-/** For a deep GC that has scanned every key. */
+/** Clears `hasOrphans`, once a deep GC has scanned every key. */
 export function forgetOrphans(record: Draft): void {
   if (!record.damage) record.hasOrphans = undefined;
 }

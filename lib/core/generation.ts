@@ -5,7 +5,7 @@
 // has gone back, and a shard above the issued one shows that the record has.
 import type { Damage } from '../contract/damage.js';
 import type { Job } from '../contract/steps.js';
-import { type IndexPlace, needsItsKeys, noteDamage, noteUnknownMembers } from './damage.js';
+import { type IndexAddress, needsItsKeys, noteDamage, noteUnknownMembers } from './damage.js';
 import { awaitForgottenWriters } from './leases.js';
 import type { CohortRecord, Draft } from './record.js';
 
@@ -21,7 +21,7 @@ export interface ShardReading {
   /** Whether the markers had to be there beforehand. */
   readonly expected: boolean;
   /** Read only when the record has no version that would say. */
-  readonly place?: IndexPlace | undefined;
+  readonly address?: IndexAddress | undefined;
 }
 
 export function judgeShards(record: CohortRecord, reading: ShardReading): Damage | undefined {
@@ -72,12 +72,15 @@ export function lacksGeneration({ live, move, generation }: CohortRecord): boole
   return live !== undefined && !move && !generation?.confirmed;
 }
 
-/** The record has forgotten writers. The newest generation says when the last of them renewed its lease. */
+/**
+ * Brings a record that has gone back in time up to the shards' generation. It may have forgotten writers, so it waits
+ * out their leases: the newest generation says when the last of them was renewed.
+ */
 function catchUp(record: Draft, job: Job, now: number, reading: ShardReading): void {
   const issued = highest(reading);
   record.generation = { confirmed: 0, ...record.generation, issued };
   awaitForgottenWriters(record, Math.min(issued, now) + job.settings.lease * 1000, now);
-  if (!record.live && reading.place) noteUnknownMembers(record, reading.place);
+  if (!record.live && reading.address) noteUnknownMembers(record, reading.address);
 }
 
 function highest({ generations }: ShardReading): number {

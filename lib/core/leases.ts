@@ -2,12 +2,12 @@
 
 import { isReadOnly } from './actions.js';
 import { addToTotal } from './health.js';
-import type { CohortRecord, Draft, Progress } from './record.js';
+import type { CohortRecord, Draft, LeaseProgress } from './record.js';
 
 /** Stands for the writers that a lost or outdated record no longer lists. */
 const FORGOTTEN_WRITERS = 'unknown';
 
-export function renewLease(record: Draft, until: number, progress: Progress): void {
+export function renewLease(record: Draft, until: number, progress: LeaseProgress): void {
   // No one worker of a split export knows how far the others have come.
   const shares = progress.phase === 'reading' ? record.split?.shares : undefined;
   const ofShares = shares && {
@@ -17,7 +17,7 @@ export function renewLease(record: Draft, until: number, progress: Progress): vo
   record.lease = { ...record.lease!, until, progress: { ...progress, ...ofShares } };
 }
 
-/** For a holder that is about to sleep. It changes nothing if the lease has passed to another. */
+/** Extends the lease of a holder that is about to sleep. It changes nothing if the lease has passed to another. */
 export function keepLeaseUntil({ lease }: Draft, request: string, until: number): void {
   if (lease?.id === request) lease.until = until;
 }
@@ -52,7 +52,7 @@ export function grantWriter(record: Draft, writer: string, until: number): void 
   record.writers[writer] = until;
 }
 
-/** For a writer that has stopped. What it has sent lands by `quietAt`, or never. */
+/** Ends the lease of a writer that has stopped. What it has sent reaches Redis by `quietAt`, or never. */
 export function retireWriter(record: Draft, writer: string, now: number, quietAt: number): void {
   const until = Math.min(record.writers[writer] ?? 0, quietAt);
   if (until > now) record.writers[writer] = until;

@@ -31,7 +31,7 @@ export interface HostedIndex {
 
 /** The two keys of a marker, which are in one slot. */
 export interface MarkerKeys {
-  readonly place: string;
+  readonly address: string;
   readonly generation: string;
 }
 
@@ -93,7 +93,7 @@ export class Keys {
     const name = encodeURIComponent(cohort);
     return markerTags().map((tag) => {
       const start = `${this.prefix}:marker:{${tag}}`;
-      return { place: `${start}:${name}`, generation: `${start}:generation:${name}` };
+      return { address: `${start}:${name}`, generation: `${start}:generation:${name}` };
     });
   }
 
@@ -102,7 +102,7 @@ export class Keys {
   }
 }
 
-/** Of a key that is `<prefix><cohort>:<id>:<number>`. */
+/** Splits a key of the form `<prefix><cohort>:<id>:<number>`. */
 export function parseKey(
   key: string,
   prefix: string,
@@ -125,7 +125,7 @@ function decodeCohort(name: string): string | undefined {
   }
 }
 
-/** Of evenly spaced slots, so that any shard with a run of 256 slots has one. */
+/** The hash tags of evenly spaced slots, so that any shard with a run of 256 slots has a marker. */
 export function markerTags(): string[] {
   return Array.from({ length: MARKER_COUNT }, (_, index) =>
     tagForSlot(((index + 0.5) * SLOT_COUNT) / MARKER_COUNT),

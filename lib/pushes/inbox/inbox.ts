@@ -1,6 +1,7 @@
 // A cohort's inbox: a hash with an entry for each complete delivery, numbered in order of arrival.
 
 import { decodeNumbers } from '../../blocks/bucket-lists.js';
+import { inBatchesByBytes } from '../../contract/batches.js';
 import { type Command, command } from '../../redis/commands.js';
 import { readChangeBlocks } from '../../store/change-blocks.js';
 import { cohortsIn } from '../../store/registry.js';
@@ -32,9 +33,9 @@ export const ENTRIES_AT_ONCE = 100;
  * ever come, and `born` tells this inbox from one that is made after it.
  */
 export interface InboxHead extends InboxReading, Readonly<Record<(typeof HEAD)[number], number>> {
-  /** As a stamp. */
+  /** The server's time, in the unit of stamps. */
   readonly now: number;
-  /** Of those that wait. */
+  /** The oldest entry that has not been applied. */
   readonly oldest: Omit<InboxEntry, 'number'> | undefined;
 }
 
@@ -128,10 +129,7 @@ export async function* readPages(
   const pages = entries.flatMap((entry) =>
     pageKeys(store, cohort, entry).map((key, _, all) => ({ entry, key, bytes: entry.bytes / all.length })),
   );
-  for (let start = 0, end = 0; start < pages.length; start = end) {
-    for (let bytes = 0; end < pages.length && bytes < BYTES_AT_ONCE && end - start < PAGES_AT_ONCE; end++)
-      bytes += pages[end]!.bytes;
-    const some = pages.slice(start, end);
+  for (const some of inBatchesByBytes(pages, BYTES_AT_ONCE, ({ bytes }) => bytes, PAGES_AT_ONCE)) {
     const read = await Promise.all(some.map(({ key }) => readChangeBlocks(store, key)));
     for (const [at, { entry }] of some.entries()) yield [entry, read[at]];
   }
@@ -144,7 +142,7 @@ export async function claimInbox({ redis, keys }: Store, cohort: string, forMs: 
   );
 }
 
-/** A request sends it before it reads the inbox, so that whatever comes later starts another. */
+/** Gives up the claim on the inbox, so that any push from now on starts another reconcile. */
 export function releaseClaim({ keys }: Store, cohort: string): Command {
   return command('hdel', inboxKey(keys, cohort), 'claimed');
 }

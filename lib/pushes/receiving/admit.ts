@@ -1,8 +1,9 @@
 // The limits within which a push is taken.
 
+import prettyBytes from 'pretty-bytes';
 import type { Configuration } from '../../contract/configuration.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
-import { formatBytes, formatCount, sum } from '../../contract/figures.js';
+import { formatCount, sum } from '../../contract/figures.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import type { SettingOverrides, Settings } from '../../contract/settings.js';
 import type { Job } from '../../contract/steps.js';
@@ -29,7 +30,7 @@ import { inboxPart, openInbox } from '../rules.js';
 import { PUSH_LIMITS, type Push } from '../schema.js';
 
 /** A cohort's inbox, as a push finds it. */
-export interface Admitted {
+export interface OpenedInbox {
   readonly record: CohortRecord;
   readonly settings: Settings;
   readonly head: InboxHead;
@@ -39,7 +40,7 @@ export interface Admitted {
 }
 
 /** It creates and defines the cohort if need be. */
-export async function admitCohort(store: Store, push: Push, terms: PushTerms): Promise<Admitted> {
+export async function admitCohort(store: Store, push: Push, terms: PushTerms): Promise<OpenedInbox> {
   const { cohort } = push;
   const [{ record: found, now }, isKnown, head, deliveries] = await Promise.all([
     readRecord(store, cohort),
@@ -69,7 +70,7 @@ export async function admitCohort(store: Store, push: Push, terms: PushTerms): P
 /** The refusal, if the inbox cannot take so many more bytes. */
 export function lackOfRoom(
   cohort: string,
-  { head: { oldest, bytes, next, done }, deliveries, settings }: Admitted,
+  { head: { oldest, bytes, next, done }, deliveries, settings }: OpenedInbox,
   moreBytes: number,
 ): CohortSyncError | undefined {
   const { maxInboxBytes = PUSH_LIMITS.waitingBytes } = settings;
@@ -78,7 +79,7 @@ export function lackOfRoom(
   );
   const waiting = oldest ? bytes - oldest.bytesBefore : 0;
   const limit =
-    (waiting + sum(arriving) + moreBytes > maxInboxBytes && `${formatBytes(maxInboxBytes)} of ids`) ||
+    (waiting + sum(arriving) + moreBytes > maxInboxBytes && `${prettyBytes(maxInboxBytes)} of ids`) ||
     (next - done >= PUSH_LIMITS.waitingDeliveries &&
       `${formatCount(PUSH_LIMITS.waitingDeliveries)} pushes`) ||
     (deliveries.size >= PUSH_LIMITS.openDeliveries &&

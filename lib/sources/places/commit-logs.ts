@@ -1,9 +1,10 @@
 // Databricks leaves the parts of failed and replaced writes in place, and logs beside them which parts count.
 import { posix } from 'node:path';
 import * as z from 'zod';
+import { mapAtOnce } from '../../contract/at-once.js';
 import { CohortSyncError } from '../../contract/errors.js';
-import { type Entry, parsedJson } from './folder.js';
-import { inParallel } from './in-parallel.js';
+import { REQUESTS_AT_ONCE } from '../limits.js';
+import { type FolderEntry, parsedJson } from './folder.js';
 
 const LOG = /(?:^|\/)_(started|committed)_(\d+)$/;
 const PART = /-tid-(\d+)-[^/]*$/;
@@ -11,12 +12,15 @@ const commitSchema = z.object({ added: z.array(z.string()), removed: z.array(z.s
 
 export interface Committed {
   /** Without those that a write has removed, or has not committed. */
-  readonly parts: readonly Entry[];
+  readonly parts: readonly FolderEntry[];
   /** The paths that a commit has added. */
   readonly logged: ReadonlySet<string>;
 }
 
-export async function committedParts(parts: readonly Entry[], entries: readonly Entry[]): Promise<Committed> {
+export async function committedParts(
+  parts: readonly FolderEntry[],
+  entries: readonly FolderEntry[],
+): Promise<Committed> {
   const logs = entries.flatMap((entry) => {
     const [, kind, write] = LOG.exec(entry.path) ?? [];
     return write ? [{ entry, kind, write, key: writeIn(entry.path, write) }] : [];
@@ -24,7 +28,7 @@ export async function committedParts(parts: readonly Entry[], entries: readonly 
   if (logs.length === 0) return { parts, logged: new Set() };
 
   const commitLogs = logs.filter(({ kind }) => kind === 'committed');
-  const commits = await inParallel(commitLogs, ({ entry }) => readCommit(entry));
+  const commits = await mapAtOnce(commitLogs, REQUESTS_AT_ONCE, ({ entry }) => readCommit(entry));
   const logged = new Set(commits.flatMap(({ added }) => added));
   const removed = new Set(commits.flatMap((commit) => commit.removed));
   const known = new Set(logs.map(({ key }) => key));
@@ -63,7 +67,9 @@ function writeIn(path: string, write: string): string {
   return `${posix.dirname(path)}/${write}`;
 }
 
-async function readCommit(log: Entry): Promise<{ log: Entry; added: string[]; removed: string[] }> {
+async function readCommit(
+  log: FolderEntry,
+): Promise<{ log: FolderEntry; added: string[]; removed: string[] }> {
   const commit = await parsedJson(log, commitSchema);
   if (!commit) {
     const message = `${log.name} is not a Databricks commit, which is JSON with added and removed. Export it again.`;

@@ -1,4 +1,4 @@
-import { flatMapAtOnce } from '../../contract/at-once.js';
+import { mapAtOnce } from '../../contract/at-once.js';
 import type { ConfigurationOf, ConfiguredCohort } from '../../contract/configuration.js';
 import { checkEach, type Finding } from '../../contract/doctor.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
@@ -44,7 +44,7 @@ import { readAllPins, storePins } from './pins.js';
 import { type MemberChanges, storePush } from './pushes.js';
 import { redisBackend } from './redis-backend.js';
 import { type StackBackend, stackBackend } from './stack-backend.js';
-import { type Target, targetOf } from './target.js';
+import { clientTargetOf, type Target } from './target.js';
 
 /** Of an operation on many cohorts, in which one's failure does not stop the others. */
 export interface Results {
@@ -63,7 +63,7 @@ export class CohortClient {
   readonly #configOf: ConfigurationOf | undefined;
 
   constructor(options: ClientOptions = {}) {
-    this.#target = targetOf(options);
+    this.#target = clientTargetOf(options);
     this.#shared = options;
     this.#configOf = options.configOf;
   }
@@ -99,7 +99,7 @@ export class CohortClient {
       this.#with(options).settings,
     );
     const problems: string[] = [];
-    const results = await flatMapAtOnce(requests, maxRefreshes, async (request) => {
+    const results = await mapAtOnce(requests, maxRefreshes, async (request) => {
       try {
         const result = await this.run(
           { ...request, action: dryRun ? 'dry-run' : 'sync', force, automatic },
@@ -112,7 +112,7 @@ export class CohortClient {
         return [];
       }
     });
-    return { results, problems };
+    return { results: results.flat(), problems };
   }
 
   /** Compares the index with the live version. With `repair`, it puts right what differs. */
@@ -140,7 +140,7 @@ export class CohortClient {
           problems.push(`Cohort ${quoted(cohort)} was not checked. ${messageOf(error, options)}`),
       );
     }
-    return { results, problems };
+    return { results: results.flat(), problems };
   }
 
   /**

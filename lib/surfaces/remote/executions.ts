@@ -10,11 +10,12 @@ import {
   SFNClient,
   StartExecutionCommand,
 } from '@aws-sdk/client-sfn';
+import { inBatches } from '../../contract/batches.js';
 import { CohortSyncError, quoted, toError } from '../../contract/errors.js';
 import { type Failure, failureOf, parseJson, type Subject, subjectOf } from '../../contract/execution.js';
 import type { Request } from '../../contract/request.js';
 import { type Result, resultSchema } from '../../contract/result.js';
-import { CLIENT_CONFIG, explain, remoteError } from './aws.js';
+import { CLIENT_CONFIG, explainAwsError, remoteError } from './aws.js';
 
 const FIRST_POLL_MS = 250;
 const LONGEST_POLL_MS = 2000;
@@ -130,8 +131,8 @@ export class Executions {
     if (failed) listed.sort((a, b) => Number(b.startDate) - Number(a.startDate));
 
     const executions: Execution[] = [];
-    for (let at = 0; at < listed.length && executions.length < limit; at += DESCRIBED_AT_ONCE) {
-      const batch = listed.slice(at, at + DESCRIBED_AT_ONCE);
+    for (const batch of inBatches(listed, DESCRIBED_AT_ONCE)) {
+      if (executions.length >= limit) break;
       for (const found of await Promise.all(batch.map(({ executionArn }) => this.#describe(executionArn!)))) {
         if (found && (cohort === undefined || found.cohort === cohort)) executions.push(found);
       }
@@ -166,7 +167,7 @@ export class Executions {
   }
 
   #explain(what: string): (thrown: unknown) => never {
-    return explain(what, this.#options.abortSignal);
+    return explainAwsError(what, this.#options.abortSignal);
   }
 }
 
