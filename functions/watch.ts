@@ -14,10 +14,10 @@ export function watchHandler(host: HandlerHost): Handler {
     name: 'Watch',
     input,
     run: async ({ cohorts }, context) => {
-      // So a push or a pin finds its cohort's rules before the first sync, and soon after a deployment changes them.
-      await defineCohorts(context.store, cohorts, host.configOf()?.settings ?? {});
       await reportVitals(context);
       await reportInboxAge(context);
+      // So a push finds its cohort's rules before the first sync. It comes last, as a lagging replica holds it up.
+      await defineCohorts(context.store, cohorts, host.configOf()?.settings ?? {});
     },
   });
   return (event, invocation) => {

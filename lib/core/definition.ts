@@ -81,6 +81,11 @@ export function defineBySync(
   timeStaleness(record, now);
 }
 
+/** For a delete. A sync that waits behind it has defined the cohort anew. */
+export function dropDefinition(record: Draft): void {
+  if (!record.waiters.some(({ action }) => action === 'sync')) record.definition = undefined;
+}
+
 export function definedSettings({ definition }: Pick<CohortRecord, 'definition'>): SettingOverrides {
   return { ...definition?.remembered.settings, ...definition?.configured.settings };
 }

@@ -3,6 +3,7 @@
 import { sum } from '../contract/figures.js';
 import type { Job } from '../contract/steps.js';
 import { contentDigestOf } from './content.js';
+import { dropDefinition } from './definition.js';
 import { noteChange, noteDrift, noteSynced } from './health.js';
 import { returnsToLive } from './moves.js';
 import type { CohortRecord, Draft, Move } from './record.js';
@@ -57,7 +58,10 @@ export function makeLive(record: Draft, job: Job, now: number, lastModified?: nu
     endPendingRollback(record);
   if (move.to === undefined) record.upstream = undefined;
   else record.versions[move.to]!.size = promotion.size;
-  if (move.action === 'delete') record.holdsIdsSince = undefined;
+  if (move.action === 'delete') {
+    record.holdsIdsSince = undefined;
+    dropDefinition(record);
+  }
   record.previous = previousAfter(record, move, now, job.settings.keepPrevious * 1000);
   record.live = move.to;
   record.move = record.lost = record.abandoned = undefined;

@@ -1,4 +1,4 @@
-// The one place that lists the features. A new input needs only a line here.
+// The one place that lists the features. The steps reach a new input through these lists.
 
 import { erasureInput } from '../erasure/input.js';
 import type { Feature } from '../feature/feature.js';

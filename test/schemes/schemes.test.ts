@@ -10,7 +10,7 @@ import { CohortHook } from '../../lib/surfaces/reader/openfeature.js';
 import { startServer, temporaryFolder } from '../../scripts/servers/index.js';
 import { Desk } from '../pushes/support.js';
 import { Site } from '../support/site.js';
-import { clientOf, everythingIn, hashesOf, hashOf, KEY, PEOPLE } from './support.js';
+import { clientOf, everythingIn, hashesOf, hashOf, KEY, PEOPLE, referenceTo } from './support.js';
 
 const HEADING = `hashed_lowercase_id_${keyCheckOf(KEY)}`;
 const WRONG_KEY = { name: 'WrongHashKey' };
@@ -99,7 +99,7 @@ describe.concurrent('id schemes', () => {
   test('a key that cannot be read fails a first load', async () => {
     const site = new Site(server);
     await expect(clientOf(site).sync('a', PEOPLE, { hashKey: 'env:NOT_SET' })).rejects.toThrow('NOT_SET');
-    await expect(clientOf(site, ' ').sync('a', PEOPLE)).rejects.toThrow('COHORT_SYNC_HASH_KEY is empty');
+    await expect(clientOf(site, ' ').sync('a', PEOPLE)).rejects.toMatchObject(WRONG_KEY);
     const refusal = await clientOf(site).sync('a', PEOPLE, { hashKey: KEY }).catch(String);
     expect(refusal).toMatch(/env:<variable>/);
     expect(refusal).not.toContain(KEY);
@@ -112,7 +112,7 @@ describe.concurrent('id schemes', () => {
       for (const options of [{ lowercase: false }, { hashKey: false as const }])
         await expect(client.sync(cohort, PEOPLE, options)).rejects.toThrow('has one id scheme');
     await client.sync('devices', ['D1'], { groupType: 'Device', hashKey: false });
-    await expect(client.sync('devices', ['D1'])).rejects.toThrow('--no-hash-key');
+    await expect(client.sync('devices', ['D1'])).rejects.toThrow('has one id scheme');
     expect(await client.memberships('D1', { groupType: 'Device' })).toEqual(['devices']);
 
     const reader = readerOf(site, KEY);
@@ -156,7 +156,7 @@ describe.concurrent('id schemes', () => {
 
   test('ids that come before any load fix the configured scheme', async () => {
     const site = new Site(server);
-    const schemeOptions = schemesFrom({ COHORT_SYNC_HASH_KEY: KEY }, { User: { lowercase: true } });
+    const schemeOptions = schemesFrom({}, { User: { lowercase: true, hashKey: referenceTo(KEY) } });
     const stored = await withStore({ ...site.location, schemeOptions }, (store) =>
       storedIds(store, 'User', { ids: PEOPLE }),
     );
@@ -184,7 +184,7 @@ describe.concurrent('id schemes', () => {
     using desk = new Desk(server);
     const { site } = desk;
     Object.assign(site.location, {
-      schemeOptions: schemesFrom({ COHORT_SYNC_HASH_KEY: KEY }, { User: { lowercase: true } }),
+      schemeOptions: schemesFrom({}, { User: { lowercase: true, hashKey: referenceTo(KEY) } }),
     });
     expect(await desk.mixpanel('members', 'session', 1, 1, [...PEOPLE, ' '])).toMatchObject({ status: 200 });
     await expect(clientOf(site, 'other').sync('b', PEOPLE)).rejects.toMatchObject(WRONG_KEY);

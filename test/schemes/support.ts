@@ -14,11 +14,15 @@ export function hashesOf(people) {
   return sorted(people.map((id) => hashOf(id.toLowerCase())));
 }
 
+export function referenceTo(key) {
+  const variable = `TEST_HASH_KEY_${Buffer.from(key).toString('hex')}`;
+  process.env[variable] = key;
+  return `env:${variable}`;
+}
+
 /** With a key, it asks for hashing. */
 export function clientOf(site, key?, options = {}) {
-  const variable = `TEST_HASH_KEY_${Buffer.from(key ?? '').toString('hex')}`;
-  if (key !== undefined) process.env[variable] = key;
-  const hashKey = key === undefined ? undefined : `env:${variable}`;
+  const hashKey = key === undefined ? undefined : referenceTo(key);
   return new CohortClient({
     redis: site.redis.url,
     prefix: site.prefix,

@@ -32,7 +32,7 @@ export function eraseCommand(): Command {
         session.client().erase(ids, { groupType, lowercase, force, confirm, signal, onProgress: undefined }),
       );
       session.print(receipt, describeErasure(receipt));
-      if (receipt.memberships === 0 && receipt.changed > 0)
+      if (receipt.memberships === 0 && receipt.changed > 0 && receipt.cohorts)
         session.warn(`None of these ids was a member. ${NOBODY_FOUND}`);
     });
 }
