@@ -1,0 +1,141 @@
+import type { Ending } from './oracle/endings.js';
+import type { Operation } from './oracle/operation.js';
+import type { Oracle } from './oracle/oracle.js';
+import { HASH_KEY, idsOf, named } from './people.js';
+import { Process } from './process.js';
+import { CohortClient, type Result } from './product.js';
+import type { Schedule, Step } from './schedule.js';
+import type { Stage } from './stage.js';
+import { PREFIX } from './wire.js';
+
+const MONTH_SECONDS = 30 * 86_400;
+
+/** The product reads a key that is named by a variable from the real environment. */
+process.env.SIMULATOR_HASH_KEY = HASH_KEY;
+
+export interface Run {
+  readonly operation: Operation;
+  readonly process: Process;
+  /** Rejects if the oracle objects to how it ended. */
+  readonly ended: Promise<Ending>;
+}
+
+/** Gives the product's client a schedule's commands, each in a process of its own, and tells the oracle. */
+export class Operator {
+  readonly runs: Run[] = [];
+  readonly #client: CohortClient;
+  readonly #stage: Stage;
+  readonly #oracle: Oracle;
+  readonly #schedule: Schedule;
+  readonly #note: (event: string) => void;
+
+  constructor(stage: Stage, oracle: Oracle, schedule: Schedule, note: (event: string) => void) {
+    this.#stage = stage;
+    this.#oracle = oracle;
+    this.#schedule = schedule;
+    this.#note = note;
+    this.#client = new CohortClient({
+      redis: stage.url,
+      prefix: PREFIX,
+      environment: {},
+      idSchemes: { Hashed: { lowercase: true, hashKey: 'env:SIMULATOR_HASH_KEY' } },
+      settings: { lease: stage.leaseSeconds, pipelineSize: 2 },
+    });
+  }
+
+  start(step: Step, accept?: string): Run {
+    const { versions } = this.#oracle.cohortOf(step).content;
+    const numbers = versions.map(({ number }) => number).filter(Boolean);
+    const to = step.back === undefined ? undefined : (numbers.at(-1 - step.back) ?? numbers[0] ?? 1);
+    const operation = this.#oracle.begin(step, { to, accept });
+    const process = new Process(step);
+    process.onRequest = () => (operation.requested = Math.min(operation.requested, this.#oracle.tick()));
+    return this.#follow(operation, process, () => this.#call(operation));
+  }
+
+  /** Undefined if no execution is left to redrive. */
+  redrive(step: Step): Run | undefined {
+    const original = this.runs.findLast(
+      ({ operation, process }) =>
+        operation.replacesContent && process.redrive && (process.isKilled || process.isStalled),
+    );
+    if (!original) return undefined;
+    const redrive = original.process.redrive as () => Promise<Result>;
+    original.process.redrive = undefined;
+    return this.#follow(this.#oracle.beginRedrive(original.operation), new Process(step), redrive);
+  }
+
+  /** For a call that the oracle does not follow, and that no fault strikes. */
+  ask<T>(call: (client: CohortClient) => Promise<T>): Promise<T> {
+    return this.#stage.runAs(new Process(), () => call(this.#client));
+  }
+
+  #follow(operation: Operation, process: Process, work: () => Promise<Partial<Result>>): Run {
+    const name = `${operation.isRedrive ? 'redrive of ' : ''}${operation.step.do}`;
+    const ended = Promise.race([
+      this.#stage
+        .runAs(process, work)
+        .catch((error: Error) => (error.cause instanceof Error && operation.isRedrive ? error.cause : error)),
+      process.killed.then(() => 'killed' as const),
+    ]).then((ending) => {
+      const how = ending === 'killed' ? ending : ending instanceof Error ? ending.name : ending.outcome;
+      this.#note(`${name}: ${how ?? 'done'}`);
+      this.#oracle.end(operation, ending);
+      return ending;
+    });
+    const run = { operation, process, ended };
+    this.runs.push(run);
+    return run;
+  }
+
+  #call({ step, people, to, accept }: Operation): Promise<Partial<Result>> {
+    const client = this.#client;
+    const { name: cohort, groupType } = this.#oracle.cohortOf(step);
+    const { automatic, force, deep, settings } = step;
+    const ids = idsOf(people);
+    const noResult = (): Partial<Result> => ({});
+    // Forced, as an erasure may come before any cohort of its group type.
+    const erasing = { groupType, settings, force: true };
+    switch (step.do) {
+      case 'sync': {
+        const kept = this.#schedule.keepsLong && { keepChanges: MONTH_SECONDS, keepPrevious: MONTH_SECONDS };
+        return client.sync(cohort, ids, {
+          groupType,
+          automatic,
+          force,
+          accept,
+          settings: { ...settings, ...kept },
+        });
+      }
+      case 'dry-run':
+        return client.sync(cohort, ids, { groupType, dryRun: true, settings });
+      case 'rollback':
+        return client.rollback(cohort, { to, settings });
+      case 'delete':
+        return client.delete(cohort, { settings });
+      case 'pause':
+      case 'resume':
+        return client[step.do](cohort, { settings }).then(noResult);
+      case 'add':
+      case 'remove':
+      case 'unpin':
+        return client[step.do](cohort, ids, { settings });
+      case 'push':
+        return client.apply(
+          cohort,
+          { add: ids, ...(step.remove && { remove: idsOf(named(step.remove)) }) },
+          { groupType, settings },
+        );
+      case 'erase':
+      case 'unerase':
+        return client[step.do](ids, erasing).then(noResult);
+      case 'verify':
+      case 'repair':
+        return client.verify(cohort, { repair: step.do === 'repair', settings });
+      case 'gc':
+        return client.gc({ deep }).then(noResult);
+      default:
+        throw new Error(`The step ${step.do} is not one command.`);
+    }
+  }
+}

@@ -1,0 +1,106 @@
+import { EVERYONE, GROUP_TYPES, type GroupType, type People } from '../people.js';
+import type { Result } from '../product.js';
+import { COHORTS, type CohortName, type Fault, type Step } from '../schedule.js';
+import { Cohort } from './cohort.js';
+import { type Ending, judgeEnding } from './endings.js';
+import { Operation } from './operation.js';
+import { Register } from './register.js';
+
+/**
+ * Follows what was asked for and what was answered, and so knows what each cohort may be. An operation that
+ * is running or has failed may have taken effect. One that has succeeded has, and overrules those before it.
+ */
+export class Oracle {
+  readonly cohorts: Readonly<Record<CohortName, Cohort>>;
+  readonly erased: Readonly<Record<GroupType, Register>> = { User: new Register(), Hashed: new Register() };
+  /** The kinds of fault that have struck. */
+  readonly faults = new Set<Fault['kind']>();
+  /** Those whom anyone has tried to erase. */
+  everErased: People = 0;
+  readonly #shards: number;
+  #ticks = 0;
+
+  constructor(groupType: GroupType, shards: number) {
+    this.#shards = shards;
+    const [alpha, beta] = COHORTS.map((name) => new Cohort(name, groupType, this.erased));
+    this.cohorts = { alpha: alpha!, beta: beta! };
+  }
+
+  cohortOf({ cohort = 'alpha' }: Pick<Step, 'cohort'>): Cohort {
+    return this.cohorts[cohort];
+  }
+
+  tick(): number {
+    return ++this.#ticks;
+  }
+
+  begin(step: Step, details: Partial<Pick<Operation, 'to' | 'accept'>> = {}): Operation {
+    const operation = Object.assign(new Operation(step, this.tick()), details);
+    const cohort = this.cohortOf(step);
+    const { people } = operation;
+    if (operation.is('erase', 'unerase')) {
+      this.erased[cohort.groupType].write(operation, people, operation.is('erase') ? people : 0);
+      this.everErased |= people;
+    }
+    cohort.operations.push(operation);
+    cohort.begin(operation);
+    this.#update();
+    return operation;
+  }
+
+  /** A redrive finishes its work, or if a newer request has succeeded since, changes nothing. */
+  beginRedrive(original: Operation): Operation {
+    const { step, to, accept, requested } = original;
+    const operation = Object.assign(new Operation(step, this.tick()), { to, accept, requested });
+    operation.isRedrive = true;
+    Object.assign(operation.met, original.met);
+    const cohort = this.cohortOf(step);
+    const isOverruled = cohort.operations.some(
+      (newer) => newer.replacesContent && newer.succeeded && !newer.step.automatic && newer.start > requested,
+    );
+    cohort.operations.push(operation);
+    if (!isOverruled) cohort.begin(operation);
+    this.#update();
+    return operation;
+  }
+
+  end(operation: Operation, ending: Ending): void {
+    const cohort = this.cohortOf(operation.step);
+    operation.end = this.tick();
+    if (ending !== 'killed') judgeEnding(this, cohort, operation, ending);
+    if (ending !== 'killed' && !(ending instanceof Error)) this.#takeEffect(cohort, operation, ending);
+    this.#update();
+    for (const each of Object.values(this.cohorts)) each.checkIndex();
+  }
+
+  struck({ kind }: Fault): void {
+    this.faults.add(kind);
+    if (kind !== 'rewind') return;
+    for (const cohort of Object.values(this.cohorts)) cohort.lose(this.tick());
+    for (const groupType of GROUP_TYPES) this.erased[groupType].doubtNo();
+    // With one shard, no witness is left to show that the list of erased ids has gone back.
+    if (this.#shards === 1) this.forgetErasures();
+    this.#update();
+  }
+
+  forgetErasures(): void {
+    for (const groupType of GROUP_TYPES) this.erased[groupType].doubtYes(EVERYONE);
+  }
+
+  #takeEffect(cohort: Cohort, operation: Operation, { outcome }: Partial<Result>): void {
+    const { met, step } = operation;
+    const isDone = outcome === undefined || outcome === 'promoted' || outcome === 'unchanged';
+    const spansLoss = cohort.lostAt > operation.start;
+    if (operation.is('push')) operation.isStored = !met.damage;
+    // A redrive may only repeat what its execution found long ago.
+    if (operation.isRedrive || spansLoss) return;
+    if (outcome === 'held') cohort.content.withdraw(operation);
+    const heals = operation.is('sync') && !step.automatic;
+    operation.succeeded = isDone && !(operation.is('push') && met.pause) && (heals || !met.damage);
+    if (operation.succeeded && heals) cohort.isDamaged = false;
+  }
+
+  #update(): void {
+    for (const cohort of Object.values(this.cohorts)) cohort.update();
+  }
+}

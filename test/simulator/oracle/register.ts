@@ -1,0 +1,60 @@
+import { EVERYONE, type People } from '../people.js';
+import { anyOf, type Bounds, doubting, exactly } from './bounds.js';
+
+/** When an operation ran, in the oracle's ticks. */
+export interface Span {
+  readonly start: number;
+  /** Infinite while it runs. */
+  readonly end: number;
+  /** It has surely taken effect. Any other may have, in whole or in part. */
+  readonly succeeded: boolean;
+}
+
+export const BEFORE_ALL: Span = { start: 0, end: 0, succeeded: true };
+
+interface Write {
+  readonly span: Span;
+  readonly people: People;
+  value: Bounds;
+}
+
+/** A yes or a no for each person. A write may still show until one that began after it has succeeded. */
+export class Register {
+  #writes: Write[] = [];
+  #everSet: People = 0;
+
+  constructor(value = exactly(0)) {
+    this.reset(value);
+  }
+
+  reset(value: Bounds): void {
+    this.#writes = [{ span: BEFORE_ALL, people: EVERYONE, value }];
+  }
+
+  /** Of `people`, those in `yes` get a yes and the others a no. */
+  write(span: Span, people: People, yes: People): void {
+    this.#writes.push({ span, people, value: exactly(yes) });
+    this.#everSet |= people & yes;
+  }
+
+  read(): Bounds {
+    return anyOf(
+      this.#writes.map(({ span, people, value }) => {
+        const showing = this.#writes
+          .filter((later) => later.span.succeeded && span.end < later.span.start)
+          .reduce((left, later) => left & ~later.people, people);
+        return { must: value.must | (EVERYONE & ~showing), may: value.may & showing };
+      }),
+    );
+  }
+
+  /** Any yes so far for these people may have become a no. */
+  doubtYes(people: People): void {
+    for (const write of this.#writes) write.value = doubting(write.value, people);
+  }
+
+  /** Any no so far may have become a yes again, for those who ever had one. */
+  doubtNo(): void {
+    for (const write of this.#writes) write.value = { ...write.value, may: write.value.may | this.#everSet };
+  }
+}

@@ -1,0 +1,54 @@
+import type { Fault, Step } from './schedule.js';
+import { isWrite, type Words, writesIndex } from './wire.js';
+
+/** One run of the product's client, which faults strike as they would a process of its own. */
+export class Process {
+  /** Resolves when the next step may start beside this one. */
+  readonly gaveWay: Promise<void>;
+  readonly killed: Promise<void>;
+  isKilled = false;
+  /** On the monotonic clock. */
+  stalledUntil = 0;
+  /** Is called when a request starts, which fixes its place in the order of requests. */
+  onRequest: (() => void) | undefined;
+  /** Runs its request's state machine again, from the steps that had not succeeded. */
+  redrive: (() => Promise<unknown>) | undefined;
+  readonly #step: Pick<Step, 'faults' | 'overlap'>;
+  #giveWay!: () => void;
+  #die!: () => void;
+  #writes = 0;
+  #indexWrites = 0;
+
+  constructor(step: Pick<Step, 'faults' | 'overlap'> = {}) {
+    this.#step = step;
+    this.gaveWay = new Promise((resolve) => (this.#giveWay = resolve));
+    this.killed = new Promise((resolve) => (this.#die = resolve));
+  }
+
+  get isStalled(): boolean {
+    return performance.now() < this.stalledUntil;
+  }
+
+  /** Counts commands that are sent together, and gives the faults that strike them. */
+  send(commands: readonly Words[]): Fault[] {
+    const { faults = [], overlap = Number.POSITIVE_INFINITY } = this.#step;
+    if (this.#writes >= overlap) this.#giveWay();
+    if (!commands.some(isWrite)) return [];
+    this.#writes++;
+    const toIndex = faults.length > 0 && commands.some(writesIndex);
+    if (toIndex) this.#indexWrites++;
+    return faults.filter(({ at, inIndex }) =>
+      inIndex ? toIndex && at === this.#indexWrites : at === this.#writes,
+    );
+  }
+
+  kill(): void {
+    this.isKilled = true;
+    this.#die();
+  }
+
+  stall(ms: number): void {
+    this.stalledUntil = performance.now() + ms;
+    this.#giveWay();
+  }
+}

@@ -1,0 +1,45 @@
+// The interpreter cannot redrive. So this records what each step gave, and a redrive replays that.
+import { StateMachine } from 'aws-local-stepfunctions';
+import type { Stage } from './stage.js';
+
+type Handler = (payload: never) => unknown;
+
+/** From now on, each process that runs a request can be redriven. */
+export function recordExecutions(stage: Pick<Stage, 'current'>): void {
+  // oxlint-disable-next-line typescript/unbound-method -- it is called with its own `this`
+  const { run } = StateMachine.prototype;
+
+  StateMachine.prototype.run = function (this: StateMachine, input, options) {
+    const handlers = Object.entries(options!.overrides!.taskResourceLocalHandlers!) as [string, Handler][];
+    const outputs = new Map<string, unknown[]>();
+
+    const attempt = (): ReturnType<typeof run> => {
+      const process = stage.current!;
+      const replay = structuredClone(outputs);
+      let isRedriven = false;
+      process.redrive = () => {
+        isRedriven = true;
+        return attempt().result;
+      };
+
+      const recording = (step: string, handler: Handler) => async (payload: never) => {
+        const key = JSON.stringify([step, payload]);
+        const recorded = replay.get(key)?.shift();
+        if (recorded) return recorded;
+        const [ending] = await Promise.allSettled([isRedriven || handler(payload)]);
+        // An invocation can outlive its execution, but no step follows it.
+        if (isRedriven) return new Promise(() => process.kill());
+        if (ending.status === 'rejected') throw ending.reason;
+        outputs.set(key, [...(outputs.get(key) ?? []), structuredClone(ending.value)]);
+        return ending.value;
+      };
+      const taskResourceLocalHandlers = Object.fromEntries(
+        handlers.map(([step, handler]) => [step, recording(step, handler)]),
+      ) as never;
+      return run.call(this, input, { overrides: { ...options!.overrides, taskResourceLocalHandlers } });
+    };
+
+    stage.current!.onRequest?.();
+    return attempt();
+  };
+}

@@ -1,0 +1,83 @@
+// What one trial does. A schedule is plain data, so a failing one can be shrunk, printed and kept.
+import type { GroupType } from './people.js';
+
+export const COHORTS = ['alpha', 'beta'] as const;
+export type CohortName = (typeof COHORTS)[number];
+
+export interface Schedule {
+  /** Decides the network's delays and the product's own random numbers. */
+  readonly seed: number;
+  readonly shards: number;
+  /** The group type that each cohort starts with. */
+  readonly groupType: GroupType;
+  /** Syncs ask to keep history for a month. No other command repeats that. */
+  readonly keepsLong?: boolean;
+  readonly steps: readonly Step[];
+}
+
+/** A step starts when the one before it has ended or stalled, or as that one's `overlap` says. */
+export interface Step {
+  readonly do: Action;
+  /** @default 'alpha' */
+  readonly cohort?: CohortName;
+  /** By their letters: an export, or those to pin, erase or push in. */
+  readonly people?: string;
+  /** Those to push out. */
+  readonly remove?: string;
+  readonly automatic?: boolean;
+  readonly force?: boolean;
+  /** A sync that is held is run again, accepting that version. */
+  readonly accept?: boolean;
+  /** A rollback goes to the version that was live so many promotions ago. */
+  readonly back?: number;
+  readonly deep?: boolean;
+  readonly settings?: Readonly<Record<string, number>>;
+  /** The next step starts once this one has sent so many writes. */
+  readonly overlap?: number;
+  readonly faults?: readonly Fault[];
+}
+
+export type Action =
+  | 'sync'
+  | 'dry-run'
+  | 'rollback'
+  | 'delete'
+  | 'pause'
+  | 'resume'
+  | 'add'
+  | 'remove'
+  | 'unpin'
+  | 'push'
+  | 'erase'
+  | 'unerase'
+  | 'verify'
+  | 'repair'
+  | 'gc'
+  /** Redrives the latest sync, rollback or delete that was killed or is stalled. */
+  | 'redrive'
+  /** Waits for all that runs, lets GC finish what has died, and audits every cohort. */
+  | 'settle'
+  /** Settles, and syncs under the other group type. */
+  | 'retype'
+  /** Settles, edits the index behind the product's back, and has a verify find it and a repair undo it. */
+  | 'tamper';
+
+export type Fault = Mishap & {
+  /** It strikes at this write of the step, counted from 1. A pipeline is one write, and so is a WAIT. */
+  readonly at: number;
+  /** Only writes to the index are counted. */
+  readonly inIndex?: boolean;
+  /** The server runs the write first. */
+  readonly after?: boolean;
+};
+
+export type Mishap =
+  | { readonly kind: 'kill' | 'disconnect' }
+  /** The process is frozen, or the servers are out of memory, for this long. */
+  | { readonly kind: 'stall' | 'full'; readonly leases: number }
+  /** Every wall clock jumps by this much. Below 0 is back. */
+  | { readonly kind: 'clock'; readonly leases: number }
+  /** The shard that the write goes to loses all that no WAIT has covered. */
+  | { readonly kind: 'failover' }
+  /** A shard keeps only the first share of all its writes. At 0 it is wiped. */
+  | { readonly kind: 'rewind'; readonly shard: number; readonly keeps: number };

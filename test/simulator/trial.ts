@@ -1,0 +1,234 @@
+import { Operator, type Run } from './operator.js';
+import { audit, auditLiveVersion } from './oracle/audit.js';
+import { show } from './oracle/bounds.js';
+import type { Cohort } from './oracle/cohort.js';
+import { checkAgedOut, checkCopies, checkIds, readKeys } from './oracle/keys.js';
+import { Oracle } from './oracle/oracle.js';
+import { demand, Violation } from './oracle/violation.js';
+import { countOf, idsOf, named, storedIdsOf } from './people.js';
+import { type CohortStatus, command } from './product.js';
+import type { Schedule, Step } from './schedule.js';
+import type { Stage } from './stage.js';
+import { ReaderView } from './watcher.js';
+import { INDEX } from './wire.js';
+
+const THREE_DAYS_MS = 3 * 86_400_000;
+/** One GC ends a dead request's lease, the next restarts its move, and a third applies what waited behind it. */
+const MOST_GCS = 4;
+
+export interface Verdict {
+  /** How each command ended and each fault that struck, in order. */
+  readonly events: string[];
+  readonly failure?: { check: string; message: string };
+}
+
+export async function runTrial(stage: Stage, schedule: Schedule): Promise<Verdict> {
+  const trial = new Trial(stage, schedule);
+  try {
+    await trial.run();
+    return { events: trial.events };
+  } catch (error) {
+    const { name, message, stack = message } = error as Error;
+    const failure =
+      error instanceof Violation ? { check: error.check, message } : { check: name, message: stack };
+    return { events: trial.events, failure };
+  }
+}
+
+/** Plays one schedule, and then lets everything age out. */
+class Trial {
+  readonly events: string[] = [];
+  readonly #stage: Stage;
+  readonly #schedule: Schedule;
+  readonly #oracle: Oracle;
+  readonly #operator: Operator;
+  readonly #running = new Set<Promise<unknown>>();
+  #fail!: (error: unknown) => void;
+
+  constructor(stage: Stage, schedule: Schedule) {
+    this.#stage = stage;
+    this.#schedule = schedule;
+    this.#oracle = new Oracle(schedule.groupType, stage.shards);
+    this.#operator = new Operator(stage, this.#oracle, schedule, (event) => this.events.push(event));
+  }
+
+  run(): Promise<void> {
+    const watcher = new ReaderView(this.#oracle, ({ kind }) => this.events.push(`fault: ${kind}`));
+    return this.#stage.host(
+      watcher,
+      () =>
+        new Promise((resolve, reject) => {
+          this.#fail = reject;
+          this.#play().then(resolve, reject);
+        }),
+    );
+  }
+
+  get #cohorts(): Cohort[] {
+    return Object.values(this.#oracle.cohorts).filter(({ operations }) => operations.length > 0);
+  }
+
+  async #play(): Promise<void> {
+    for (const step of this.#schedule.steps) {
+      if (step.do === 'settle') await this.#settle();
+      else if (step.do === 'retype') await this.#retype(step);
+      else if (step.do === 'tamper') await this.#tamper(step);
+      else await this.#start(step);
+    }
+    const statuses = await this.#settle();
+    if (this.#stage.isVirtual) await this.#ageOut(statuses);
+  }
+
+  /** Resolves when the next step may start. */
+  async #start(step: Step): Promise<void> {
+    const run = step.do === 'redrive' ? this.#operator.redrive(step) : this.#operator.start(step);
+    if (!run) return;
+    const finished = this.#acceptIfHeld(step, run).catch(this.#fail);
+    this.#running.add(finished);
+    await Promise.race([finished, run.process.gaveWay]);
+  }
+
+  async #acceptIfHeld(step: Step, { ended }: Run): Promise<void> {
+    const ending = await ended;
+    if (!step.accept || typeof ending !== 'object' || !('digest' in ending) || ending.outcome !== 'held')
+      return;
+    await this.#operator.start({ ...step, faults: [] }, ending.digest).ended;
+  }
+
+  async #settle(): Promise<Map<Cohort, CohortStatus>> {
+    await Promise.all(this.#running);
+    if (this.#oracle.faults.size > 0) await this.#outlastFaults();
+    for (const cohort of this.#cohorts) if (cohort.isDamaged) await this.#rebuild(cohort);
+
+    let statuses = new Map<Cohort, CohortStatus>();
+    for (let gcs = 1; gcs <= MOST_GCS; gcs++) {
+      statuses = await this.#collectGarbage();
+      if (![...statuses.values()].some(awaitsGc)) break;
+      await this.#stage.sleep(1500 * this.#stage.leaseSeconds);
+    }
+    const keys = await readKeys(this.#stage);
+    checkIds(this.#oracle, keys);
+    for (const [cohort, status] of statuses) {
+      await this.#operator.ask((client) => audit(client, this.#oracle, cohort, status));
+      const lasting = keys.filter(({ expires }) => !expires);
+      const copies = status.unfinished
+        ? 4
+        : Number(cohort.content.live.number > 0) + Number(Boolean(status.previous));
+      checkCopies(cohort.name, this.#oracle.faults.has('stall') ? lasting : keys, copies);
+    }
+    return statuses;
+  }
+
+  /** Until the server has room again, and every lease has run out, even by a clock that has gone back. */
+  #outlastFaults(): Promise<void> {
+    return this.#stage.sleep((this.#stage.isVirtual ? 20 : 1.5) * 1000 * this.#stage.leaseSeconds);
+  }
+
+  async #collectGarbage(): Promise<Map<Cohort, CohortStatus>> {
+    // The manual asks for a deep GC after a loss.
+    const deep = this.#oracle.faults.has('rewind');
+    const statuses = await this.#operator.ask(async (client) => {
+      await client.gc({ deep });
+      return client.statuses();
+    });
+    return new Map(
+      this.#cohorts.flatMap((cohort) => {
+        const status = statuses.find((other) => other.cohort === cohort.name);
+        demand(status || !cohort.content.live.number, 'recovery', () => `No status lists ${cohort.name}.`);
+        return status ? [[cohort, status]] : [];
+      }),
+    );
+  }
+
+  /** Does what the manual says after a loss. The source is unchanged, which must not be taken for "nothing to do". */
+  async #rebuild(cohort: Cohort): Promise<void> {
+    const people = cohort.operations.findLast((operation) => operation.is('sync'))?.step.people ?? 'a';
+    const sync = (force: boolean) =>
+      this.#operator.start({ do: 'sync', cohort: cohort.name, people, force }).ended;
+    let ending = await sync(false);
+    if (ending instanceof Error && ending.message.includes('list of erased ids')) {
+      this.#oracle.forgetErasures();
+      // It fails while a cohort needs a sync, and the list is in force all the same.
+      await this.#operator
+        .ask((client) => client.restoreErasures(undefined, { force: true }))
+        .catch(() => {});
+    }
+    if (cohort.isDamaged) ending = await sync(true);
+    demand(
+      !cohort.isDamaged,
+      'recovery',
+      () =>
+        `No sync rebuilds ${cohort.name}: ${ending instanceof Error ? ending.message : JSON.stringify(ending)}`,
+    );
+  }
+
+  /** Rule 10: only a cohort that has no members can change its group type. */
+  async #retype(step: Step): Promise<void> {
+    const cohort = this.#oracle.cohortOf(step);
+    const status = (await this.#settle()).get(cohort);
+    const groupType = cohort.groupType === 'User' ? 'Hashed' : 'User';
+    if (cohort.content.live.number || status?.unfinished) {
+      const refusal = await this.#operator
+        .ask((client) => client.sync(cohort.name, idsOf(named(step.people)), { groupType, force: true }))
+        .catch((error: Error) => error.name);
+      return demand(refusal === 'WrongState', 'outcome', () => `${cohort.name} has changed its group type.`);
+    }
+    if (!status?.deleted) return;
+    cohort.groupType = groupType;
+    for (const { process } of this.#operator.runs) process.redrive = undefined;
+    await this.#operator.start({ ...step, do: 'sync', force: true }).ended;
+  }
+
+  async #tamper(step: Step): Promise<void> {
+    const cohort = this.#oracle.cohortOf(step);
+    const status = (await this.#settle()).get(cohort);
+    if (!cohort.content.live.number || status?.unfinished) return;
+    const { name, groupType, index } = cohort;
+    const people = named(step.people);
+    for (const [change, some] of [
+      ['srem', people & index],
+      ['sadd', people & ~index],
+    ] as const)
+      for (const id of storedIdsOf(some, groupType))
+        await this.#stage.send(command(change, `${INDEX}${groupType}:${id}`, name));
+
+    for (const repair of [false, true]) {
+      const { added, removed } = await this.#operator.ask((client) => client.verify(name, { repair }));
+      const isRight = added === countOf(people & index) && removed === countOf(people & ~index);
+      demand(
+        isRight,
+        'exact',
+        () => `With ${show(people)} wrong in ${name}, verify finds +${added} -${removed}.`,
+      );
+    }
+    this.events.push('tamper: repaired');
+  }
+
+  /** Expiry and GC take all but the live version, unless a sync has asked to keep more. */
+  async #ageOut(before: ReadonlyMap<Cohort, CohortStatus>): Promise<void> {
+    await this.#stage.sleep(THREE_DAYS_MS);
+    const statuses = await this.#collectGarbage();
+    const keys = await readKeys(this.#stage);
+    for (const [cohort, status] of statuses) {
+      const { name, content } = cohort;
+      if (content.live.number) await this.#operator.ask((client) => auditLiveVersion(client, cohort));
+      if (status.unfinished) continue;
+      if (this.#schedule.keepsLong) {
+        const isDefined = cohort.operations[0]!.is('sync') && this.#oracle.faults.size === 0;
+        const isKept = Boolean(status.previous) === Boolean(before.get(cohort)?.previous);
+        demand(
+          isKept || !isDefined,
+          'history',
+          () => `${name} has not kept its previous version for a month.`,
+        );
+        continue;
+      }
+      checkCopies(name, keys, content.live.number ? 1 : 0);
+      checkAgedOut(name, keys, Boolean(status.inbox?.waiting));
+    }
+  }
+}
+
+function awaitsGc({ unfinished, paused, pins, inbox, erasure, running }: CohortStatus): boolean {
+  return Boolean(running || unfinished || pins?.waiting || erasure || (inbox?.waiting && !paused));
+}

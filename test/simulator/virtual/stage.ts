@@ -1,0 +1,96 @@
+import { createHash } from 'node:crypto';
+import type { Server } from '../../../scripts/servers/index.js';
+import type { Process } from '../process.js';
+import { type Command, pipelineOf, type WireCommand } from '../product.js';
+import type { Schedule } from '../schedule.js';
+import type { Stage, Watcher } from '../stage.js';
+import { wordsOf } from '../wire.js';
+import { replaceGlobals } from './globals.js';
+import { Loop } from './loop.js';
+import { Network } from './network.js';
+import { replaceSeam } from './seam.js';
+
+/** Every hash then keeps its fields in the order in which they were written. */
+export const SERVER_ARGS = ['--hash-max-listpack-entries', '100000', '--hash-max-listpack-value', '1000000'];
+
+/** Runs trials in lockstep and in virtual time, so that a schedule always sends the same commands. */
+export class VirtualStage implements Stage {
+  readonly url: string;
+  readonly leaseSeconds = 4;
+  readonly isVirtual = true;
+  /** Is given a line for each exchange with Redis. */
+  log: ((line: string) => void) | undefined;
+  readonly #server: Server;
+  readonly #loop = new Loop();
+  #schedule!: Schedule;
+  #network!: Network;
+  #trace = createHash('sha1');
+
+  constructor(server: Server) {
+    this.url = server.url;
+    this.#server = server;
+    replaceGlobals(this.#loop);
+    replaceSeam(() => this.#network);
+  }
+
+  get shards(): number {
+    return this.#schedule.shards;
+  }
+
+  get current(): Process | undefined {
+    return this.#loop.current;
+  }
+
+  /** A hash of every command of the last trial, and of when it ran. */
+  get trace(): string {
+    return this.#trace.copy().digest('hex').slice(0, 12);
+  }
+
+  prepare(schedule: Schedule): this {
+    this.#schedule = schedule;
+    return this;
+  }
+
+  async host(watcher: Watcher, trial: () => Promise<void>): Promise<void> {
+    const loop = this.#loop;
+    await this.#server.client.flushall();
+    loop.reset(this.#schedule.seed);
+    this.#trace = createHash('sha1');
+    this.#network = new Network(this.#server, loop, watcher, {
+      shards: this.shards,
+      leaseMs: this.leaseSeconds * 1000,
+      onSend: (shard, pipeline) => {
+        this.#trace.update(`${loop.now} ${shard}`).update(pipeline.bytes);
+        this.log?.(`${loop.now.toFixed(1)} ms, shard ${shard}: ${summarise(wordsOf(pipeline))}`);
+      },
+    });
+    await loop.runUntilSettled(trial());
+  }
+
+  runAs<T>(process: Process, work: () => Promise<T>): Promise<T> {
+    return new Promise((resolve) => this.#loop.after(0, process, () => resolve(work())));
+  }
+
+  sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => this.#loop.after(ms, undefined, resolve));
+  }
+
+  send(command: Command): Promise<unknown> {
+    return this.#inTurn(() => this.#network.sendUnseen(command.key, pipelineOf([command])));
+  }
+
+  sendToEachShard(command: WireCommand): Promise<unknown[]> {
+    return this.#inTurn(() => this.#network.readEachShard(command));
+  }
+
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    return new Promise((resolve) => this.#loop.after(0, undefined, () => work().then(resolve)));
+  }
+}
+
+function summarise(commands: readonly (readonly string[])[]): string {
+  const [name, ...args] = commands[0]!;
+  const shown = name === 'eval' ? [/^-- (.{0,30})/m.exec(args[0]!)?.[1], ...args.slice(2)] : args;
+  const more = commands.length > 1 ? ` and ${commands.length - 1} more` : '';
+  return `${name} ${shown.join(' ').replace(/[^ -~]/g, '?')}${more}`;
+}

@@ -1,0 +1,72 @@
+import { demand } from './oracle/violation.js';
+import type { Oracle } from './oracle/oracle.js';
+import { EVERYONE, GROUP_TYPES, type GroupType, type People, storedIdsOf } from './people.js';
+import { type Command, command } from './product.js';
+import { COHORTS, type Fault } from './schedule.js';
+import type { Watcher } from './stage.js';
+import { INDEX, isWrite, keysOf, PREFIX, type Words } from './wire.js';
+
+/** Every key that the index may have. */
+const ENTRIES = new Map<string, { groupType: GroupType; person: People }>(
+  GROUP_TYPES.flatMap((groupType) =>
+    storedIdsOf(EVERYONE, groupType).map((id, bit) => [
+      `${INDEX}${groupType}:${id}`,
+      { groupType, person: 1 << bit },
+    ]),
+  ),
+);
+const RECORDS = new Map(COHORTS.map((cohort) => [`${PREFIX}:cohort:${cohort}`, cohort]));
+
+/** Shows the oracle what an application reads, the index and each description, after every write. */
+export class ReaderView implements Watcher {
+  readonly #oracle: Oracle;
+  readonly #onFault: (fault: Fault) => void;
+  #isAfterFailover = false;
+
+  constructor(oracle: Oracle, onFault: (fault: Fault) => void) {
+    this.#oracle = oracle;
+    this.#onFault = onFault;
+  }
+
+  probes(commands?: readonly Words[]): Command[] {
+    const keys = commands?.filter(isWrite).flatMap(keysOf) ?? [...ENTRIES.keys(), ...RECORDS.keys()];
+    return keys.flatMap((key) => {
+      if (RECORDS.has(key)) return [command('hget', key, 'description')];
+      if (!key.startsWith(INDEX)) return [];
+      demand(ENTRIES.has(key), 'exact', () => `The index has the key ${key}, which is nobody's stored id.`);
+      return [command('smembers', key)];
+    });
+  }
+
+  see(probes: readonly Command[], replies: readonly unknown[]): void {
+    const { cohorts } = this.#oracle;
+    for (const [at, { key }] of probes.entries()) {
+      const reply = replies[at];
+      const name = RECORDS.get(String(key));
+      if (!name) this.#seeEntry(String(key), (reply as Buffer[]).map(String));
+      else {
+        const description = JSON.parse(String(reply ?? '') || 'null') ?? undefined;
+        if (this.#isAfterFailover) cohorts[name].content.forgetAfter(description?.lastModified ?? 0);
+        cohorts[name].seeDescription(description);
+      }
+    }
+    this.#isAfterFailover = false;
+    if (probes.some(({ name }) => name === 'smembers'))
+      for (const name of COHORTS) cohorts[name].checkIndex();
+  }
+
+  struck(fault: Fault): void {
+    this.#isAfterFailover = fault.kind === 'failover';
+    this.#oracle.struck(fault);
+    this.#onFault(fault);
+  }
+
+  #seeEntry(key: string, names: readonly string[]): void {
+    const { groupType, person } = ENTRIES.get(key)!;
+    for (const cohort of Object.values(this.#oracle.cohorts)) {
+      const isMember = names.includes(cohort.name);
+      if (groupType === cohort.groupType) cohort.index = (cohort.index & ~person) | (isMember ? person : 0);
+      else demand(!isMember, 'exact', () => `${cohort.name} has an entry under the group type ${groupType}.`);
+    }
+  }
+}
