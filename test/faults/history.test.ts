@@ -6,7 +6,7 @@ import { changePins } from '../../lib/store/pins.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { changesOf, difference, versionsOf } from '../history/support.js';
 import { sorted } from '../support/site.js';
-import { holdingsOf } from './soak/holdings.js';
+import { holdingsOf } from './support/holdings.js';
 import { A, B, C, COHORT, Scene } from './support/scene.js';
 import { shared } from './support/servers.js';
 import { at, atFirst, crashed, invokeLate, untilWaiting } from './support/steps.js';

@@ -1,4 +1,4 @@
-import { EVERYONE, GROUP_TYPES, LETTERS, lettersOf, type People } from './people.js';
+import { EVERYONE, GROUP_TYPES, LETTERS, lettersOf, named, type People } from './people.js';
 import { Random } from './random.js';
 import type { Action, Fault, Mishap, Schedule, Step } from './schedule.js';
 
@@ -8,6 +8,20 @@ const ACTIONS: Readonly<Record<Action, number>> = {
   add: 2, remove: 2, unpin: 1, push: 6, erase: 3, unerase: 1,
   verify: 1, repair: 1, gc: 2, redrive: 0, settle: 3, retype: 1, tamper: 1,
 };
+
+/** How schedules begin. Chance alone would seldom reach the states that the longer ones leave. */
+const OPENINGS: readonly (readonly Action[])[] = [
+  ['sync'],
+  ['sync'],
+  ['push'],
+  ['sync', 'sync'],
+  ['sync', 'sync'],
+  ['sync', 'sync', 'rollback'],
+  ['sync', 'sync', 'push', 'rollback', 'sync'],
+  ['sync', 'pause', 'push'],
+  ['sync', 'delete', 'push'],
+  ['sync', 'erase', 'unerase', 'sync', 'sync'],
+];
 
 const MISHAPS: Readonly<Record<Mishap['kind'], number>> = {
   kill: 6,
@@ -20,8 +34,16 @@ const MISHAPS: Readonly<Record<Mishap['kind'], number>> = {
 };
 
 /** About how many writes a step sends, so that most faults and overlaps fall inside it. */
-const WRITES: Partial<Record<Action, number>> = { pause: 2, gc: 6, unerase: 8, verify: 30, 'dry-run': 25 };
-const USUAL_WRITES = 70;
+const WRITES: Partial<Record<Action, number>> = {
+  pause: 2,
+  gc: 6,
+  unerase: 12,
+  verify: 50,
+  'dry-run': 40,
+  rollback: 80,
+  delete: 65,
+};
+const USUAL_WRITES = 105;
 
 const SETTINGS: Readonly<Record<string, readonly number[]>> = {
   partitions: [2, 3],
@@ -36,6 +58,11 @@ const SETTINGS: Readonly<Record<string, readonly number[]>> = {
 
 export function scheduleFor(seed: number): Schedule {
   return new Generator(seed).schedule();
+}
+
+function mayBeRedriven({ do: action, faults = [] }: Step): boolean {
+  const isCutShort = faults.some(({ kind }) => kind === 'kill' || kind === 'stall');
+  return isCutShort && ['sync', 'rollback', 'delete'].includes(action);
 }
 
 class Generator {
@@ -60,8 +87,10 @@ class Generator {
 
   schedule(): Schedule {
     const random = this.#random;
-    this.#add(random.chance(0.9) ? 'sync' : 'push', 0.15);
-    for (let left = 3 + random.below(3); left > 0; left--) this.#add(this.#nextAction(), 0.45);
+    const opening = random.pick(OPENINGS);
+    for (const action of opening) this.#add(action, 0.6 / (1 + opening.length), 0.1);
+    const length = Math.max(opening.length + 1, 4 + random.below(3));
+    while (this.#steps.length < length) this.#add(this.#nextAction(), 0.5, 0.35);
     return {
       seed: this.#seed,
       shards: this.#shards,
@@ -76,8 +105,8 @@ class Generator {
     const done = (...actions: Action[]): boolean => this.#steps.some((step) => actions.includes(step.do));
     return this.#random.weighted({
       ...ACTIONS,
-      rollback: this.#steps.length > 1 ? 10 : 1,
-      redrive: this.#has('kill') || this.#has('stall') ? 8 : 0,
+      rollback: this.#steps.filter((step) => step.do === 'sync' || step.do === 'push').length > 1 ? 10 : 1,
+      redrive: this.#steps.some(mayBeRedriven) ? 14 : 0,
       unerase: done('erase') ? 10 : 0,
       unpin: done('add', 'remove') ? 4 : 0,
       resume: done('pause', 'rollback', 'delete') ? 8 : 0,
@@ -86,7 +115,7 @@ class Generator {
     });
   }
 
-  #add(action: Action, faultChance: number): void {
+  #add(action: Action, faultChance: number, overlapChance: number): void {
     const random = this.#random;
     const cohort = this.#hasTwoCohorts && random.chance(0.4) && { cohort: 'beta' as const };
     const step: Step = { do: action, ...cohort, ...this.#argumentsOf(action) };
@@ -99,7 +128,7 @@ class Generator {
     this.#steps.push({
       ...step,
       ...(random.chance(0.3) && { settings: this.#settings() }),
-      ...(random.chance(0.3) && { overlap: random.below(writes) }),
+      ...(random.chance(overlapChance) && { overlap: random.below(writes) }),
       ...(faults.length > 0 && { faults }),
     });
   }
@@ -116,7 +145,7 @@ class Generator {
       case 'retype':
         return { people: lettersOf(this.#export()) };
       case 'rollback':
-        return random.chance(0.35) ? { back: 1 + random.below(2) } : {};
+        return random.chance(0.4) ? { back: 1 + random.below(2) } : {};
       case 'push':
         return { people: lettersOf(few), remove: lettersOf(random.below(EVERYONE + 1) & ~few) };
       case 'unerase':
@@ -137,10 +166,13 @@ class Generator {
   /** Often one that was loaded before, which the product may take for unchanged or for rolled back. */
   #export(): People {
     const random = this.#random;
-    const kind = random.weighted({ fresh: 11, earlier: 6, near: 2, empty: 1 });
-    if (kind === 'empty') return 0;
-    const earlier = this.#exports.length > 0 && kind !== 'fresh' && random.pick(this.#exports);
-    const people = earlier ? earlier ^ (kind === 'near' ? this.#someone() : 0) : 1 + random.below(EVERYONE);
+    const isRevisited = this.#steps.some((step) => step.do === 'rollback' || step.do === 'unerase');
+    const erased = named(this.#steps.findLast((step) => step.do === 'erase')?.people);
+    const fresh = 1 + random.below(EVERYONE);
+    const earlier = random.pick(this.#exports) ?? fresh;
+    const choices = { fresh, earlier, near: earlier ^ this.#someone(), sieved: earlier & ~erased, empty: 0 };
+    const weights = { fresh: 14, earlier: isRevisited ? 40 : 4, near: 2, sieved: erased ? 30 : 0, empty: 1 };
+    const people = choices[random.weighted(weights)];
     this.#exports.push(people);
     return people;
   }
@@ -153,11 +185,12 @@ class Generator {
 
   #fault(action: Action, writes: number, beside: readonly Fault[]): Fault {
     const random = this.#random;
-    const inIndex = !WRITES[action] && random.chance(0.3);
+    const inIndex = writes > 60 && random.chance(0.3);
+    // A shard that went back would bring back the other group type, or the entries that were tampered with.
     const mayRewind =
       !this.#has('rewind') &&
       !beside.some(({ kind }) => kind === 'rewind') &&
-      !this.#steps.some((step) => step.do === 'retype');
+      !this.#steps.some((step) => step.do === 'retype' || step.do === 'tamper');
     return {
       ...this.#mishap(random.weighted({ ...MISHAPS, ...(!mayRewind && { rewind: 0 }) })),
       at: 1 + random.below(inIndex ? 3 : writes),

@@ -51,19 +51,10 @@ export async function bundleWorker(edits: readonly Edit[] = []): Promise<string>
 }
 
 export async function* launch(worker: string, order: Order): AsyncGenerator<Report> {
-  const child = spawn(
-    process.execPath,
-    [
-      ...process.execArgv.filter((flag) => flag.startsWith('--cpu-prof')),
-      '--max-semi-space-size=64',
-      worker,
-      JSON.stringify(order),
-    ],
-    {
-      stdio: ['ignore', 'pipe', 'inherit'],
-      env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true' },
-    },
-  );
+  const child = spawn(process.execPath, ['--max-semi-space-size=64', worker, JSON.stringify(order)], {
+    stdio: ['ignore', 'pipe', 'inherit'],
+    env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true' },
+  });
   const exited = once(child, 'exit');
   try {
     for await (const line of createInterface(child.stdout)) yield JSON.parse(line);

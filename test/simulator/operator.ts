@@ -73,9 +73,7 @@ export class Operator {
   #follow(operation: Operation, process: Process, work: () => Promise<Partial<Result>>): Run {
     const name = `${operation.isRedrive ? 'redrive of ' : ''}${operation.step.do}`;
     const ended = Promise.race([
-      this.#stage
-        .runAs(process, work)
-        .catch((error: Error) => (error.cause instanceof Error && operation.isRedrive ? error.cause : error)),
+      this.#stage.runAs(process, work).catch((error: Error) => error),
       process.killed.then(() => 'killed' as const),
     ]).then((ending) => {
       const how = ending === 'killed' ? ending : ending instanceof Error ? ending.name : ending.outcome;

@@ -1,10 +1,10 @@
 // All that the simulator takes from the product: its client, and the seam through which it reaches Redis.
 export {
   CohortClient,
-  CohortSyncError,
   type CohortStatus,
-  type HistoryEntry,
+  CohortSyncError,
   type Result,
+  type SyncOptions,
 } from '../../lib/client/index.js';
 export { type Argument, type Command, command, type WireCommand } from '../../lib/redis/commands.js';
 export { type Pipeline, pipelineOf, sendPipeline } from '../../lib/redis/pipeline.js';

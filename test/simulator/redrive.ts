@@ -10,6 +10,8 @@ export function recordExecutions(stage: Pick<Stage, 'current'>): void {
   const { run } = StateMachine.prototype;
 
   StateMachine.prototype.run = function (this: StateMachine, input, options) {
+    // A Map runs each of its items as a state machine of its own.
+    if ('_rootAbortSignal' in options!) return run.call(this, input, options);
     const handlers = Object.entries(options!.overrides!.taskResourceLocalHandlers!) as [string, Handler][];
     const outputs = new Map<string, unknown[]>();
 
@@ -19,11 +21,12 @@ export function recordExecutions(stage: Pick<Stage, 'current'>): void {
       let isRedriven = false;
       process.redrive = () => {
         isRedriven = true;
-        return attempt().result;
+        return attempt().result.catch((error: Error) => Promise.reject(error.cause));
       };
 
       const recording = (step: string, handler: Handler) => async (payload: never) => {
-        const key = JSON.stringify([step, payload]);
+        // Each attempt has a start time of its own.
+        const key = JSON.stringify([step, { ...(payload as object), execution: undefined }]);
         const recorded = replay.get(key)?.shift();
         if (recorded) return recorded;
         const [ending] = await Promise.allSettled([isRedriven || handler(payload)]);

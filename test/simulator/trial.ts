@@ -5,8 +5,8 @@ import type { Cohort } from './oracle/cohort.js';
 import { checkAgedOut, checkCopies, checkIds, readKeys } from './oracle/keys.js';
 import { Oracle } from './oracle/oracle.js';
 import { demand, Violation } from './oracle/violation.js';
-import { countOf, idsOf, named, storedIdsOf } from './people.js';
-import { type CohortStatus, command } from './product.js';
+import { countOf, EVERYONE, idsOf, named, storedIdsOf } from './people.js';
+import { type CohortStatus, command, type SyncOptions } from './product.js';
 import type { Schedule, Step } from './schedule.js';
 import type { Stage } from './stage.js';
 import { ReaderView } from './watcher.js';
@@ -168,15 +168,28 @@ class Trial {
     const status = (await this.#settle()).get(cohort);
     const groupType = cohort.groupType === 'User' ? 'Hashed' : 'User';
     if (cohort.content.live.number || status?.unfinished) {
-      const refusal = await this.#operator
-        .ask((client) => client.sync(cohort.name, idsOf(named(step.people)), { groupType, force: true }))
-        .catch((error: Error) => error.name);
-      return demand(refusal === 'WrongState', 'outcome', () => `${cohort.name} has changed its group type.`);
+      await this.#demandRefusal(cohort.name, { groupType });
+      // Rule 17: nor may another cohort give this one's group type a second id scheme.
+      return this.#demandRefusal('gamma', {
+        groupType: cohort.groupType,
+        lowercase: cohort.groupType === 'User',
+      });
     }
     if (!status?.deleted) return;
     cohort.groupType = groupType;
     for (const { process } of this.#operator.runs) process.redrive = undefined;
     await this.#operator.start({ ...step, do: 'sync', force: true }).ended;
+  }
+
+  async #demandRefusal(cohort: string, options: SyncOptions): Promise<void> {
+    const ending = await this.#operator
+      .ask((client) => client.sync(cohort, idsOf(EVERYONE), options))
+      .catch((error: Error) => error.name);
+    demand(
+      ending === 'WrongState',
+      'outcome',
+      () => `A sync with ${JSON.stringify(options)} is not refused.`,
+    );
   }
 
   async #tamper(step: Step): Promise<void> {

@@ -1,5 +1,5 @@
-import { demand } from './oracle/violation.js';
 import type { Oracle } from './oracle/oracle.js';
+import { demand } from './oracle/violation.js';
 import { EVERYONE, GROUP_TYPES, type GroupType, type People, storedIdsOf } from './people.js';
 import { type Command, command } from './product.js';
 import { COHORTS, type Fault } from './schedule.js';

@@ -1,5 +1,7 @@
 // The process that runs trials. It is given an order as its argument, and prints a line of JSON for each trial.
 import { type Engine, startServer } from '../../scripts/servers/index.js';
+import { RealCluster } from './cluster/real-cluster.js';
+import { ClusterStage } from './cluster/stage.js';
 import { scheduleFor } from './generate.js';
 import { recordExecutions } from './redrive.js';
 import type { Schedule } from './schedule.js';
@@ -14,7 +16,6 @@ export interface Order {
   /** In real time on a real cluster, where nothing replays. */
   readonly cluster?: boolean | undefined;
   readonly shrink?: boolean | undefined;
-  readonly stopAtFailure?: boolean | undefined;
   /** Prints each exchange with Redis on stderr. */
   readonly log?: boolean | undefined;
 }
@@ -47,12 +48,17 @@ async function inVirtualTime(order: Order): Promise<Simulate> {
   };
 }
 
+async function inRealTime({ engine }: Order): Promise<Simulate> {
+  const stage = new ClusterStage(await RealCluster.start(engine));
+  recordExecutions(stage);
+  return async (schedule) => ({ ...(await runTrial(stage, schedule)), schedule });
+}
+
 async function work(order: Order): Promise<void> {
-  const simulate = await inVirtualTime(order);
+  const simulate = await (order.cluster ? inRealTime(order) : inVirtualTime(order));
   for (const trial of order.trials) {
     const report = await simulate(typeof trial === 'number' ? scheduleFor(trial) : trial);
     await new Promise((resolve) => process.stdout.write(`${JSON.stringify(report)}\n`, resolve));
-    if (report.failure && order.stopAtFailure) break;
   }
   // The servers end with this process, and killed processes never finish.
   process.exit();

@@ -79,7 +79,8 @@ async function auditHistory(
   const oldest = seen.find(({ number }) =>
     entries.some(({ version, inReach }) => inReach && version === number),
   );
-  const mayBeCut = faults.has('full') || cohort.operations.some(({ step }) => step.settings?.keepChanges === 0);
+  const mayBeCut =
+    faults.has('full') || cohort.operations.some(({ step }) => step.settings?.keepChanges === 0);
   demand(mayBeCut || oldest === seen[0], 'history', () => `Not all the history of ${name} is in reach.`);
   if (!oldest || oldest === content.live) return;
 

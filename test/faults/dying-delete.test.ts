@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { removeMarkers } from '../../../lib/store/markers.js';
-import { type Server, startServer } from '../../../scripts/servers/index.js';
-import { crash } from '../../support/execution.js';
-import { ids, Site, sorted } from '../../support/site.js';
+import { removeMarkers } from '../../lib/store/markers.js';
+import { type Server, startServer } from '../../scripts/servers/index.js';
+import { crash } from '../support/execution.js';
+import { ids, Site, sorted } from '../support/site.js';
 
 let server: Server;
 beforeAll(async () => {

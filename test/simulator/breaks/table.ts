@@ -1,0 +1,86 @@
+import type { Edit } from '../launch.js';
+
+export interface Break {
+  /** Its number in docs/architecture.md. */
+  readonly rule: number;
+  readonly what: string;
+  readonly edits: readonly Edit[];
+}
+
+// biome-ignore format: a table
+export const BREAKS: readonly Break[] = [
+  { rule: 1, what: 'Work counts as done with no WAIT', edits: [
+    ['if (!(refusal instanceof Error)) return shard.primary.waitForReplicas();', 'if (!(refusal instanceof Error)) return;'],
+    ['await route.shard.primary.waitForReplicas();', 'if (String(command.key).includes(":cohort:")) await route.shard.primary.waitForReplicas();'],
+  ] },
+  { rule: 2, what: 'No WAIT follows a change to the record', edits: [
+    ['await route.shard.primary.waitForReplicas();', 'if (!String(command.key).includes(":cohort:")) await route.shard.primary.waitForReplicas();'],
+  ] },
+  { rule: 3, what: 'A live version keeps its expiry', edits: [
+    ["command('persist', ", "command('exists', "],
+  ] },
+  { rule: 4, what: 'Buckets are unlinked that another version still shares', edits: [
+    ['buckets.filter((bucket) => !needed.has(bucket))', 'buckets'],
+  ] },
+  { rule: 5, what: 'An older request is not superseded by one that has run', edits: [
+    ['[...admitted, ...record.waiters].find(', '[...record.waiters].find('],
+  ] },
+  { rule: 5, what: 'The record forgets the result of a request', edits: [
+    ['if (finished) return finished;', ''],
+  ] },
+  { rule: 6, what: 'Every move has the same id', edits: [
+    ['.update(JSON.stringify([job.id, now, ends]))', '.update(JSON.stringify([ends.from, ends.to].sort()))'],
+  ] },
+  { rule: 7, what: 'Commit neither waits for the replicas nor counts the buckets', edits: [
+    ['await confirmReplicated(store);\n  for (const version of fresh) if (!(await isWhole(store, version))) throw new DamagedVersion(version);', ''],
+  ] },
+  { rule: 8, what: 'An unchanged source is skipped in spite of damage', edits: [
+    ['!record.damage &&\n    !mayLackUnerased(record) &&', '!mayLackUnerased(record) &&'],
+    ['if (record.damage) throw new Replan();\n  const live', 'const live'],
+  ] },
+  { rule: 9, what: 'A version that loses its last pointer is not doomed', edits: [
+    ['record.doomed.push(id);', ';'],
+  ] },
+  { rule: 10, what: 'A cohort may change its group type', edits: [
+    ['if (groupType === record.groupType || !(record.live || record.move || record.damage)) return;', 'return;'],
+  ] },
+  { rule: 11, what: 'An automatic request replaces a manual one', edits: [
+    ['!newer.automatic || older.automatic || olderIsRedrive', 'true'],
+  ] },
+  { rule: 12, what: 'A rollback or a delete does not pause', edits: [
+    ['if (pausing) record.paused = { reason: pausing, at: now };', ''],
+  ] },
+  { rule: 12, what: 'A rollback rejects nothing', edits: [
+    ['keepOnly(record, [...record.rejected.filter((other) => other !== digest), digest].slice(-REJECTED_KEPT));', ';'],
+  ] },
+  { rule: 13, what: 'lastModified follows the clock back', edits: [
+    ['Math.max(lastModified + 1, now)', 'now'],
+  ] },
+  { rule: 14, what: 'A shard that is behind is not damage', edits: [
+    ["Math.min(...found) < reading.floor ? 'shard-behind' : undefined", 'undefined'],
+  ] },
+  { rule: 14, what: 'A shard that is ahead is not damage', edits: [
+    ["if (highest(reading) > (record.generation?.issued ?? 0)) return 'record-behind';", ''],
+  ] },
+  { rule: 15, what: 'A request displaces others before it is checked', edits: [
+    ['if (isSuperseding(job)) assertPrecondition(record, job);', ''],
+  ] },
+  { rule: 16, what: 'A newer format is not refused', edits: [
+    ['if (known && Number(needed) <= FORMAT) return;', 'return;'],
+  ] },
+  { rule: 17, what: 'A group type takes a second id scheme', edits: [
+    ['if (current) assertMayReplace(groupType, { current, wanted }, users);', ''],
+  ] },
+  { rule: 18, what: 'A push is answered with no WAIT', edits: [
+    ['await route.shard.primary.waitForReplicas();', 'if (!/:inbox:|@pushed/.test(String(command.key))) await route.shard.primary.waitForReplicas();'],
+  ] },
+  { rule: 18, what: 'Pushes leave the inbox when their move starts', edits: [
+    ['beginRecording(record, record.move, job.settings);', 'beginRecording(record, record.move, job.settings); if (record.inbox && ends.pushes) record.inbox.applied = ends.pushes;'],
+  ] },
+  { rule: 19, what: 'Stored versions are not checked against the erased ids', edits: [
+    ['(record.versions[id]!.checked ?? 0) < (record.erasures?.erasedAt ?? 0)', 'false'],
+  ] },
+  { rule: 19, what: 'A witness that is ahead stops nothing', edits: [
+    ['witnessed > head.revision ?', 'false ?'],
+  ] },
+];
