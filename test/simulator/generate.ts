@@ -44,6 +44,7 @@ const WRITES: Partial<Record<Action, number>> = {
   delete: 65,
 };
 const USUAL_WRITES = 105;
+const WRITES_AMONG = { index: 3, Commit: 32, Promote: 12 };
 
 const SETTINGS: Readonly<Record<string, readonly number[]>> = {
   partitions: [2, 3],
@@ -88,7 +89,7 @@ class Generator {
   schedule(): Schedule {
     const random = this.#random;
     const opening = random.pick(OPENINGS);
-    for (const action of opening) this.#add(action, 0.6 / (1 + opening.length), 0.1);
+    for (const action of opening) this.#add(action, 0.6 / (1 + opening.length), 0.15);
     const length = Math.max(opening.length + 1, 4 + random.below(3));
     while (this.#steps.length < length) this.#add(this.#nextAction(), 0.5, 0.35);
     return {
@@ -185,7 +186,8 @@ class Generator {
 
   #fault(action: Action, writes: number, beside: readonly Fault[]): Fault {
     const random = this.#random;
-    const inIndex = writes > 60 && random.chance(0.3);
+    const among =
+      writes > 60 && random.chance(0.5) && random.pick(['index', 'index', 'Commit', 'Promote'] as const);
     // A shard that went back would bring back the other group type, or the entries that were tampered with.
     const mayRewind =
       !this.#has('rewind') &&
@@ -193,8 +195,8 @@ class Generator {
       !this.#steps.some((step) => step.do === 'retype' || step.do === 'tamper');
     return {
       ...this.#mishap(random.weighted({ ...MISHAPS, ...(!mayRewind && { rewind: 0 }) })),
-      at: 1 + random.below(inIndex ? 3 : writes),
-      ...(inIndex && { inIndex }),
+      at: 1 + random.below(among ? WRITES_AMONG[among] : writes),
+      ...(among && { among }),
       ...(random.chance(0.6) && { after: true }),
     };
   }

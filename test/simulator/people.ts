@@ -4,7 +4,7 @@ import { createHmac } from 'node:crypto';
 /** One bit for each person. */
 export type People = number;
 
-export const LETTERS = [...'abcdefgh'];
+export const LETTERS = 'abcdefgh'.split('');
 export const EVERYONE: People = 2 ** LETTERS.length - 1;
 
 export const GROUP_TYPES = ['User', 'Hashed'] as const;
@@ -21,7 +21,7 @@ const STORED_IDS: Readonly<Record<GroupType, readonly string[]>> = {
 };
 
 export function named(letters = ''): People {
-  return among(LETTERS, [...letters]);
+  return among(LETTERS, letters.split(''));
 }
 
 export function lettersOf(people: People): string {

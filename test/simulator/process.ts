@@ -9,15 +9,17 @@ export class Process {
   isKilled = false;
   /** On the monotonic clock. */
   stalledUntil = 0;
+  /** The state of the state machine that it entered last. */
+  state = '';
   /** Is called when a request starts, which fixes its place in the order of requests. */
   onRequest: (() => void) | undefined;
   /** Runs its request's state machine again, from the steps that had not succeeded. */
   redrive: (() => Promise<unknown>) | undefined;
   readonly #step: Pick<Step, 'faults' | 'overlap'>;
+  /** How many it has sent of each kind that a fault can count. */
+  readonly #writes = new Map<string, number>();
   #giveWay!: () => void;
   #die!: () => void;
-  #writes = 0;
-  #indexWrites = 0;
 
   constructor(step: Pick<Step, 'faults' | 'overlap'> = {}) {
     this.#step = step;
@@ -32,14 +34,11 @@ export class Process {
   /** Counts commands that are sent together, and gives the faults that strike them. */
   send(commands: readonly Words[]): Fault[] {
     const { faults = [], overlap = Number.POSITIVE_INFINITY } = this.#step;
-    if (this.#writes >= overlap) this.#giveWay();
+    if ((this.#writes.get('all') ?? 0) >= overlap) this.#giveWay();
     if (!commands.some(isWrite)) return [];
-    this.#writes++;
-    const toIndex = faults.length > 0 && commands.some(writesIndex);
-    if (toIndex) this.#indexWrites++;
-    return faults.filter(({ at, inIndex }) =>
-      inIndex ? toIndex && at === this.#indexWrites : at === this.#writes,
-    );
+    const kinds = ['all', this.state, ...(commands.some(writesIndex) ? ['index'] : [])];
+    for (const kind of kinds) this.#writes.set(kind, (this.#writes.get(kind) ?? 0) + 1);
+    return faults.filter(({ at, among = 'all' }) => kinds.includes(among) && this.#writes.get(among) === at);
   }
 
   kill(): void {

@@ -29,6 +29,7 @@ export function recordExecutions(stage: Pick<Stage, 'current'>): void {
         const key = JSON.stringify([step, { ...(payload as object), execution: undefined }]);
         const recorded = replay.get(key)?.shift();
         if (recorded) return recorded;
+        process.state = step;
         const [ending] = await Promise.allSettled([isRedriven || handler(payload)]);
         // An invocation can outlive its execution, but no step follows it.
         if (isRedriven) return new Promise(() => process.kill());

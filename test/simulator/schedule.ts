@@ -65,8 +65,8 @@ export type Action =
 export type Fault = Mishap & {
   /** It strikes at this write of the step, counted from 1. A pipeline is one write, and so is a WAIT. */
   readonly at: number;
-  /** Only writes to the index are counted. */
-  readonly inIndex?: boolean;
+  /** Only the writes to the index are counted, or only those of this state of the state machine. */
+  readonly among?: 'index' | 'Commit' | 'Promote';
   /** The server runs the write first. */
   readonly after?: boolean;
 };

@@ -45,7 +45,8 @@ export class ReaderView implements Watcher {
       const name = RECORDS.get(String(key));
       if (!name) this.#seeEntry(String(key), (reply as Buffer[]).map(String));
       else {
-        const description = JSON.parse(String(reply ?? '') || 'null') ?? undefined;
+        const description =
+          Buffer.isBuffer(reply) && reply.length > 0 ? JSON.parse(String(reply)) : undefined;
         if (this.#isAfterFailover) cohorts[name].content.forgetAfter(description?.lastModified ?? 0);
         cohorts[name].seeDescription(description);
       }

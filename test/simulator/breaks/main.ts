@@ -1,11 +1,14 @@
 // Shows that the simulator can fail: it breaks each rule in turn, and looks for a seed that notices.
 import { Command } from 'commander';
+import { scheduleFor } from '../generate.js';
 import { bundleWorker, launch } from '../launch.js';
 import type { Report } from '../worker.js';
 import { BREAKS } from './table.js';
 
+const SEEDS = Array.from({ length: 3000 }, (_, at) => at + 1);
+
 const options = new Command('npm run simulate:breaks --')
-  .option('--seeds <count>', 'how many schedules to try on each break', Number, 300)
+  .option('--seeds <count>', 'the most schedules to try on each break', Number, 100)
   .option('--rule <numbers...>', 'break only these rules')
   .parse()
   .opts<{ seeds: number; rule?: string[] }>();
@@ -24,8 +27,7 @@ async function passesUnbroken(seed: number): Promise<boolean> {
 
 const verdicts = new Map<number, boolean>();
 
-async function firstFailure(worker: string): Promise<Report | undefined> {
-  const trials = Array.from({ length: options.seeds }, (_, at) => at + 1);
+async function firstFailure(worker: string, trials: readonly number[]): Promise<Report | undefined> {
   for await (const report of launch(worker, { trials })) {
     if (!report.failure) continue;
     const { seed } = report.schedule;
@@ -36,10 +38,14 @@ async function firstFailure(worker: string): Promise<Report | undefined> {
 }
 
 console.log('| Rule | Break | Found by |\n|---|---|---|');
-for (const [at, { rule, what }] of chosen.entries()) {
-  const report = await firstFailure(workers[at]!);
+for (const [at, { rule, what, needs }] of chosen.entries()) {
+  const trials = SEEDS.filter((seed) => needs?.test(JSON.stringify(scheduleFor(seed))) ?? true).slice(
+    0,
+    options.seeds,
+  );
+  const report = await firstFailure(workers[at]!, trials);
   const found = report
     ? `seed ${report.schedule.seed}: ${report.failure!.check}`
-    : `none of ${options.seeds} seeds`;
+    : `none of ${trials.length} seeds`;
   console.log(`| ${rule} | ${what} | ${found} |`);
 }

@@ -4,83 +4,85 @@ export interface Break {
   /** Its number in docs/architecture.md. */
   readonly rule: number;
   readonly what: string;
+  /** To save time, only the schedules whose JSON matches this are tried. */
+  readonly needs?: RegExp;
   readonly edits: readonly Edit[];
 }
 
 // biome-ignore format: a table
 export const BREAKS: readonly Break[] = [
-  { rule: 1, what: 'Work counts as done with no WAIT', edits: [
+  { rule: 1, what: 'Work counts as done with no WAIT', needs: /failover/, edits: [
     ['if (!(refusal instanceof Error)) return shard.primary.waitForReplicas();', 'if (!(refusal instanceof Error)) return;'],
     ['await route.shard.primary.waitForReplicas();', 'if (String(command.key).includes(":cohort:")) await route.shard.primary.waitForReplicas();'],
   ] },
-  { rule: 2, what: 'No WAIT follows a change to the record', edits: [
+  { rule: 2, what: 'No WAIT follows a change to the record', needs: /failover/, edits: [
     ['await route.shard.primary.waitForReplicas();', 'if (!String(command.key).includes(":cohort:")) await route.shard.primary.waitForReplicas();'],
   ] },
   { rule: 3, what: 'A live version keeps its expiry', edits: [
-    ["command('persist', ", "command('exists', "],
+    ["command('persist', keys.bucket(", "command('exists', keys.bucket("],
   ] },
   { rule: 4, what: 'Buckets are unlinked that another version still shares', edits: [
     ['buckets.filter((bucket) => !needed.has(bucket))', 'buckets'],
   ] },
-  { rule: 5, what: 'An older request is not superseded by one that has run', edits: [
+  { rule: 5, what: 'An older request is not superseded by one that has run', needs: /redrive|overlap.*"sync"/, edits: [
     ['[...admitted, ...record.waiters].find(', '[...record.waiters].find('],
   ] },
-  { rule: 5, what: 'The record forgets the result of a request', edits: [
+  { rule: 5, what: 'The record forgets the result of a request', needs: /rollback[^\]]*(disconnect|failover|kill)[^}]*Promote/, edits: [
     ['if (finished) return finished;', ''],
   ] },
-  { rule: 6, what: 'Every move has the same id', edits: [
+  { rule: 6, what: 'A reversed move keeps its id', needs: /rollback[^\]]*(stall|kill).*(rollback|redrive)/, edits: [
     ['.update(JSON.stringify([job.id, now, ends]))', '.update(JSON.stringify([ends.from, ends.to].sort()))'],
   ] },
-  { rule: 7, what: 'Commit neither waits for the replicas nor counts the buckets', edits: [
+  { rule: 7, what: 'Commit neither waits for the replicas nor counts the buckets', needs: /(failover|rewind)[^}]*Commit/, edits: [
     ['await confirmReplicated(store);\n  for (const version of fresh) if (!(await isWhole(store, version))) throw new DamagedVersion(version);', ''],
   ] },
-  { rule: 8, what: 'An unchanged source is skipped in spite of damage', edits: [
+  { rule: 8, what: 'An unchanged source is skipped in spite of damage', needs: /rewind/, edits: [
     ['!record.damage &&\n    !mayLackUnerased(record) &&', '!mayLackUnerased(record) &&'],
     ['if (record.damage) throw new Replan();\n  const live', 'const live'],
   ] },
   { rule: 9, what: 'A version that loses its last pointer is not doomed', edits: [
     ['record.doomed.push(id);', ';'],
   ] },
-  { rule: 10, what: 'A cohort may change its group type', edits: [
+  { rule: 10, what: 'A cohort may change its group type', needs: /retype/, edits: [
     ['if (groupType === record.groupType || !(record.live || record.move || record.damage)) return;', 'return;'],
   ] },
-  { rule: 11, what: 'An automatic request replaces a manual one', edits: [
+  { rule: 11, what: 'An automatic request replaces a manual one', needs: /overlap.*automatic/, edits: [
     ['!newer.automatic || older.automatic || olderIsRedrive', 'true'],
   ] },
   { rule: 12, what: 'A rollback or a delete does not pause', edits: [
     ['if (pausing) record.paused = { reason: pausing, at: now };', ''],
   ] },
-  { rule: 12, what: 'A rollback rejects nothing', edits: [
+  { rule: 12, what: 'A rollback rejects nothing', needs: /rollback.*"sync"/, edits: [
     ['keepOnly(record, [...record.rejected.filter((other) => other !== digest), digest].slice(-REJECTED_KEPT));', ';'],
   ] },
-  { rule: 13, what: 'lastModified follows the clock back', edits: [
+  { rule: 13, what: 'lastModified follows the clock back', needs: /"leases":-3/, edits: [
     ['Math.max(lastModified + 1, now)', 'now'],
   ] },
-  { rule: 14, what: 'A shard that is behind is not damage', edits: [
+  { rule: 14, what: 'A shard that is behind is not damage', needs: /"shards":3.*rewind/, edits: [
     ["Math.min(...found) < reading.floor ? 'shard-behind' : undefined", 'undefined'],
   ] },
-  { rule: 14, what: 'A shard that is ahead is not damage', edits: [
+  { rule: 14, what: 'A shard that is ahead is not damage', needs: /"shards":3.*rewind/, edits: [
     ["if (highest(reading) > (record.generation?.issued ?? 0)) return 'record-behind';", ''],
   ] },
-  { rule: 15, what: 'A request displaces others before it is checked', edits: [
+  { rule: 15, what: 'A request displaces others before it is checked', needs: /overlap":\d+},{"do":"rollback"/, edits: [
     ['if (isSuperseding(job)) assertPrecondition(record, job);', ''],
   ] },
   { rule: 16, what: 'A newer format is not refused', edits: [
     ['if (known && Number(needed) <= FORMAT) return;', 'return;'],
   ] },
-  { rule: 17, what: 'A group type takes a second id scheme', edits: [
+  { rule: 17, what: 'A group type takes a second id scheme', needs: /retype/, edits: [
     ['if (current) assertMayReplace(groupType, { current, wanted }, users);', ''],
   ] },
-  { rule: 18, what: 'A push is answered with no WAIT', edits: [
+  { rule: 18, what: 'A push is answered with no WAIT', needs: /"push"[^\]]*failover/, edits: [
     ['await route.shard.primary.waitForReplicas();', 'if (!/:inbox:|@pushed/.test(String(command.key))) await route.shard.primary.waitForReplicas();'],
   ] },
-  { rule: 18, what: 'Pushes leave the inbox when their move starts', edits: [
+  { rule: 18, what: 'Pushes leave the inbox when their move starts', needs: /"push"[^\]]*(kill|stall).*rollback/, edits: [
     ['beginRecording(record, record.move, job.settings);', 'beginRecording(record, record.move, job.settings); if (record.inbox && ends.pushes) record.inbox.applied = ends.pushes;'],
   ] },
-  { rule: 19, what: 'Stored versions are not checked against the erased ids', edits: [
+  { rule: 19, what: 'Stored versions are not checked against the erased ids', needs: /erase/, edits: [
     ['(record.versions[id]!.checked ?? 0) < (record.erasures?.erasedAt ?? 0)', 'false'],
   ] },
-  { rule: 19, what: 'A witness that is ahead stops nothing', edits: [
+  { rule: 19, what: 'A witness that is ahead stops nothing', needs: /"shards":3.*"erase".*rewind/, edits: [
     ['witnessed > head.revision ?', 'false ?'],
   ] },
 ];

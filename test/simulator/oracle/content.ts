@@ -29,7 +29,7 @@ export class Content {
   /** For each operation, the people whom an erasure may have taken out of what it brought. */
   readonly #doubts = new Map<Operation, People>();
   /** For each rollback, the versions that were live before it and that it may find as the previous one. */
-  readonly #previous = new Map<Operation, { choices: Version[]; oldest: number }>();
+  readonly #previous = new Map<Operation, { choices: Version[]; oldest: number; live: Version }>();
 
   get live(): Version {
     return this.versions.at(-1)!;
@@ -40,7 +40,7 @@ export class Content {
     if (!operation.is('rollback')) return;
     const choices = this.#previousChoices();
     const oldest = this.versions.indexOf(choices.at(-1) ?? this.live);
-    this.#previous.set(operation, { choices, oldest });
+    this.#previous.set(operation, { choices, oldest, live: this.live });
   }
 
   /** For an operation that has surely changed nothing. */
@@ -100,6 +100,13 @@ export class Content {
     return this.#operations.every(
       (other) => other === operation || precedes(other, operation) || precedes(operation, other),
     );
+  }
+
+  /** Whether a rollback that was cut short has surely been promoted. */
+  hasRolledBack(operation: Operation): boolean {
+    const { live = this.live } = this.#previous.get(operation) ?? {};
+    const isChanged = live.content && this.live.content && !mayEqual(live.content, this.live.content);
+    return Boolean(isChanged) && this.#operations.includes(operation) && this.ranAlone(operation);
   }
 
   /** No push waits any more. So each that was stored has been applied, unless something may have dropped it. */

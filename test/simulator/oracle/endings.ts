@@ -24,7 +24,17 @@ export function judgeEnding(
     const said = ending instanceof Error ? `${ending.name}: ${ending.message}` : JSON.stringify(ending);
     return `${operation.step.do} ${show(operation.people)} of ${cohort.name} had no reason to end with ${said}`;
   });
-  if (!(ending instanceof Error)) noteRejections(oracle, cohort, operation, ending);
+  if (ending instanceof Error) operation.isGroundless = isGroundless(oracle, cohort, operation, ending);
+  else noteRejections(oracle, cohort, operation, ending);
+  // Each is judged again, as the request that displaced it may only now have been refused.
+  for (const loser of cohort.operations.filter(({ isOutranked }) => isOutranked)) {
+    const hasRival = cohort.operations.some((other) => mayOutrank(other, loser));
+    demand(
+      hasRival,
+      'order',
+      () => `A ${loser.step.do} of ${cohort.name} is superseded, and no newer valid request outranks it.`,
+    );
+  }
 }
 
 function mayFail({ faults }: Oracle, cohort: Cohort, operation: Operation, error: Error): boolean {
@@ -66,7 +76,8 @@ function mayEndAs(cohort: Cohort, operation: Operation, { outcome, size }: Parti
   if (outcome === 'held') return operation.is('sync') && mayBeHeld(cohort, operation);
   if (outcome === 'superseded') {
     if (met.pause && (step.automatic || operation.is('push'))) return true;
-    return operation.replacesContent && cohort.operations.some((other) => mayOutrank(other, operation));
+    operation.isOutranked = true;
+    return operation.replacesContent;
   }
   if (isRedrive || !operation.is('sync')) return outcome === 'promoted' || outcome === 'unchanged';
   if (step.automatic && !met.noPause) return false;
@@ -88,8 +99,19 @@ function mayBeHeld(cohort: Cohort, { step, people, met, accept }: Operation): bo
 
 /** Rule 11: an automatic request replaces a manual one only if that is a redrive. */
 function mayOutrank(other: Operation, operation: Operation): boolean {
-  const isNewer = other !== operation && other.replacesContent && other.requested > originOf(operation);
+  const isNewer =
+    other !== operation &&
+    other.replacesContent &&
+    !other.isGroundless &&
+    other.requested > originOf(operation);
   return isNewer && (!other.step.automatic || Boolean(operation.step.automatic) || operation.isRedrive);
+}
+
+/** Rule 15. Only a delete, a loss or a setting takes away a previous version that a rollback was admitted for. */
+function isGroundless({ faults }: Oracle, cohort: Cohort, operation: Operation, { name }: Error): boolean {
+  const mayHaveLostGrounds =
+    faults.has('rewind') || wasGiven(cohort, 'keepPrevious') || operation.met.noVersion;
+  return operation.is('rollback') && name === 'WrongState' && !mayHaveLostGrounds;
 }
 
 function originOf({ isRedrive, start }: Operation): number {

@@ -48,7 +48,7 @@ export class Oracle {
     return operation;
   }
 
-  /** A redrive finishes its work, or if a newer request has succeeded since, changes nothing. */
+  /** A redrive finishes its work, or if that is done or a newer request has succeeded since, changes nothing. */
   beginRedrive(original: Operation): Operation {
     const { step, to, accept, requested } = original;
     const operation = Object.assign(new Operation(step, this.tick()), { to, accept, requested });
@@ -59,7 +59,7 @@ export class Oracle {
       (newer) => newer.replacesContent && newer.succeeded && !newer.step.automatic && newer.start > requested,
     );
     cohort.operations.push(operation);
-    if (!isOverruled) cohort.begin(operation);
+    if (!isOverruled && !cohort.content.hasRolledBack(original)) cohort.begin(operation);
     this.#update();
     return operation;
   }

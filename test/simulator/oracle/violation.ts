@@ -6,6 +6,7 @@ export type Check =
   | 'no leak'
   | 'erased'
   | 'outcome'
+  | 'order'
   | 'history'
   | 'pins'
   | 'pause'
