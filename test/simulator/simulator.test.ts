@@ -61,7 +61,7 @@ test('a broken rule is found, and its schedule shrinks to the steps that matter'
     groupType: 'Hashed',
     steps: [
       { do: 'sync', people: 'ab', faults: [{ kind: 'disconnect', at: 20 }] },
-      { do: 'verify' },
+      { do: 'pause' },
       { do: 'sync', people: 'bc', settings: { partitions: 2 } },
     ],
   };

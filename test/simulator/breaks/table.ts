@@ -27,7 +27,7 @@ export const BREAKS: readonly Break[] = [
   { rule: 5, what: 'An older request is not superseded by one that has run', needs: /redrive|overlap.*"sync"/, edits: [
     ['[...admitted, ...record.waiters].find(', '[...record.waiters].find('],
   ] },
-  { rule: 5, what: 'The record forgets the result of a request', needs: /rollback[^\]]*(disconnect|failover|kill)[^}]*Promote/, edits: [
+  { rule: 5, what: 'The record forgets the result of a request', needs: /rollback[^\]]*(disconnect|failover|kill)","at":[789],"among":"Promote/, edits: [
     ['if (finished) return finished;', ''],
   ] },
   { rule: 6, what: 'A reversed move keeps its id', needs: /rollback[^\]]*(stall|kill).*(rollback|redrive)/, edits: [
@@ -36,9 +36,13 @@ export const BREAKS: readonly Break[] = [
   { rule: 7, what: 'Commit neither waits for the replicas nor counts the buckets', needs: /(failover|rewind)[^}]*Commit/, edits: [
     ['await confirmReplicated(store);\n  for (const version of fresh) if (!(await isWhole(store, version))) throw new DamagedVersion(version);', ''],
   ] },
-  { rule: 8, what: 'An unchanged source is skipped in spite of damage', needs: /rewind/, edits: [
+  { rule: 8, what: 'An unchanged source is skipped in spite of damage', needs: /"shards":3.*"keeps":0.9/, edits: [
     ['!record.damage &&\n    !mayLackUnerased(record) &&', '!mayLackUnerased(record) &&'],
     ['if (record.damage) throw new Replan();\n  const live', 'const live'],
+  ] },
+  { rule: 8, what: 'A lost record is not damage', needs: /"shards":3.*"keeps":0,/, edits: [
+    ["noteDamage(record, 'record-lost');\n  awaitForgottenWriters(", 'awaitForgottenWriters('],
+    ["if (highest(reading) > (record.generation?.issued ?? 0)) return 'record-behind';", ''],
   ] },
   { rule: 9, what: 'A version that loses its last pointer is not doomed', edits: [
     ['record.doomed.push(id);', ';'],

@@ -17,6 +17,11 @@ import { Shard } from './shard.js';
 
 const KEYS_A_PAGE = 20;
 
+/** Nothing dials it. The real server's port would not do, as errors that name it are stored. */
+export function addressOf(shard: number): [host: string, port: number] {
+  return [`shard-${shard}.invalid`, 6379];
+}
+
 /** One connection to a shard. */
 export interface Link {
   readonly address: string;
@@ -44,12 +49,12 @@ export class Network {
   readonly #addresses: [host: string, port: number][];
   #fullUntil = 0;
 
-  constructor({ client, port }: Server, loop: Loop, watcher: Watcher, options: NetworkOptions) {
+  constructor({ client }: Server, loop: Loop, watcher: Watcher, options: NetworkOptions) {
     this.#loop = loop;
     this.#watcher = watcher;
     this.#options = options;
     this.#shards = Array.from({ length: options.shards }, (_, database) => new Shard(client, database));
-    this.#addresses = this.#shards.map((_, at) => [at === 0 ? '127.0.0.1' : `shard-${at}.invalid`, port]);
+    this.#addresses = this.#shards.map((_, at) => addressOf(at));
   }
 
   get isCluster(): boolean {

@@ -7,7 +7,7 @@ import type { Stage, Watcher } from '../stage.js';
 import { wordsOf } from '../wire.js';
 import { replaceGlobals } from './globals.js';
 import { Loop } from './loop.js';
-import { Network } from './network.js';
+import { addressOf, Network } from './network.js';
 import { replaceSeam } from './seam.js';
 
 /** Every hash then keeps its fields in the order in which they were written. */
@@ -15,7 +15,7 @@ export const SERVER_ARGS = ['--hash-max-listpack-entries', '100000', '--hash-max
 
 /** Runs trials in lockstep and in virtual time, so that a schedule always sends the same commands. */
 export class VirtualStage implements Stage {
-  readonly url: string;
+  readonly url = `redis://${addressOf(0).join(':')}`;
   readonly leaseSeconds = 4;
   readonly isVirtual = true;
   /** Is given a line for each exchange with Redis. */
@@ -27,7 +27,6 @@ export class VirtualStage implements Stage {
   #trace = createHash('sha1');
 
   constructor(server: Server) {
-    this.url = server.url;
     this.#server = server;
     replaceGlobals(this.#loop);
     replaceSeam(() => this.#network);
