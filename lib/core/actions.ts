@@ -1,6 +1,7 @@
 import { HANDED_BACK } from '../contract/layout.js';
 import type { Action } from '../contract/request.js';
 import type { Job } from '../contract/steps.js';
+import { DELETED } from './group-type.js';
 import {
   anyState,
   canCompare,
@@ -29,7 +30,7 @@ export interface ActionRules {
 export const ACTIONS: Readonly<Record<Action, ActionRules>> = {
   sync:      { readOnly: false, superseding: true,  urgent: false, pausing: undefined,            precondition: anyState },
   rollback:  { readOnly: false, superseding: true,  urgent: true,  pausing: 'it was rolled back', precondition: canRollBack },
-  delete:    { readOnly: false, superseding: true,  urgent: true,  pausing: 'it was deleted',     precondition: anyState },
+  delete:    { readOnly: false, superseding: true,  urgent: true,  pausing: DELETED,     precondition: anyState },
   release:   { readOnly: false, superseding: true,  urgent: false, pausing: HANDED_BACK,          precondition: canRelease },
   repair:    { readOnly: false, superseding: false, urgent: false, pausing: undefined,            precondition: canRepair },
   reconcile: { readOnly: false, superseding: false, urgent: false, pausing: undefined,            precondition: canReconcile },

@@ -66,6 +66,14 @@ export function takeTurn(
   return { kind: 'go' };
 }
 
+/** The start of a new request. Even if the clock has stepped back, it comes after all that the record knows. */
+export function startAfterAll(record: CohortRecord | undefined, now: number): number {
+  const known = record
+    ? [record.newest.manual, record.newest.automatic, record.lease, ...record.waiters]
+    : [];
+  return Math.max(now, ...known.map((ticket) => (ticket?.startedAt ?? 0) + 1));
+}
+
 /** A lease that has lapsed is still its holder's until someone else reclaims it. */
 export function mayContinue(record: CohortRecord, job: Job): boolean {
   return record.lease?.id === job.id && !record.waiters.some((waiter) => interrupts(waiter, job));

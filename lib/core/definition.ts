@@ -6,8 +6,8 @@ import type { SettingName, SettingOverrides, Settings } from '../contract/settin
 import { resolveSettings } from '../contract/settings.js';
 import { secondsIn } from '../contract/spans.js';
 import type { Definition, Rules, StoredSource } from './definition-schema.js';
+import { hasStoredIds } from './group-type.js';
 import type { CohortRecord, Draft } from './record.js';
-import { hasStoredIds } from './record.js';
 
 /** The settings about retention, which a sync remembers. Any other holds for its request alone. */
 const REMEMBERED: readonly SettingName[] = ['keepPrevious', 'keepChanges', 'maxChangeBytes'];

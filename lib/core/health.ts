@@ -1,8 +1,8 @@
 // What the record keeps only for `status` and the metrics. No decision about the index rests on any of it.
 
 import type { Job } from '../contract/steps.js';
-import { ACTIONS } from './actions.js';
 import { staleAfterIn } from './definition.js';
+import { DELETED } from './group-type.js';
 import type { CohortRecord, Draft } from './record.js';
 
 type Figures = NonNullable<Draft['figures']>;
@@ -15,7 +15,7 @@ export function isStale(record: CohortRecord, now: number): boolean {
 }
 
 export function isDeleted({ live, paused }: CohortRecord): boolean {
-  return !live && paused?.reason === ACTIONS.delete.pausing;
+  return !live && paused?.reason === DELETED;
 }
 
 /** A sync has found or made the index equal to its source. */

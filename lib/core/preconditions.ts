@@ -3,8 +3,8 @@
 import { describeDamage } from '../contract/damage.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import type { Job } from '../contract/steps.js';
+import { mayChangeType } from './group-type.js';
 import type { CohortRecord } from './record.js';
-import { hasStoredIds } from './record.js';
 import { rollbackToken, targetOf } from './targets.js';
 
 export type Precondition = (record: CohortRecord, job: Job) => void;
@@ -13,7 +13,7 @@ export const anyState: Precondition = () => {};
 
 /** Refuses a request of any action that would change the group type under stored ids (rule 10). */
 export const keepsGroupType: Precondition = (record, { groupType = record.groupType }) => {
-  if (groupType === record.groupType || !hasStoredIds(record)) return;
+  if (groupType === record.groupType || mayChangeType(record)) return;
   throw refusal(
     record,
     `has the group type ${quoted(record.groupType)}, which cannot change to ${quoted(groupType)}. ` +

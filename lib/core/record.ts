@@ -112,9 +112,15 @@ export const recordSchema = z.object({
   doomedBuckets: z.array(z.string()).optional(),
 
   // Who is at work.
-  /** Its `idScheme` is the one in which the holder reads the cohort's first version. */
   lease: ticketSchema
-    .extend({ until: time, progress: progressSchema, idScheme: idSchemeSchema.optional() })
+    .extend({
+      until: time,
+      progress: progressSchema,
+      /** The scheme in which the holder reads the cohort's first version. */
+      idScheme: idSchemeSchema.optional(),
+      /** The holder is removing the ids of the old group type, so no input may store any. */
+      changesType: z.boolean().optional(),
+    })
     .optional(),
   /** When each worker's right to write to the index ends. */
   writers: z.record(z.string(), time),
@@ -246,19 +252,4 @@ export function describe(record: CohortRecord): Description | undefined {
 /** What a version has taken in of an input. Revision 0 is nothing. */
 export function heldBy(record: CohortRecord, id: string | undefined, input: string): Readonly<Held> {
   return versionOf(record, id)?.holds?.[input] ?? { revision: 0 };
-}
-
-/** Whether anything is stored under the cohort's group type, or may be. Until then the type can change (rule 10). */
-export function hasStoredIds({ live, move, damage, holdsIdsSince }: CohortRecord): boolean {
-  return Boolean(live || move || damage) || holdsIdsSince !== undefined;
-}
-
-/** Notes that an input is about to store ids outside the versions, which keeps the group type from changing. */
-export function holdIds(record: Draft, now: number): void {
-  record.holdsIdsSince ??= now;
-}
-
-/** Whether ids that were made for the cohort as it stood still fit it. After a delete, they may not. */
-export function takesSameIds(before: CohortRecord, after: CohortRecord | undefined): boolean {
-  return before.groupType === after?.groupType && before.holdsIdsSince === after.holdsIdsSince;
 }

@@ -4,6 +4,7 @@ import type { Result } from '../contract/result.js';
 import type { Content, Job } from '../contract/steps.js';
 import { ACTIONS, assertPrecondition, isReadOnly } from '../core/actions.js';
 import { contentDigestOf } from '../core/content.js';
+import { beginTypeChange, hasStoredIds } from '../core/group-type.js';
 import { renewLease } from '../core/leases.js';
 import { dropMove, returnsToLive, reverseMove, startMove } from '../core/moves.js';
 import type { CohortRecord, Draft, Move } from '../core/record.js';
@@ -20,6 +21,8 @@ export type Decision =
   | { next: 'Snapshot' | 'Commit' }
   | { next: 'Wait'; wait: Wait }
   | { next: 'Release' }
+  /** The inputs must first lose their ids of the old group type. */
+  | { next: 'ChangeType' }
   | { next: 'Diff'; move: Move }
   | { next: 'Done'; result: Result };
 
@@ -28,7 +31,13 @@ export function decideNextStep(record: Draft, job: Job, now: number): Decision {
   if (job.action === 'dry-run') return { next: 'Ingest', content: job.content! };
   if (isReadOnly(job)) return waitIfWriting(record, job, now) ?? { next: 'Snapshot' };
 
-  record.groupType = job.groupType ?? record.groupType;
+  if (job.groupType !== undefined && job.groupType !== record.groupType) {
+    if (hasStoredIds(record)) {
+      beginTypeChange(record);
+      return { next: 'ChangeType' };
+    }
+    record.groupType = job.groupType;
+  }
   if (job.action === 'reconcile' && isIdle(record, job))
     return { next: 'Done', result: endIdle(record, job, now) };
 

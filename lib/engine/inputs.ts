@@ -74,3 +74,12 @@ export async function readEditRevisions(store: Store, cohort: string): Promise<C
   for (const { name, edits } of INPUTS) if (edits) revisions[name] = await edits.readRevision(store, cohort);
   return revisions;
 }
+
+/** Unlinks all that the inputs store for a cohort. The write that follows must forget them. */
+export async function removeInputs(store: Store, cohort: string): Promise<void> {
+  for (const input of INPUTS) await input.remove?.(store, cohort);
+}
+
+export function forgetInputs(record: Draft): void {
+  for (const input of INPUTS) input.forget?.(record);
+}

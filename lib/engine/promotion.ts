@@ -14,7 +14,7 @@ import type { Period } from '../core/version.js';
 import type { Input } from '../feature/input.js';
 import { addToHistory } from '../history/rules.js';
 import { INPUTS } from './features.js';
-import { settleInputs } from './inputs.js';
+import { forgetInputs, settleInputs } from './inputs.js';
 
 export interface Findings {
   /** The buckets in which the move's change set has a key. Absent, it has no whole change set. */
@@ -29,7 +29,7 @@ export function promoteMove(record: Draft, job: Job, now: number, findings: Find
   const isSync = move.action === 'sync';
 
   settleInputs(record, (input) => heldBy(record, move.to, input).revision, { isWhole: isSync });
-  if (move.action === 'delete') for (const input of INPUTS) input.forget?.(record);
+  if (move.action === 'delete') forgetInputs(record);
   const cause = promotion.keptContent ? causeOfEdit(record, promotion) : undefined;
   addToHistory(record, promotion, { changeBuckets: findings.changeBuckets, cause }, job.settings);
 

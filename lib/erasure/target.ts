@@ -2,9 +2,9 @@
 
 import { CohortSyncError, isError, quoted } from '../contract/errors.js';
 import { DEFAULT_SETTINGS } from '../contract/settings.js';
+import { hasStoredIds } from '../core/group-type.js';
 import { isDeleted } from '../core/health.js';
 import { isProvisional } from '../core/invariants.js';
-import { hasStoredIds } from '../core/record.js';
 import type { WorkContext } from '../feature/work.js';
 import { Pacer } from '../redis/pacer.js';
 import { Keys } from '../store/keys.js';

@@ -4,8 +4,8 @@ import type { IdSieve } from '../blocks/erased-ids.js';
 import { isErased } from '../blocks/erased-ids.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import { NO_SCHEME } from '../contract/id-scheme.js';
+import { takesSameIds } from '../core/group-type.js';
 import type { CohortRecord } from '../core/record.js';
-import { takesSameIds } from '../core/record.js';
 import { keepingErasedOut } from '../erasure/list.js';
 import { assertReadsIn } from '../schemes/rules.js';
 import { readScheme, storedIds } from '../schemes/stored-ids.js';
@@ -41,7 +41,7 @@ async function storePins(store: Store, found: CohortRecord, now: number, change:
   const before = await readPinState(store, found);
   if (pin !== 'none') await assertRoom(store, cohort, before.count, ids);
   const { record: begun } = await updateRecord(store, cohort, (current, at) => {
-    if (current.groupType !== found.groupType) throw deletedMeanwhile(cohort);
+    if (current.groupType !== found.groupType || current.lease?.changesType) throw deletedMeanwhile(cohort);
     assertReadsIn(current, scheme);
     beginPinning(current, at, before);
   });

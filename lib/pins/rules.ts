@@ -2,9 +2,10 @@
 // Their revision follows the clock, and rises with every change.
 
 import * as z from 'zod';
+import { holdIds } from '../core/group-type.js';
 import { partOfRecord } from '../core/part.js';
 import type { CohortRecord, Draft } from '../core/record.js';
-import { heldBy, holdIds } from '../core/record.js';
+import { heldBy } from '../core/record.js';
 
 export const PINS = 'pins';
 

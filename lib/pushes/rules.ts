@@ -5,9 +5,10 @@ import * as z from 'zod';
 import { describeDamage } from '../contract/damage.js';
 import { isError } from '../contract/errors.js';
 import type { Job } from '../contract/steps.js';
+import { holdIds } from '../core/group-type.js';
 import { partOfRecord } from '../core/part.js';
 import type { CohortRecord, Draft } from '../core/record.js';
-import { holdIds, versionOf } from '../core/record.js';
+import { versionOf } from '../core/record.js';
 import type { Release, Waiting } from '../feature/input.js';
 import { coveredBy } from '../feature/input.js';
 
@@ -144,7 +145,7 @@ export function settlePushes(record: Draft, upTo: number, isWhole: boolean): voi
 /** Forgets the inbox, once a delete has removed it along with the members. */
 export function clearInbox(record: Draft): void {
   const inbox = inboxPart.of(record);
-  if (inbox) inboxPart.set(record, emptyState(record, inbox.applied));
+  if (inbox) inboxPart.set(record, emptyState(record, Math.max(inbox.applied, inbox.revision)));
 }
 
 /** Whether pushes could be applied, and no request is about to. It would first finish any move. */

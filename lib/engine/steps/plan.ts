@@ -4,6 +4,7 @@ import type { Job, Run } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
 import { type Turn, takeTurn } from '../../core/admission.js';
 import { lacksGeneration } from '../../core/generation.js';
+import { endTypeChange } from '../../core/group-type.js';
 import { isProvisional } from '../../core/invariants.js';
 import { hasWriters } from '../../core/leases.js';
 import { anyState } from '../../core/preconditions.js';
@@ -14,6 +15,7 @@ import { leavePlace } from '../../store/queue.js';
 import type { Change } from '../../store/record-store.js';
 import { type Update, updateRecord } from '../../store/record-store.js';
 import { registration } from '../../store/registry.js';
+import { confirmReplicated } from '../../store/store.js';
 import { checkForLoss } from '../checks/loss.js';
 import { warnOfEviction } from '../checks/memory.js';
 import { fingerprintUndone } from '../checks/rejected.js';
@@ -22,8 +24,9 @@ import { type CohortLease, withLease } from '../cohort-lease.js';
 import type { StepContext } from '../context.js';
 import { type Decision, decideNextStep } from '../decide.js';
 import { INPUTS } from '../features.js';
-import { hasOutdatedVersion, observeInputs } from '../inputs.js';
+import { forgetInputs, hasOutdatedVersion, observeInputs, removeInputs } from '../inputs.js';
 import { resetLossDetection, sealShards } from '../moving/generations.js';
+import { asWriter } from '../moving/writer-lease.js';
 import { seekPlace } from '../place.js';
 import { reportDamage, reportResult } from '../report.js';
 import type { PlanTask } from '../request.js';
@@ -111,11 +114,22 @@ async function admit(
   return update;
 }
 
-async function decide(lease: CohortLease): Promise<Decision> {
+async function decide(lease: CohortLease): Promise<Exclude<Decision, { next: 'ChangeType' }>> {
+  const { store, job } = lease;
   await inspect(lease);
   const what = await lease.context.indexHost.prepare(lease);
   if (what) return { next: 'Wait', wait: { what } };
-  return (await lease.update((record, now) => decideNextStep(record, lease.job, now))).value;
+  const { value: decision } = await lease.update((record, now) => decideNextStep(record, job, now));
+  if (decision.next !== 'ChangeType') return decision;
+
+  // As a writer, so that a late invocation of this step cannot remove ids of the new type.
+  await asWriter(lease, () => removeInputs(store, job.cohort));
+  await confirmReplicated(store);
+  await lease.update((record) => {
+    forgetInputs(record);
+    endTypeChange(record, job.groupType!);
+  });
+  return decide(lease);
 }
 
 /** Looks for what Redis has lost, and makes sure that a later loss will show. */

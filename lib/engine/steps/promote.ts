@@ -9,7 +9,7 @@ import { checkForLoss } from '../checks/loss.js';
 import { fingerprintUndone } from '../checks/rejected.js';
 import { withLease } from '../cohort-lease.js';
 import type { StepContext } from '../context.js';
-import { INPUTS } from '../features.js';
+import { removeInputs } from '../inputs.js';
 import { asWriter } from '../moving/writer-lease.js';
 import { promoteMove } from '../promotion.js';
 import { publishPromotion } from '../promotion-event.js';
@@ -35,7 +35,7 @@ export async function promote(run: Run, context: StepContext): Promise<Run> {
       // As a writer, so that a late invocation of this step cannot take the markers of the next load.
       await asWriter(lease, async () => {
         await removeMarkers(store, job.cohort);
-        if (move.action === 'delete') for (const input of INPUTS) await input.remove?.(store, job.cohort);
+        if (move.action === 'delete') await removeInputs(store, job.cohort);
       });
       await confirmReplicated(store);
     }

@@ -10,9 +10,10 @@ import type { Job } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
 import type { Defining } from '../../core/definition.js';
 import { appliesTo, defineByPush, settingsFor } from '../../core/definition.js';
+import { hasStoredIds } from '../../core/group-type.js';
 import { isProvisional } from '../../core/invariants.js';
 import type { Draft } from '../../core/record.js';
-import { type CohortRecord, hasStoredIds, newRecord } from '../../core/record.js';
+import { type CohortRecord, newRecord } from '../../core/record.js';
 import { command } from '../../redis/commands.js';
 import { requireWantedScheme, withDefinedScheme } from '../../schemes/stored-ids.js';
 import { definingOf } from '../../store/defining.js';
@@ -123,6 +124,11 @@ function assertTakesPushes(store: Store, cohort: string, record: CohortRecord | 
 
 /** The push's group type, or else its config's, becomes the cohort's if nothing is stored under another (rule 10). */
 function openCohort(record: Draft, push: Push, config: Defining | undefined, now: number): void {
+  if (record.lease?.changesType)
+    throw new CohortSyncError(
+      'RedisUnavailable',
+      `Cohort ${quoted(record.cohort)} is changing its group type. Try again.`,
+    );
   const ofConfig = config && appliesTo(record, config) ? config.listed?.groupType : undefined;
   const groupType = push.groupType ?? ofConfig ?? record.groupType;
   if (groupType !== record.groupType && (hasStoredIds(record) || (record.lease && !isReadOnly(record.lease))))

@@ -3,7 +3,8 @@
 
 import { withoutIds } from '../../blocks/changes.js';
 import { CohortSyncError } from '../../contract/errors.js';
-import { newId, takesSameIds } from '../../core/record.js';
+import { takesSameIds } from '../../core/group-type.js';
+import { newId } from '../../core/record.js';
 import { readErasures } from '../../erasure/list.js';
 import { command, transaction } from '../../redis/commands.js';
 import { unlinkKeys } from '../../store/buckets.js';

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isError, PASSING_ERRORS } from '../../contract/errors.js';
 import type { Request } from '../../contract/request.js';
 import type { Result } from '../../contract/result.js';
+import { startAfterAll } from '../../core/admission.js';
 import { giveUp } from '../../engine/give-up.js';
 import { readRecord } from '../../store/record-store.js';
 import { refuseReplica, withStore } from '../../store/store.js';
@@ -13,7 +14,7 @@ export async function runRequest(request: Request, options: LocalOptions): Promi
   const { location, signal } = options;
   // Requests are ordered by their start, so all machines take it from one clock. Asking first also
   // makes a wrong address fail at once, where a step would retry.
-  const { now } = await withStore(
+  const { record, now } = await withStore(
     location,
     async (store) => {
       await refuseReplica(store);
@@ -24,7 +25,9 @@ export async function runRequest(request: Request, options: LocalOptions): Promi
   const id = randomUUID();
 
   try {
-    return await execute({ id, request, startedAt: now }, localTask(options), { signal });
+    return await execute({ id, request, startedAt: startAfterAll(record, now) }, localTask(options), {
+      signal,
+    });
   } catch (error) {
     // After a permanent error, the handler has done this already.
     if (isError(error, ...PASSING_ERRORS)) await giveUp(location, { id, cohort: request.cohort }, error);
