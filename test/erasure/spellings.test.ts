@@ -115,7 +115,9 @@ test('the packer and the sieve leave out what a plain model does', () => {
 
       const [all, kept, erased] = [[], [], []];
       for (const { person, mask } of people) {
-        const mixed = [...person.id].map((letter, at) => ((mask >> at) & 1 ? letter.toUpperCase() : letter));
+        const mixed = Array.from(person.id).map((letter, at) =>
+          (mask >> at) & 1 ? letter.toUpperCase() : letter,
+        );
         for (const id of [person.id, person.id.toLowerCase(), mixed.join('')]) {
           all.push(id);
           (listed.has(person.isCaseless ? id.toLowerCase() : id) ? erased : kept).push(id);
