@@ -28,7 +28,7 @@ const MISHAPS: Readonly<Record<Mishap['kind'], number>> = {
   stall: 4,
   disconnect: 2,
   failover: 5,
-  rewind: 4,
+  rewind: 6,
   full: 1,
   clock: 2,
 };
@@ -44,7 +44,7 @@ const WRITES: Partial<Record<Action, number>> = {
   delete: 65,
 };
 const USUAL_WRITES = 105;
-const WRITES_AMONG = { index: 3, Commit: 32, Promote: 12 };
+const WRITES_AMONG = { index: 3, Plan: 3, Commit: 32, Promote: 12 };
 
 const SETTINGS: Readonly<Record<string, readonly number[]>> = {
   partitions: [2, 3],
@@ -71,7 +71,6 @@ class Generator {
   readonly #random: Random;
   readonly #steps: Step[] = [];
   readonly #exports: People[] = [];
-  readonly #shards: number;
   readonly #keepsLong: boolean;
   readonly #hasTwoCohorts: boolean;
   /** Most steps are about these few, so that they meet. */
@@ -80,7 +79,6 @@ class Generator {
   constructor(seed: number) {
     this.#seed = seed;
     this.#random = new Random(seed);
-    this.#shards = this.#random.pick([1, 1, 3]);
     this.#keepsLong = this.#random.chance(0.15);
     this.#hasTwoCohorts = this.#random.chance(0.2);
     this.#favourites = this.#someone() | this.#someone() | this.#someone();
@@ -94,7 +92,8 @@ class Generator {
     while (this.#steps.length < length) this.#add(this.#nextAction(), 0.5, 0.35);
     return {
       seed: this.#seed,
-      shards: this.#shards,
+      // One shard is quicker, but if it goes back, all of Redis does.
+      shards: random.chance(this.#has('rewind') ? 0.85 : 0.25) ? 3 : 1,
       groupType: random.pick(GROUP_TYPES),
       ...(this.#keepsLong && { keepsLong: true }),
       steps: this.#steps,
@@ -187,7 +186,9 @@ class Generator {
   #fault(action: Action, writes: number, beside: readonly Fault[]): Fault {
     const random = this.#random;
     const among =
-      writes > 60 && random.chance(0.5) && random.pick(['index', 'index', 'Commit', 'Promote'] as const);
+      writes > 60 &&
+      random.chance(0.5) &&
+      random.pick(['index', 'index', 'Plan', 'Commit', 'Promote'] as const);
     // A shard that went back would bring back the other group type, or the entries that were tampered with.
     const mayRewind =
       !this.#has('rewind') &&
@@ -208,8 +209,8 @@ class Generator {
     if (kind !== 'rewind') return { kind };
     return {
       kind,
-      shard: random.below(this.#shards),
-      keeps: random.pick([0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.97]),
+      shard: random.below(3),
+      loses: random.pick([1, 2, 3, 4, 6, 10, 20, 30, 50, 'all', 'all'] as const),
     };
   }
 

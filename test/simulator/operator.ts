@@ -49,7 +49,7 @@ export class Operator {
     const to = step.back === undefined ? undefined : (numbers.at(-1 - step.back) ?? numbers[0] ?? 1);
     const operation = this.#oracle.begin(step, { to, accept });
     const process = new Process(step);
-    process.onRequest = () => (operation.requested = Math.min(operation.requested, this.#oracle.tick()));
+    process.onRequest = () => this.#oracle.noteRequest(operation);
     return this.#follow(operation, process, () => this.#call(operation));
   }
 

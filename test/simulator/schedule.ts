@@ -66,7 +66,7 @@ export type Fault = Mishap & {
   /** It strikes at this write of the step, counted from 1. A pipeline is one write, and so is a WAIT. */
   readonly at: number;
   /** Only the writes to the index are counted, or only those of this state of the state machine. */
-  readonly among?: 'index' | 'Commit' | 'Promote';
+  readonly among?: 'index' | 'Plan' | 'Commit' | 'Promote';
   /** The server runs the write first. */
   readonly after?: boolean;
 };
@@ -79,5 +79,5 @@ export type Mishap =
   | { readonly kind: 'clock'; readonly leases: number }
   /** The shard that the write goes to loses all that no WAIT has covered. */
   | { readonly kind: 'failover' }
-  /** A shard keeps only the first share of all its writes. At 0 it is wiped. */
-  | { readonly kind: 'rewind'; readonly shard: number; readonly keeps: number };
+  /** A shard goes back by so many pipelines that changed something, or with `all` is wiped. */
+  | { readonly kind: 'rewind'; readonly shard: number; readonly loses: number | 'all' };

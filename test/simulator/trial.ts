@@ -140,9 +140,10 @@ class Trial {
     );
   }
 
-  /** Does what the manual says after a loss. The source is unchanged, which must not be taken for "nothing to do". */
+  /** Does what the manual says after a loss. The export is a recent one, which the record may take to be live. */
   async #rebuild(cohort: Cohort): Promise<void> {
-    const people = cohort.operations.findLast((operation) => operation.is('sync'))?.step.people ?? 'a';
+    const exports = cohort.operations.filter((operation) => operation.is('sync')).slice(-2);
+    const people = exports[this.#schedule.seed % exports.length]?.step.people ?? 'a';
     const sync = (force: boolean) =>
       this.#operator.start({ do: 'sync', cohort: cohort.name, people, force }).ended;
     let ending = await sync(false);
@@ -176,9 +177,15 @@ class Trial {
       });
     }
     if (!status?.deleted) return;
+    const before = cohort.groupType;
     cohort.groupType = groupType;
     for (const { process } of this.#operator.runs) process.redrive = undefined;
-    await this.#operator.start({ ...step, do: 'sync', force: true }).ended;
+    const { operation, ended } = this.#operator.start({ ...step, do: 'sync', force: true });
+    // Pushes that came after the delete are of the old type. They must be dropped, or else stop the change.
+    operation.mayBeRefused = cohort.hasPushSinceDelete;
+    if (!((await ended) instanceof Error)) return;
+    cohort.content.withdraw(operation);
+    cohort.groupType = before;
   }
 
   async #demandRefusal(cohort: string, options: SyncOptions): Promise<void> {

@@ -36,11 +36,11 @@ export const BREAKS: readonly Break[] = [
   { rule: 7, what: 'Commit neither waits for the replicas nor counts the buckets', needs: /(failover|rewind)[^}]*Commit/, edits: [
     ['await confirmReplicated(store);\n  for (const version of fresh) if (!(await isWhole(store, version))) throw new DamagedVersion(version);', ''],
   ] },
-  { rule: 8, what: 'An unchanged source is skipped in spite of damage', needs: /"shards":3.*"keeps":0.9/, edits: [
+  { rule: 8, what: 'An unchanged source is skipped in spite of damage', needs: /"shards":3.*"loses":\d[,}]/, edits: [
     ['!record.damage &&\n    !mayLackUnerased(record) &&', '!mayLackUnerased(record) &&'],
     ['if (record.damage) throw new Replan();\n  const live', 'const live'],
   ] },
-  { rule: 8, what: 'A lost record is not damage', needs: /"shards":3.*"keeps":0,/, edits: [
+  { rule: 8, what: 'A lost record is not damage', needs: /"shards":3.*"loses":"all"/, edits: [
     ["noteDamage(record, 'record-lost');\n  awaitForgottenWriters(", 'awaitForgottenWriters('],
     ["if (highest(reading) > (record.generation?.issued ?? 0)) return 'record-behind';", ''],
   ] },
@@ -62,13 +62,13 @@ export const BREAKS: readonly Break[] = [
   { rule: 13, what: 'lastModified follows the clock back', needs: /"leases":-3/, edits: [
     ['Math.max(lastModified + 1, now)', 'now'],
   ] },
-  { rule: 14, what: 'A shard that is behind is not damage', needs: /"shards":3.*rewind/, edits: [
+  { rule: 14, what: 'A shard that is behind is not damage', needs: /"shards":3.*"loses":\d[,}]/, edits: [
     ["Math.min(...found) < reading.floor ? 'shard-behind' : undefined", 'undefined'],
   ] },
-  { rule: 14, what: 'A shard that is ahead is not damage', needs: /"shards":3.*rewind/, edits: [
+  { rule: 14, what: 'A shard that is ahead is not damage', needs: /"shards":3.*"loses":\d\d/, edits: [
     ["if (highest(reading) > (record.generation?.issued ?? 0)) return 'record-behind';", ''],
   ] },
-  { rule: 15, what: 'A request displaces others before it is checked', needs: /overlap":\d+},{"do":"rollback"/, edits: [
+  { rule: 15, what: 'A request displaces others before it is checked', needs: /steps":\[{[^{]*{[^{]*overlap":[1-4]?\d},{"do":"rollback"/, edits: [
     ['if (isSuperseding(job)) assertPrecondition(record, job);', ''],
   ] },
   { rule: 16, what: 'A newer format is not refused', edits: [
@@ -77,11 +77,14 @@ export const BREAKS: readonly Break[] = [
   { rule: 17, what: 'A group type takes a second id scheme', needs: /retype/, edits: [
     ['if (current) assertMayReplace(groupType, { current, wanted }, users);', ''],
   ] },
-  { rule: 18, what: 'A push is answered with no WAIT', needs: /"push"[^\]]*failover/, edits: [
+  { rule: 18, what: 'A push is answered with no WAIT', needs: /"push"[^\]]*failover[^}]*Plan/, edits: [
     ['await route.shard.primary.waitForReplicas();', 'if (!/:inbox:|@pushed/.test(String(command.key))) await route.shard.primary.waitForReplicas();'],
   ] },
   { rule: 18, what: 'Pushes leave the inbox when their move starts', needs: /"push"[^\]]*(kill|stall).*rollback/, edits: [
     ['beginRecording(record, record.move, job.settings);', 'beginRecording(record, record.move, job.settings); if (record.inbox && ends.pushes) record.inbox.applied = ends.pushes;'],
+  ] },
+  { rule: 18, what: 'Pushes leave the inbox when Commit takes them up', needs: /"push"[^\]]*Commit/, edits: [
+    ['record[role] = id;', "record[role] = id; if (role === 'derived' && record.inbox) record.inbox.applied = record.inbox.revision;"],
   ] },
   { rule: 19, what: 'Stored versions are not checked against the erased ids', needs: /erase/, edits: [
     ['(record.versions[id]!.checked ?? 0) < (record.erasures?.erasedAt ?? 0)', 'false'],

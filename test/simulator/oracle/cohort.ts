@@ -41,6 +41,11 @@ export class Cohort {
     return this.#erased[this.groupType].read();
   }
 
+  get hasPushSinceDelete(): boolean {
+    const deletion = this.operations.findLast((operation) => operation.is('delete') && operation.succeeded);
+    return this.operations.some((push) => push.is('push') && push.end > (deletion?.start ?? 0));
+  }
+
   begin(operation: Operation): void {
     const { people } = operation;
     operation.met.rejection = this.rejected.has(people);

@@ -58,7 +58,7 @@ function mayFail({ faults }: Oracle, cohort: Cohort, operation: Operation, error
       return to !== undefined;
     case 'WrongState':
       if (operation.is('erase', 'unerase')) return faults.size > 0;
-      if (met.damage || (faults.has('rewind') && step.do !== 'sync')) return true;
+      if (operation.mayBeRefused || met.damage || (faults.has('rewind') && step.do !== 'sync')) return true;
       if (operation.is('verify', 'dry-run') && cohort.operations.some((other) => other.is('repair')))
         return true;
       if (operation.is('rollback')) return met.noVersion || (to === undefined && mayHaveNoPrevious());

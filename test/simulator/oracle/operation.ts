@@ -12,6 +12,7 @@ export class Operation implements Span {
   /** By when it had its place in the order of requests. A redrive keeps the place of the original. */
   requested = Number.POSITIVE_INFINITY;
   isRedrive = false;
+  mayBeRefused = false;
   /** It ended as superseded, which only another request can explain. */
   isOutranked = false;
   /** It had to be refused from the start, and so may not have displaced any other. */

@@ -64,6 +64,12 @@ export class Oracle {
     return operation;
   }
 
+  /** The operation has started its request, which a push does once its ids are in the inbox. */
+  noteRequest(operation: Operation): void {
+    operation.requested = Math.min(operation.requested, this.tick());
+    operation.isStored = operation.is('push') && !operation.met.damage;
+  }
+
   end(operation: Operation, ending: Ending): void {
     const cohort = this.cohortOf(operation.step);
     operation.end = this.tick();
@@ -91,7 +97,6 @@ export class Oracle {
     const { met, step } = operation;
     const isDone = outcome === undefined || outcome === 'promoted' || outcome === 'unchanged';
     const spansLoss = cohort.lostAt > operation.start;
-    if (operation.is('push')) operation.isStored = !met.damage;
     // A redrive may only repeat what its execution found long ago.
     if (operation.isRedrive || spansLoss) return;
     if (outcome === 'held') cohort.content.withdraw(operation);

@@ -165,7 +165,7 @@ export class Network {
         return this.#seeEverything();
       case 'rewind': {
         const shard = this.#shards[fault.shard % this.#shards.length]!;
-        await shard.goBackTo(Math.floor(shard.offset * fault.keeps));
+        await shard.goBackTo(fault.loses === 'all' ? 0 : Math.max(0, shard.offset - fault.loses));
         return this.#seeEverything();
       }
     }
