@@ -65,11 +65,7 @@ export function defineBySync(
   const isFirst = !record.live && !record.lost;
   define(record, config && { ...config, isCurrent: true }, now);
   const definition = (record.definition ??= emptyDefinition());
-  if (!definition.listed && wishes.source) {
-    // With two sources in use, a sync that names none could load the wrong one.
-    const isOnly = isFirst || JSON.stringify(wishes.source) === JSON.stringify(definition.source);
-    definition.source = isOnly ? wishes.source : undefined;
-  }
+  if (isFirst && !definition.listed && wishes.source) definition.source = wishes.source;
   // A config that has stopped listing the cohort no longer speaks for it.
   const rules = definition.listed && config && !config.listed ? definition.configured : definition.remembered;
   const given = REMEMBERED.filter((name) => wishes.settings[name] !== undefined);
@@ -81,9 +77,19 @@ export function defineBySync(
   timeStaleness(record, now);
 }
 
-/** For a delete. A sync that waits behind it has defined the cohort anew. */
+/** For a delete. A config may still list the cohort, and a sync that waits behind it has defined it anew. */
 export function dropDefinition(record: Draft): void {
-  if (!record.waiters.some(({ action }) => action === 'sync')) record.definition = undefined;
+  const isWanted = record.definition?.listed || record.waiters.some(({ action }) => action === 'sync');
+  if (!isWanted) record.definition = undefined;
+}
+
+/** With two sources in use, a sync that names none could load the wrong one. */
+export function noteSourceRead({ definition }: Draft, read: StoredSource): void {
+  // A forced sync leaves out the limit on age.
+  const textOf = ({ name, readable }: StoredSource): string =>
+    JSON.stringify([name, { ...readable, maxSourceAge: undefined }]);
+  if (definition?.source && !definition.listed && textOf(definition.source) !== textOf(read))
+    definition.source = undefined;
 }
 
 export function definedSettings({ definition }: Pick<CohortRecord, 'definition'>): SettingOverrides {
@@ -115,4 +121,10 @@ function secondsOf(staleAfter: Request['staleAfter']): Rules['staleAfter'] {
 
 function emptyDefinition(): Definition {
   return { configured: { settings: {} }, remembered: { settings: {} } };
+}
+
+/** For a delete under a config that no longer lists the cohort, which may then drop its definition. */
+export function defineByDelete(record: Draft, config: Defining | undefined, now: number): void {
+  if (config && !config.listed && record.definition) record.definition.listed = undefined;
+  else define(record, config, now);
 }

@@ -12,7 +12,7 @@ import type { Source } from '../contract/source.js';
 import { sourceSchema } from '../contract/source.js';
 import type { Content, Job, PlanInput, Run } from '../contract/steps.js';
 import { isReadOnly } from '../core/actions.js';
-import { define, defineBySync, settingsFor } from '../core/definition.js';
+import { define, defineByDelete, defineBySync, settingsFor } from '../core/definition.js';
 import type { CohortRecord, Draft } from '../core/record.js';
 import { newRecord } from '../core/record.js';
 import { definingOf, storedSourceOf } from '../store/defining.js';
@@ -77,7 +77,9 @@ export async function defineJob(store: Store, { job, fresh }: PlanTask): Promise
   const source = request.source && storedSourceOf(request.source);
   const wishes = { source, settings: request.settings ?? {}, staleAfter: request.staleAfter };
   const redefine: Change<void> = (record, now) =>
-    loads ? defineBySync(record, config, wishes, now) : define(record, config, now);
+    loads
+      ? defineBySync(record, config, wishes, now)
+      : (job.action === 'delete' ? defineByDelete : define)(record, config, now);
 
   const { record = newRecord(job.cohort, DEFAULT_GROUP_TYPE), now } = await readRecord(store, job.cohort);
   redefine(record, now);
@@ -117,7 +119,9 @@ function sourceOfRequest({ cohort, definition }: CohortRecord, { request, config
       idPattern: request.source.idPattern ?? (definition?.listed ? stored?.idPattern : undefined),
     };
   if (config?.listed) return config.listed.source;
-  if (stored?.readable) return parseInput(sourceSchema, stored.readable, "The cohort's stored source");
+  const found = parseInput(sourceSchema.optional(), stored?.readable, "The cohort's stored source");
+  // Whoever can write to Redis can write this, so it is checked as it was when it was stored.
+  if (found && storedSourceOf(found).readable) return found;
   const problem = stored
     ? `Only its config can give its source, which is ${quoted(stored.name)}.`
     : 'It has none stored.';

@@ -5,6 +5,7 @@ import { DEFAULT_SETTINGS } from '../contract/settings.js';
 import { hasStoredIds } from '../core/group-type.js';
 import { isDeleted } from '../core/health.js';
 import { isProvisional } from '../core/invariants.js';
+import type { CohortRecord } from '../core/record.js';
 import type { WorkContext } from '../feature/work.js';
 import { Pacer } from '../redis/pacer.js';
 import { Keys } from '../store/keys.js';
@@ -50,17 +51,24 @@ export async function requireCohortOfType(context: WorkContext, groupType: strin
   );
 }
 
-/** Undefined stands for a record that is lost or cannot be read. A deleted cohort that holds nothing has no type. */
+/** Undefined stands for a record that is lost or cannot be read. */
 async function readGroupTypes(store: Store, cohorts: readonly string[]): Promise<Set<string | undefined>> {
   const types = new Set<string | undefined>();
   for (const batch of inCohortBatches(cohorts)) {
     for (const reading of await readRecords(store, batch)) {
       const record = reading instanceof Error ? undefined : reading.record;
-      if (!record || !(isProvisional(record) || (isDeleted(record) && !hasStoredIds(record))))
-        types.add(record?.groupType);
+      if (!record || mayHoldIds(record)) types.add(record?.groupType);
     }
   }
   return types;
+}
+
+/** Now or soon. A first sync that failed leaves a record too, as likely as not under the wrong prefix. */
+function mayHoldIds(record: CohortRecord): boolean {
+  if (isProvisional(record)) return false;
+  const isAwaited =
+    record.lease !== undefined || record.held !== undefined || record.definition?.listed === true;
+  return hasStoredIds(record) || (isAwaited && !isDeleted(record));
 }
 
 /** The user may have no access to another prefix. */

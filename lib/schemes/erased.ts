@@ -1,6 +1,6 @@
 // Erasure works on stored ids. Here people's ids become those, in the spellings that their scheme tells apart.
 
-import { isCaseless } from '../blocks/caseless.js';
+import { foldCase, isCaseless } from '../blocks/caseless.js';
 import { quoted } from '../contract/errors.js';
 import type { SchemeOptions } from '../contract/id-scheme.js';
 import { describeScheme, isSameScheme } from '../contract/id-scheme.js';
@@ -17,8 +17,11 @@ export async function peopleOf(
   const { groupType, hashedIn } = given;
   if (given.lowercase) await requireWantedScheme(store, groupType);
   const { scheme, convert } = await storingOf(store, groupType, hashedIn);
-  const spellingsOf = (id: string): string[] =>
-    hashedIn || scheme.lowercase || !isCaseless(id) ? [id] : [id.toLowerCase(), id, id.toUpperCase()];
+  const spellingsOf = (id: string): string[] => {
+    if (hashedIn || scheme.lowercase || !isCaseless(id)) return [id];
+    // The upper case of "weiß" is that of "weiss", who is someone else.
+    return [foldCase(id), id, id.toUpperCase()].filter((spelling) => foldCase(spelling) === foldCase(id));
+  };
   const people = given.ids.map((id) => ({
     given: id,
     spellings: [...new Set(spellingsOf(id).flatMap((spelling) => convert(spelling) ?? []))],

@@ -14,6 +14,8 @@ import {
 } from '../contract/id-scheme.js';
 import type { CohortRecord } from '../core/record.js';
 import { readDescriptions } from '../store/published.js';
+import { readRecords, recordsAmong } from '../store/record-store.js';
+import { inCohortBatches, listCohorts } from '../store/registry.js';
 import type { ReadStore, Store } from '../store/store.js';
 import { claimScheme } from './claims.js';
 import { newestOf, readEachCopy } from './copies.js';
@@ -83,12 +85,10 @@ export async function storedId(store: ReadStore, groupType: string, id: string):
   return (await converterFor(store, groupType, scheme)).convert(id);
 }
 
-/** The scheme that the store's options ask for. What they leave out is as in `current`. */
-export async function wantedScheme(
-  { schemeOptions, keys }: ReadStore,
-  groupType: string,
-  current: IdScheme = NO_SCHEME,
-): Promise<IdScheme> {
+/** The scheme that the store's options ask for. What they leave out is as in `fixed`, or else as is defined. */
+export async function wantedScheme(store: Store, groupType: string, fixed?: IdScheme): Promise<IdScheme> {
+  const { schemeOptions, keys } = fixed ? store : await withSchemeDefinedFor(store, groupType);
+  const current = fixed ?? NO_SCHEME;
   const options = schemeOptions?.(groupType);
   const key = options?.hashed ? await options.key() : undefined;
   if (options?.hashed && !key) throw missingKey(groupType);
@@ -133,6 +133,17 @@ export async function schemeOfLiveCohorts(
   return schemeAmong(
     ofType.map(({ cohortId, idScheme = NO_SCHEME }) => ({ cohort: cohortId, scheme: idScheme })),
   );
+}
+
+/** For a group type with no scheme yet. Any of its cohorts' definitions speaks for the whole type. */
+async function withSchemeDefinedFor(store: Store, groupType: string): Promise<Store> {
+  if (store.keys.hostedIndex) return store;
+  for (const cohorts of inCohortBatches(await listCohorts(store))) {
+    const records = recordsAmong(await readRecords(store, cohorts));
+    const defining = records.find((record) => record.groupType === groupType && record.definition?.idScheme);
+    if (defining) return withDefinedScheme(store, defining);
+  }
+  return store;
 }
 
 /** A store that asks for the scheme in the cohort's definition, wherever its own options say nothing. */

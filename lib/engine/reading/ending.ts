@@ -3,8 +3,10 @@
 import type { Result } from '../../contract/result.js';
 import type { Origin } from '../../contract/source.js';
 import type { Job } from '../../contract/steps.js';
+import { sourceOf } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
 import { contentDigestOf } from '../../core/content.js';
+import { noteSourceRead } from '../../core/definition.js';
 import { noteSynced } from '../../core/health.js';
 import { releaseLease } from '../../core/leases.js';
 import type { CohortRecord, Draft } from '../../core/record.js';
@@ -14,6 +16,7 @@ import { saveVersion } from '../../core/staging.js';
 import type { Version } from '../../core/version.js';
 import { mayLackUnerased } from '../../erasure/rules.js';
 import { coveredBy } from '../../feature/input.js';
+import { storedSourceOf } from '../../store/defining.js';
 import { hasLaterEdits, settleInputs } from '../inputs.js';
 
 /** Keeps what Ingest read, which is undefined for "not modified". Gives a result if the sync ends here. */
@@ -27,6 +30,8 @@ export function finishIngest(
   record.split = undefined;
   if (version) saveVersion(record, id, version);
   if (isReadOnly(job)) return undefined;
+  const source = sourceOf(job);
+  if (source) noteSourceRead(record, storedSourceOf(source));
   if (!version) return endUnchanged(record, job, now);
   if (isOutOfDate(record, job, version.origin))
     return endUnchanged(record, job, now, { reason: 'The source gave an older version than it has before.' });

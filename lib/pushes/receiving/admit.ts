@@ -11,7 +11,6 @@ import { isReadOnly } from '../../core/actions.js';
 import type { Defining } from '../../core/definition.js';
 import { appliesTo, defineByPush, settingsFor } from '../../core/definition.js';
 import { hasStoredIds } from '../../core/group-type.js';
-import { isProvisional } from '../../core/invariants.js';
 import type { Draft } from '../../core/record.js';
 import { type CohortRecord, newRecord } from '../../core/record.js';
 import { command } from '../../redis/commands.js';
@@ -117,7 +116,7 @@ export interface PushTerms {
 }
 
 function assertTakesPushes(store: Store, cohort: string, record: CohortRecord | undefined): void {
-  if (record && !isProvisional(record)) assertOwnIndex(store, record);
+  if (record && (record.layout || hasStoredIds(record))) assertOwnIndex(store, record);
   else if (store.keys.hostedIndex)
     throw refusal(cohort, "must be adopted from Amplitude's proxy, or synced, first.");
 }
