@@ -194,8 +194,11 @@ class Generator {
       !this.#has('rewind') &&
       !beside.some(({ kind }) => kind === 'rewind') &&
       !this.#steps.some((step) => step.do === 'retype' || step.do === 'tamper');
+    const mishap = this.#mishap(random.weighted({ ...MISHAPS, ...(!mayRewind && { rewind: 0 }) }));
+    // A shard that goes back between two steps loses finished work, which no retry would write again.
+    if (mishap.kind === 'rewind' && this.#steps.length > 0 && random.chance(0.4)) return { ...mishap, at: 1 };
     return {
-      ...this.#mishap(random.weighted({ ...MISHAPS, ...(!mayRewind && { rewind: 0 }) })),
+      ...mishap,
       at: 1 + random.below(among ? WRITES_AMONG[among] : writes),
       ...(among && { among }),
       ...(random.chance(0.6) && { after: true }),

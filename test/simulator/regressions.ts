@@ -15,6 +15,27 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     { do: 'sync', people: 'ab' },
     { do: 'sync', people: 'bc', faults: [{ kind: 'clock', leases: -3, at: 20 }] },
   ]),
+  'a rollback with no previous version does not cancel a sync': schedule([
+    { do: 'sync', people: 'ab' },
+    { do: 'sync', people: 'bc', overlap: 20 },
+    { do: 'rollback' },
+  ]),
+  'a shard that has lost only index writes is rebuilt from an unchanged source': schedule(
+    [
+      { do: 'sync', people: 'abcd' },
+      { do: 'sync', people: 'efgh' },
+      { do: 'pause', faults: [{ kind: 'rewind', shard: 1, loses: 4, at: 1 }] },
+    ],
+    { shards: 3 },
+  ),
+  'an erased person stays out when the shard with the list is wiped': schedule(
+    [
+      { do: 'sync', people: 'abcd' },
+      { do: 'erase', people: 'a' },
+      { do: 'pause', faults: [{ kind: 'rewind', shard: 2, loses: 'all', at: 1 }] },
+    ],
+    { shards: 3 },
+  ),
 };
 
 /** These still fail. Once the product is mended, move each to the list above. */

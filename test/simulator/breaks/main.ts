@@ -1,14 +1,16 @@
-// Shows that the simulator can fail: it breaks each rule in turn, and looks for a seed that notices.
+// Shows that the simulator can fail: it breaks each rule in turn, and looks for a schedule that notices.
 import { Command } from 'commander';
 import { scheduleFor } from '../generate.js';
 import { bundleWorker, launch } from '../launch.js';
+import { REGRESSIONS } from '../regressions.js';
+import type { Schedule } from '../schedule.js';
 import type { Report } from '../worker.js';
 import { BREAKS } from './table.js';
 
-const SEEDS = Array.from({ length: 3000 }, (_, at) => at + 1);
+const SCHEDULES = Array.from({ length: 3000 }, (_, at) => scheduleFor(at + 1));
 
 const options = new Command('npm run simulate:breaks --')
-  .option('--seeds <count>', 'the most schedules to try on each break', Number, 100)
+  .option('--seeds <count>', 'the most random schedules to try on each break', Number, 100)
   .option('--rule <numbers...>', 'break only these rules')
   .parse()
   .opts<{ seeds: number; rule?: string[] }>();
@@ -19,33 +21,27 @@ const workers: string[] = [];
 for (const { edits } of chosen) workers.push(await bundleWorker(edits));
 const unbroken = await bundleWorker();
 
-/** A seed that fails with no break says nothing about one. */
-async function passesUnbroken(seed: number): Promise<boolean> {
-  for await (const { failure } of launch(unbroken, { trials: [seed] })) if (failure) return false;
+/** A schedule that fails with no break says nothing about one. */
+async function passesUnbroken(schedule: Schedule): Promise<boolean> {
+  for await (const { failure } of launch(unbroken, { trials: [schedule] })) if (failure) return false;
   return true;
 }
 
-const verdicts = new Map<number, boolean>();
-
-async function firstFailure(worker: string, trials: readonly number[]): Promise<Report | undefined> {
-  for await (const report of launch(worker, { trials })) {
-    if (!report.failure) continue;
-    const { seed } = report.schedule;
-    if (!verdicts.has(seed)) verdicts.set(seed, await passesUnbroken(seed));
-    if (verdicts.get(seed)) return report;
-  }
+async function firstFailure(worker: string, trials: (number | Schedule)[]): Promise<Report | undefined> {
+  for await (const report of launch(worker, { trials }))
+    if (report.failure && (await passesUnbroken(report.schedule))) return report;
   return undefined;
 }
 
-console.log('| Rule | Break | Found by |\n|---|---|---|');
-for (const [at, { rule, what, needs }] of chosen.entries()) {
-  const trials = SEEDS.filter((seed) => needs?.test(JSON.stringify(scheduleFor(seed))) ?? true).slice(
-    0,
-    options.seeds,
-  );
-  const report = await firstFailure(workers[at]!, trials);
-  const found = report
-    ? `seed ${report.schedule.seed}: ${report.failure!.check}`
-    : `none of ${trials.length} seeds`;
-  console.log(`| ${rule} | ${what} | ${found} |`);
+async function search(worker: string, needs = /./): Promise<string> {
+  const fitting = SCHEDULES.filter((schedule) => needs.test(JSON.stringify(schedule)));
+  const seeds = fitting.slice(0, options.seeds).map(({ seed }) => seed);
+  const random = await firstFailure(worker, seeds);
+  if (random) return `seed ${random.schedule.seed} (${random.failure!.check})`;
+  const kept = await firstFailure(worker, Object.values(REGRESSIONS));
+  return `none of ${seeds.length} seeds, ${kept ? `but a kept schedule (${kept.failure!.check})` : 'MISSED'}`;
 }
+
+console.log('| Rule | Break | Found by |\n|---|---|---|');
+for (const [at, { rule, what, needs }] of chosen.entries())
+  console.log(`| ${rule} | ${what} | ${await search(workers[at]!, needs)} |`);

@@ -66,12 +66,11 @@ export class Cohort {
     const [paused, erased] = [this.paused.read(), this.erased.may];
     this.content.doubt(erased);
     for (const pins of [this.pinnedIn, this.pinnedOut]) pins.doubtYes(erased);
-    const mayLackVersion = !this.content.live.content || this.content.possibilities().includes(undefined);
     for (const { met } of this.operations.filter(({ end }) => !Number.isFinite(end))) {
       met.pause ||= paused.may !== 0;
       met.noPause ||= paused.must === 0;
       met.damage ||= this.isDamaged;
-      met.noVersion ||= mayLackVersion;
+      met.noVersion ||= this.content.mayLackVersion;
       met.erasure ||= erased !== 0;
     }
   }

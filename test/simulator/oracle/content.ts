@@ -35,6 +35,10 @@ export class Content {
     return this.versions.at(-1)!;
   }
 
+  get mayLackVersion(): boolean {
+    return !this.live.content || this.#operations.some((operation) => operation.is('delete'));
+  }
+
   begin(operation: Operation): void {
     this.#operations.push(operation);
     if (!operation.is('rollback')) return;

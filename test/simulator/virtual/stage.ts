@@ -15,13 +15,13 @@ export const SERVER_ARGS = ['--hash-max-listpack-entries', '100000', '--hash-max
 
 /** Runs trials in lockstep and in virtual time, so that a schedule always sends the same commands. */
 export class VirtualStage implements Stage {
-  readonly url = `redis://${addressOf(0).join(':')}`;
   readonly leaseSeconds = 4;
   readonly isVirtual = true;
   /** Is given a line for each exchange with Redis. */
   log: ((line: string) => void) | undefined;
   readonly #server: Server;
   readonly #loop = new Loop();
+  #trials = 0;
   #schedule!: Schedule;
   #network!: Network;
   #trace = createHash('sha1');
@@ -30,6 +30,11 @@ export class VirtualStage implements Stage {
     this.#server = server;
     replaceGlobals(this.#loop);
     replaceSeam(() => this.#network);
+  }
+
+  /** The product caches by URL, so each trial has a database number of its own. Nothing selects it. */
+  get url(): string {
+    return `redis://${addressOf(0).join(':')}/${this.#trials}`;
   }
 
   get shards(): number {
@@ -47,6 +52,7 @@ export class VirtualStage implements Stage {
 
   prepare(schedule: Schedule): this {
     this.#schedule = schedule;
+    this.#trials++;
     return this;
   }
 
