@@ -297,7 +297,7 @@ test('the commands list, adopt and release', async () => {
   const [orphan] = await site.dieHalfWay();
   const printed = async (...args) => (await runCli([...args, ...site.args])).stdout;
 
-  expect(await printed('gc', '--deep', '--dry-run')).toContain(` bytes  "${orphan}"`);
+  expect(await printed('gc', '--deep', '--dry-run')).toContain(` B  "${orphan}"`);
   expect(await printed('adopt', cohort)).toContain('10 members, 1 added, 1 removed');
   expect(await printed('memberships', '007')).toBe('c1\n');
   expect(await printed('release', cohort)).toContain('handed back to the proxy, 10 members');

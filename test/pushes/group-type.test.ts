@@ -37,14 +37,16 @@ test.each(Object.keys(WAITING))(
   },
 );
 
-test('a push that waits in a deleted cohort fixes its group type again', async () => {
+test('a push that waits in a deleted cohort goes when a sync changes the group type', async () => {
   using desk = new Desk(server);
   const { site, client } = desk;
   await client.sync('a', ['ann']);
   await client.delete('a');
   await desk.plain({ add: ['cy@hidden.org'] });
-  await expect(client.sync('a', ['phone'], { groupType: 'Device' })).rejects.toThrow('group type');
-  await client.erase(['cy@hidden.org']);
+  expect(await keysHolding(site, 'hidden.org')).toHaveLength(1);
+  await client.sync('a', ['phone'], { groupType: 'Device' });
+  await client.resume('a');
+  expect(await site.members('a', 'Device')).toEqual(['phone']);
   expect(await keysHolding(site, 'hidden.org')).toEqual([]);
 });
 

@@ -16,7 +16,7 @@ test('the variable alone hashes no new group type, and the command says so', asy
   expect(stderr).toContain('are not hashed');
   expect(await site.members('a')).toEqual(['ann']);
 
-  const client = clientOf(site, KEY);
+  const client = clientOf(site, undefined, { environment: { COHORT_SYNC_HASH_KEY: KEY } });
   await client.apply('b', { add: ['phone'] }, { groupType: 'Device' });
   expect(await site.members('b', 'Device')).toEqual(['phone']);
   await client.erase(['gone'], { groupType: 'Account', force: true });
@@ -26,7 +26,7 @@ test('the variable alone hashes no new group type, and the command says so', asy
 
 test('it gives the key of a type that an option has hashed', async () => {
   const site = new Site(server);
-  const client = clientOf(site, KEY);
+  const client = clientOf(site, undefined, { environment: { COHORT_SYNC_HASH_KEY: KEY } });
   await client.sync('a', ['ann'], { hashKey: KEY_REFERENCE });
   await client.sync('b', ['ann', 'bob']);
   await client.apply('b', { add: ['cy'] });
