@@ -36,6 +36,10 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     ],
     { shards: 3 },
   ),
+  'a move that a full server has stopped is finished by GC': schedule([
+    { do: 'sync', people: 'ab' },
+    { do: 'sync', people: 'cdef', faults: [{ kind: 'full', leases: 3, among: 'index', at: 2 }] },
+  ]),
 };
 
 /** These still fail. Once the product is mended, move each to the list above. */

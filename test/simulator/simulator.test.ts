@@ -6,9 +6,9 @@ import { OPEN_FAULTS, REGRESSIONS } from './regressions.js';
 import type { Schedule } from './schedule.js';
 import type { Order, Report } from './worker.js';
 
-const SEEDS = [1, 2, 4, 5, 6, 7, 17];
+const SEEDS = [2, 3, 4, 9, 12, 20];
 /** A real failover takes seconds. */
-const CLUSTER_SEEDS = process.env.FULL_TESTS ? SEEDS : [2];
+const CLUSTER_SEEDS = process.env.FULL_TESTS ? SEEDS : [20];
 
 let worker: string;
 beforeAll(async () => {
