@@ -44,7 +44,8 @@ test('each open fault is still found, or else belongs among the regressions', as
 });
 
 test('a seed sends the same commands in another process, to another server, and after other seeds', async () => {
-  const seeds = SEEDS.slice(3);
+  // Seed 6 scans sets in small pages, whose cursors are the server's own.
+  const seeds = [6, 9, 20];
 
   const forwards = (await simulate({ trials: seeds })).map(({ trace }) => trace);
   const backwards = (await simulate({ trials: seeds.toReversed() })).map(({ trace }) => trace);

@@ -1,5 +1,5 @@
 // Reads back the commands that the product sends.
-import type { Pipeline } from './product.js';
+import { type Pipeline, pipelineOf } from './product.js';
 
 /** A command's name in lower case, and its arguments. Each character stands for one byte. */
 export type Words = readonly string[];
@@ -28,6 +28,12 @@ export function wordsOf({ bytes }: Pipeline): Words[] {
     commands.push(words);
   }
   return commands;
+}
+
+export function pipelineFrom(commands: readonly Words[]): Pipeline {
+  return pipelineOf(
+    commands.map(([name = '', ...args]) => ({ name, args: args.map((arg) => Buffer.from(arg, 'latin1')) })),
+  );
 }
 
 export function isWrite([name = '', script = '']: Words): boolean {

@@ -62,7 +62,7 @@ async function auditPins(client: CohortClient, cohort: Cohort): Promise<void> {
 /** History lists the versions that readers saw, and its changes lead from the oldest in reach to the live one. */
 async function auditHistory(
   client: CohortClient,
-  { everErased, faults }: Oracle,
+  { cohorts, everErased, faults }: Oracle,
   cohort: Cohort,
 ): Promise<void> {
   const { name, groupType, content } = cohort;
@@ -79,8 +79,11 @@ async function auditHistory(
   const oldest = seen.find(({ number }) =>
     entries.some(({ version, inReach }) => inReach && version === number),
   );
-  const mayBeCut =
-    faults.has('full') || cohort.operations.some(({ step }) => step.settings?.keepChanges === 0);
+  // An erasure brings its settings to every cohort.
+  const operations = Object.values(cohorts).flatMap((other) =>
+    other.operations.filter((operation) => other === cohort || operation.is('erase', 'unerase')),
+  );
+  const mayBeCut = faults.has('full') || operations.some(({ step }) => step.settings?.keepChanges === 0);
   demand(mayBeCut || oldest === seen[0], 'history', () => `Not all the history of ${name} is in reach.`);
   if (!oldest || oldest === content.live) return;
 

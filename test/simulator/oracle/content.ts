@@ -1,5 +1,5 @@
 import { named, type People } from '../people.js';
-import { ANYONE, type Bounds, doubting, exactly, mayEqual, surelyEqual } from './bounds.js';
+import { ANYONE, type Bounds, doubting, mayEqual, surelyEqual } from './bounds.js';
 import type { Operation } from './operation.js';
 import { Register } from './register.js';
 
@@ -89,7 +89,9 @@ export class Content {
 
   /** What a sync, a rollback or a delete may bring. */
   contentsOf(base: Operation): MaybeContent[] {
-    if (base.is('sync')) return [doubting(exactly(base.people), this.#doubts.get(base) ?? 0)];
+    const { people, pushedSince } = base;
+    const exported = { must: people & ~pushedSince, may: people | pushedSince };
+    if (base.is('sync')) return [doubting(exported, this.#doubts.get(base) ?? 0)];
     if (base.is('delete')) return [undefined];
     const { choices, oldest } = this.#previous.get(base)!;
     // Beside other changes, it may undo any of them, or a move that is unfinished.

@@ -12,6 +12,8 @@ export class Operation implements Span {
   /** By when it had its place in the order of requests. A redrive keeps the place of the original. */
   requested = Number.POSITIVE_INFINITY;
   isRedrive = false;
+  /** For a redrive: those who were pushed in or out since the original began, which may go on top of it. */
+  pushedSince: People = 0;
   mayBeRefused = false;
   /** It ended as superseded, which only another request can explain. */
   isOutranked = false;

@@ -1,4 +1,4 @@
-import { EVERYONE, GROUP_TYPES, type GroupType, type People } from '../people.js';
+import { EVERYONE, GROUP_TYPES, type GroupType, named, type People } from '../people.js';
 import type { Result } from '../product.js';
 import { COHORTS, type CohortName, type Fault, type Step } from '../schedule.js';
 import { Cohort } from './cohort.js';
@@ -55,6 +55,9 @@ export class Oracle {
     operation.isRedrive = true;
     Object.assign(operation.met, original.met);
     const cohort = this.cohortOf(step);
+    operation.pushedSince = original.pushedSince;
+    for (const push of cohort.operations.filter((other) => other.is('push') && other.end > original.start))
+      operation.pushedSince |= push.people | named(push.step.remove);
     const isOverruled = cohort.operations.some(
       (newer) => newer.replacesContent && newer.succeeded && !newer.step.automatic && newer.start > requested,
     );

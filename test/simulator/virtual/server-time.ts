@@ -1,6 +1,6 @@
 // Makes a real server follow the virtual clock, in what scripts read and in when keys expire.
-import { type Pipeline, pipelineOf, type WireCommand } from '../product.js';
-import type { Words } from '../wire.js';
+import type { Pipeline, WireCommand } from '../product.js';
+import { pipelineFrom, type Words } from '../wire.js';
 
 const PRELUDE = `
 local function call(name, ...)
@@ -54,8 +54,5 @@ export function withVirtualExpiries(
       : words.toSpliced(at, 2, 'PXAT', timeIn(words[at + 1], words[at] === 'EX' ? 1000 : 1));
   });
   if (!Number.isFinite(soonest)) return undefined;
-  const pipeline = pipelineOf(
-    rewritten.map(([name = '', ...args]) => ({ name, args: args.map((arg) => Buffer.from(arg, 'latin1')) })),
-  );
-  return { pipeline, soonest };
+  return { pipeline: pipelineFrom(rewritten), soonest };
 }

@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
 import { type Pipeline, pipelineOf, sendPipeline, type WireCommand } from '../product.js';
-import { isWrite, type Words } from '../wire.js';
+import { isWrite, pipelineFrom, type Words } from '../wire.js';
 import { expireKeys, setClock, withVirtualExpiries } from './server-time.js';
 
 const COUNT_CHANGES = pipelineOf([{ name: 'info', args: ['persistence'] }]);
@@ -45,8 +45,10 @@ export class Shard {
     { now, isFull }: Conditions,
   ): Promise<unknown[]> {
     const clock = commands.some(([name]) => name === 'eval') ? pipelineOf([setClock(now)]) : NOTHING;
-    if (!commands.some(isWrite))
-      return (await this.#send(clock, pipeline))[1]!.map((reply, at) => inOrder(commands[at]!, reply));
+    if (!commands.some(isWrite)) {
+      const [, replies] = await this.#send(clock, withWholeScans(commands) ?? pipeline);
+      return replies!.map((reply, at) => inOrder(commands[at]!, reply));
+    }
 
     const expiring = withVirtualExpiries(commands, now);
     this.#nextExpiry = Math.min(this.#nextExpiry, expiring?.soonest ?? this.#nextExpiry);
@@ -102,6 +104,14 @@ function joined(pipelines: readonly Pipeline[]): Pipeline {
 
 function changesIn(info: unknown): string {
   return /rdb_changes_since_last_save:(\d+)/.exec(String(info))![1]!;
+}
+
+/** A set's cursors differ from one server process to the next, so it is read in one page. */
+function withWholeScans(commands: readonly Words[]): Pipeline | undefined {
+  if (!commands.some(([name]) => name === 'sscan')) return undefined;
+  return pipelineFrom(
+    commands.map((words) => (words[0] === 'sscan' ? [...words, 'COUNT', '1000000'] : words)),
+  );
 }
 
 /** The order of a set differs from one server process to the next. */
