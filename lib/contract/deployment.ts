@@ -24,6 +24,7 @@ export const VARIABLES = {
   /** For `doctor`: the variables above as a reader has them, in JSON. */
   readerLogin: variableOf('readerLogin'),
   prefix: variableOf('prefix'),
+  vault: variableOf('vault'),
   amplitudeProject: variableOf('amplitudeProject'),
   amplitudePrefix: variableOf('amplitudePrefix'),
   /** The key that ids are hashed with. A function has `idSchemes` instead. */

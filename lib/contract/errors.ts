@@ -34,6 +34,10 @@ export type ErrorName =
   | 'InboxFull'
   /** A group type's ids are hashed, and the key is missing, unreadable or another. */
   | 'WrongHashKey'
+  /** The change took effect in Redis, and the vault does not have it yet. */
+  | 'NotKept'
+  /** The vault cannot be read or written. */
+  | 'VaultUnavailable'
   /** The brake stopped a version. */
   | 'VersionHeld'
   /** AWS refused the command's call, or ended an execution for a reason of its own. */

@@ -16,6 +16,8 @@ export const METRIC_UNITS = {
   /** Index entries that a verify found missing or extra. */
   Drift: 'Count',
   Damage: 'Count',
+  /** Cohorts of which Redis had lost something that the vault gave back. */
+  Restored: 'Count',
   /** How long the oldest push of any cohort has waited to be applied. */
   InboxAge: 'Seconds',
   ReclaimedKeys: 'Count',

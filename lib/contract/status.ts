@@ -49,12 +49,14 @@ export interface CohortStatus {
   readonly totals?: { added: number; removed: number; failures: number } | undefined;
   /** Index entries that the last verify found missing or extra. */
   readonly drift?: number | undefined;
-  /** `waiting` says that the members do not agree with them yet, and `lostAt` when some were found lost. */
-  readonly pins?: { count: number; waiting: boolean; lostAt?: string | undefined } | undefined;
+  /** `waiting` says that the members do not agree with them yet. */
+  readonly pins?: { count: number; waiting: boolean } | undefined;
+  /** The prefix's vault, if it has one. */
+  readonly vault?: VaultStatus | undefined;
   /** Present for a cohort that has had pushes. */
   readonly inbox?: InboxStatus | undefined;
-  /** The cohort may still hold erased ids, or Redis has lost the list of them. */
-  readonly erasure?: 'unfinished' | 'list lost' | undefined;
+  /** The cohort may still hold erased ids. */
+  readonly erasure?: 'unfinished' | undefined;
   readonly previous?: { size: number; keptUntil: string } | undefined;
   readonly running?:
     | { action: Action; phase: string; percent?: number | undefined; since: string }
@@ -78,8 +80,8 @@ export interface CohortStatus {
 }
 
 /** What makes `status --check` fail. */
-export function needsAttention({ state, stale }: CohortStatus): boolean {
-  return state === 'failed' || state === 'held' || stale === true;
+export function needsAttention({ state, stale, vault }: CohortStatus): boolean {
+  return state === 'failed' || state === 'held' || stale === true || vault?.problem !== undefined;
 }
 
 /** Times are ISO 8601. */
@@ -92,8 +94,6 @@ export interface InboxStatus {
   readonly hasList?: boolean | undefined;
   /** Deliveries of which pages are missing. */
   readonly incomplete: { pages: number; total?: number | undefined; since: string; expired: boolean }[];
-  /** Redis has lost data, perhaps with pushes in it. Only a whole export or list puts that right. */
-  readonly mayHaveLost?: boolean | undefined;
 }
 
 /** In seconds. */

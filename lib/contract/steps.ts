@@ -27,8 +27,8 @@ export const STEP_TIMEOUT_SECONDS = 900;
 const contentSchema = z
   .discriminatedUnion('kind', [
     z.object({ kind: z.literal('export'), source: sourceSchema }),
-    /** A whole list that waits in an input, at this revision of it. */
-    z.object({ kind: z.literal('list'), input: z.string(), revision: z.number() }),
+    /** A whole list that waits in an input, at this revision of it. It may be the cohort's own, on its way back. */
+    z.object({ kind: z.literal('list'), input: z.string(), revision: z.number(), isReturning: z.boolean().optional() }),
     /** The copy that the host of the index has. */
     z.object({ kind: z.literal('host') }),
   ])
@@ -51,9 +51,9 @@ const jobSchema = requestSchema.omit({ source: true, staleAfter: true }).extend(
 });
 export type Job = z.output<typeof jobSchema>;
 
-/** Whether the brake judges the job's content. A host's copy is what the index holds already. */
+/** Whether the brake judges the job's content. It does not judge what the cohort had already. */
 export function isJudged({ content }: Job): boolean {
-  return content !== undefined && content.kind !== 'host';
+  return content?.kind === 'export' || (content?.kind === 'list' && !content.isReturning);
 }
 
 export function sourceOf({ content }: Job): Source | undefined {

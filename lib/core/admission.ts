@@ -97,7 +97,8 @@ function endingOf(
     return resultOf(record, job, 'superseded', { reason: `A newer ${newer.action} took its place.` });
   // A pause holds back only changes of content.
   const ignoresPause =
-    job.action === 'reconcile' && (record.move ? keepsContent(record, record.move) : isOutdated(record));
+    job.action === 'reconcile' &&
+    (record.returning !== undefined || (record.move ? keepsContent(record, record.move) : isOutdated(record)));
   if (job.automatic && !isReadOnly(job) && record.paused && !ignoresPause) {
     return resultOf(record, job, 'superseded', { reason: `The cohort is paused: ${record.paused.reason}.` });
   }

@@ -85,3 +85,10 @@ export function noteUnknownMembers(record: Draft, { groupType, layout }: IndexAd
 export function forgetOrphans(record: Draft): void {
   if (!record.damage) record.hasOrphans = undefined;
 }
+
+/** An edit of an out-of-date version leaves it out of date. */
+export function endReturn(record: Draft, hasWholeContent: boolean): void {
+  if (hasWholeContent || record.returning === 'nothing') record.lost = undefined;
+  record.returning = undefined;
+}
+

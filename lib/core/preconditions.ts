@@ -42,7 +42,7 @@ export const canRepair: Precondition = (record, job) => {
 
 /** A reconcile that keeps the content needs what a repair needs. Any other can run without a live version. */
 export const canReconcile: Precondition = (record, job) => {
-  if (job.keepContent) canRepair(record, job);
+  if (job.keepContent && !record.returning) canRepair(record, job);
 };
 
 export const canCompare: Precondition = (record, job) => {

@@ -30,7 +30,7 @@ export interface Promoted {
 
 /** `lastModified` is given where the host of the index had to know it beforehand. */
 export function makeLive(record: Draft, job: Job, now: number, lastModified?: number): Promoted {
-  const { live } = record;
+  const { live, returning } = record;
   const move = record.move!;
   const total = (field: 'before' | 'added' | 'removed'): number =>
     sum(move.partitions.map((partition) => partition[field]));
@@ -64,13 +64,17 @@ export function makeLive(record: Draft, job: Job, now: number, lastModified?: nu
   }
   record.previous = previousAfter(record, move, now, job.settings.keepPrevious * 1000);
   record.live = move.to;
-  record.move = record.lost = record.abandoned = undefined;
+  record.move = record.abandoned = undefined;
   liftRejections(record, [contentDigestOf(record, move.to)]);
   // Clients cache by it, so it must rise even for a rollback or when the clock has stepped back (rule 13).
   record.lastModified = lastModified ?? Math.max((record.lastModified ?? 0) + 1, now);
   noteChange(record, added, removed);
   if (move.rebuild) noteDrift(record, 0);
-  if (move.action === 'sync') noteSynced(record, job, now);
+  // Content that comes back says nothing of whether the source still gives it.
+  if (move.action === 'sync' && !(returning === 'content' && job.action === 'reconcile')) noteSynced(record, job, now);
+  const isWhole = !isEdit(move.action) && move.action !== 'repair';
+  if (isWhole) record.lastWhole = { version: record.lastModified, isEmpty: move.to === undefined || undefined };
+  if (isWhole || returning !== 'content') endReturn(record, isWhole);
   return promotion;
 }
 

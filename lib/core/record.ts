@@ -134,8 +134,10 @@ export const recordSchema = z.object({
   damage: z.string().optional(),
   /** Rises whenever Redis is found to have lost data, so a feature can tell whether it has made up for that. */
   losses: z.number().optional(),
-  /** An earlier record was lost, so having no live version does not mean having no members. */
+  /** The newest version was lost. So the live one is out of date, and having none does not mean having no members. */
   lost: z.boolean().optional(),
+  /** After a loss, what a reconcile brings the index back to: content that an input has, the live version, or nothing. */
+  returning: z.enum(['content', 'live', 'nothing']).optional(),
   /** A move away from the live version was dropped unfinished, so a rollback returns to live. */
   abandoned: z.object({ digest: z.string().optional() }).optional(),
   /** The servers' count of evictions that could have hit the index, when it was last known to be whole. */
@@ -151,6 +153,10 @@ export const recordSchema = z.object({
   upstream: originSchema.optional(),
 
   // What happened last.
+  /** When the cohort's standing last changed. standing.ts says what that is. */
+  decidedAt: time.optional(),
+  /** The last version that replaced the content, and did not only edit it. */
+  lastWhole: z.object({ version: time, isEmpty: z.boolean().optional() }).optional(),
   lastModified: time.optional(),
   lastChecked: time.optional(),
   held: resultSchema.optional(),

@@ -14,7 +14,7 @@ export function targetOf(
   record: CohortRecord,
   { action, to }: Pick<Job, 'action' | 'to'>,
 ): string | undefined {
-  if (action === 'delete') return undefined;
+  if (action === 'delete' || (action === 'reconcile' && record.returning === 'nothing')) return undefined;
   const cohort = quoted(record.cohort);
   const toPrevious = action === 'rollback' && to === undefined && !hasUnfinishedChange(record);
   const target = toPrevious ? record.previous?.version : record.live;
@@ -25,7 +25,9 @@ export function targetOf(
       `Cohort ${cohort} has no previous version to roll back to. Sync the content that you want instead.`,
     );
   }
-  if (versionOf(record, target)?.damaged || (!target && record.lost)) {
+  // Even a version that is out of date must lose whoever has been erased or pinned out since.
+  const isLost = record.lost && !(target && action === 'reconcile');
+  if (versionOf(record, target)?.damaged || isLost) {
     throw new CohortSyncError(
       'DataDamaged',
       `The ${toPrevious ? 'previous' : 'live'} version of cohort ${cohort} is lost or incomplete. ` +

@@ -8,7 +8,8 @@ import { pinsInput } from '../pins/input.js';
 import { pushesInput } from '../pushes/input.js';
 import { surveyFeature } from '../survey/store.js';
 
-export const INPUTS: readonly Input[] = [pinsInput, pushesInput, erasureInput];
+/** Of two lists that wait, the earlier input's is loaded first. */
+export const INPUTS: readonly Input[] = [pinsInput, erasureInput, vaultInput, pushesInput];
 
-/** In the order in which they add to a status. A lost list of erased ids has the last word. */
-export const FEATURES: readonly Feature[] = [historyFeature, surveyFeature, ...INPUTS];
+/** In the order in which they add to a status. The vault has the last word, as it knows of losses. */
+export const FEATURES: readonly Feature[] = [historyFeature, surveyFeature, pinsInput, pushesInput, erasureInput, vaultInput];

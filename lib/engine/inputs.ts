@@ -8,23 +8,19 @@ import type { Change } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
 import { INPUTS } from './features.js';
 
-/** Reads how each input stands. Gives the change that tells the record, and returns warnings of losses. */
-export async function readInputs(store: Store, record: CohortRecord): Promise<Change<string[]> | undefined> {
+/** Reads how each input stands, and gives the change that tells the record. */
+export async function readInputs(store: Store, record: CohortRecord): Promise<Change<void> | undefined> {
   const found = await Promise.all(INPUTS.map((input) => input.observe(store, record)));
   const changes = found.filter((change) => change !== undefined);
   if (changes.length === 0) return undefined;
-  return (current, now) => changes.flatMap((change) => change(current, now) ?? []);
+  return (current, now) => {
+    for (const change of changes) change(current, now);
+  };
 }
 
 export async function observeInputs(lease: Lease, record: CohortRecord): Promise<CohortRecord> {
   const tell = await readInputs(lease.store, record);
-  if (!tell) return record;
-  const { record: told, value: losses } = await lease.update(tell);
-  for (const loss of losses) {
-    lease.context.log.warn(loss);
-    lease.context.count('Damage', 1);
-  }
-  return told;
+  return tell ? (await lease.update(tell)).record : record;
 }
 
 /** Whether a version must be revised before it may go live, or stay so. */
@@ -61,12 +57,8 @@ export function hasLaterEdits(record: CohortRecord, { content }: Job): boolean {
   return INPUTS.some(({ name, edits }) => edits?.hasEditsAfter(record, content?.replaces[name] ?? 0));
 }
 
-export function settleInputs(
-  record: Draft,
-  revisionOf: (input: string) => number,
-  { isWhole }: { isWhole: boolean },
-): void {
-  for (const { name, edits } of INPUTS) edits?.settle(record, revisionOf(name), isWhole);
+export function settleInputs(record: Draft, revisionOf: (input: string) => number): void {
+  for (const { name, edits } of INPUTS) edits?.settle(record, revisionOf(name));
 }
 
 export async function readEditRevisions(store: Store, cohort: string): Promise<Content['replaces']> {

@@ -28,7 +28,7 @@ export function promoteMove(record: Draft, job: Job, now: number, findings: Find
   const { move, added, removed, size, discarded } = promotion;
   const isSync = move.action === 'sync';
 
-  settleInputs(record, (input) => heldBy(record, move.to, input).revision, { isWhole: isSync });
+  settleInputs(record, (input) => heldBy(record, move.to, input).revision);
   if (move.action === 'delete') forgetInputs(record);
   const cause = promotion.keptContent ? causeOfEdit(record, promotion) : undefined;
   addToHistory(record, promotion, { changeBuckets: findings.changeBuckets, cause }, job.settings);

@@ -10,7 +10,8 @@ import type { Holds } from '../core/version.js';
 import { canTakeEdits, hasOutdatedVersion, settleInputs, waitingEdits } from './inputs.js';
 
 export function isIdle(record: CohortRecord, job: Job): boolean {
-  const { move, damage } = record;
+  const { move, damage, returning } = record;
+  if (returning) return false;
   const isBehind = move !== undefined || hasOutdatedVersion(record);
   // A person is waiting for an exact index, so it rebuilds a damaged one and outwaits an earlier worker's last writes.
   if (job.keepContent) return !isBehind && !damage && !hasWriters(record);
@@ -19,7 +20,7 @@ export function isIdle(record: CohortRecord, job: Job): boolean {
 
 /** Gives the whole list that waits, if this request is to load one. */
 export function takeList(record: Draft, job: Job): Content | undefined {
-  if (job.action !== 'reconcile' || job.keepContent) return undefined;
+  if (job.action !== 'reconcile' || (job.keepContent && record.returning !== 'content')) return undefined;
   const waiting = waitingEdits(record, job).find(({ kind }) => kind === 'list');
   if (waiting?.kind !== 'list') return undefined;
   waiting.edits.beginList(record);
@@ -28,7 +29,8 @@ export function takeList(record: Draft, job: Job): Content | undefined {
 
 /** `holds` has the revisions up to which the inputs turned out to change nothing. */
 export function endIdle(record: Draft, job: Job, now: number, holds: Holds = {}): Result {
-  settleInputs(record, (input) => holds[input]?.revision ?? 0, { isWhole: false });
+  settleInputs(record, (input) => holds[input]?.revision ?? 0);
+  endReturn(record, false);
   releaseLease(record, now);
   const reason = job.keepContent ? undefined : obstacleOf(record);
   const result = resultOf(record, job, reason ? 'superseded' : 'unchanged', { reason });

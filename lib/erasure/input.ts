@@ -30,7 +30,7 @@ async function observe(store: Store, record: CohortRecord): Promise<Change<undef
   };
 }
 
-/** It throws if Redis has lost any of the list (rule 19). */
+/** Rule 19. */
 async function revise({ store }: Lease, record: CohortRecord, base: string | undefined): Promise<Revision> {
   const { head, sieve } = await readErasures(store, record.groupType);
   const before = heldBy(record, base, ERASURE);
@@ -44,7 +44,6 @@ async function revise({ store }: Lease, record: CohortRecord, base: string | und
 async function readStatus(store: Store): Promise<StatusAmendment> {
   const head = await readListHead(store);
   return (status, found) => {
-    if (head.lost) return { ...status, state: 'failed', erasure: 'list lost', advice: LIST_LOST };
     // The record may not have heard of an erasure yet.
     const record = { ...found };
     noteErasures(record, head);

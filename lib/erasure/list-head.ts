@@ -19,8 +19,6 @@ export interface ListHead {
   /** For each bucket, the revision that last changed it, or 0. */
   readonly changed: readonly number[];
   readonly types: readonly (readonly [groupType: string, state: TypeOnList])[];
-  /** The revision that the list is known to have had, while it has less than it had then. */
-  readonly lost?: number | undefined;
 }
 
 export const NO_LIST: ListHead = { revision: 0, changed: BUCKETS.map(() => 0), types: [] };
@@ -40,13 +38,8 @@ export function assertListScheme(head: ListHead, groupType: string, scheme: IdSc
   );
 }
 
-/** Each shard has *witnesses* of the list's revision, which are raised after it. One that is ahead shows a loss. */
-export function withWitness(head: ListHead, witnessed: number): ListHead {
-  return witnessed > head.revision ? { ...head, lost: Math.max(witnessed, head.lost ?? 0) } : head;
-}
-
 export function nextRevision(head: ListHead, now: number, buckets: readonly number[]): ListHead {
-  const revision = Math.max(head.revision + 1, (head.lost ?? 0) + 1, now);
+  const revision = Math.max(head.revision + 1,  now);
   return {
     ...head,
     revision,
@@ -88,6 +81,3 @@ export function noteUnerased(
   return withType(head, groupType, { unerasedAt: revision, ...(!hasMore && emptied) });
 }
 
-export function noteRestored(head: ListHead): ListHead {
-  return { ...head, lost: undefined };
-}

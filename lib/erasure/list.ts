@@ -33,21 +33,13 @@ export interface Erasures {
 /** One process refreshes many cohorts, and so reads a bucket again only once it has changed. */
 let cached: (ErasureList & { readonly key: string }) | undefined;
 
-/** The witnesses are read first, as they are written last. */
-export async function readListHead(store: Store): Promise<ListHead> {
-  const { redis, keys } = store;
-  const replies = await redis.send(redis.onePerShard(witnessKeys(keys)).map((key) => command('get', key)));
-  const witnessed = replies.map((reply) => Number(reply?.toString() ?? 0));
+export async function readListHead({ redis, keys }: Store): Promise<ListHead> {
   const stored = (await redis.call(command('hget', listKey(keys), 'head'))) as Buffer | null;
-  const head: ListHead = stored ? JSON.parse(stored.toString()) : NO_LIST;
-  // A shard that has lost its witnesses, or is new, could not show a later loss.
-  if (Math.min(...witnessed) < head.revision) await raiseWitnesses(store, head);
-  return withWitness(head, Math.max(...witnessed));
+  return stored ? JSON.parse(stored.toString()) : NO_LIST;
 }
 
-/** It throws if Redis has lost any of the list. */
 export async function readErasures(store: Store, groupType: string): Promise<Erasures> {
-  const head = requireWhole(await readListHead(store));
+  const head = await readListHead(store);
   const { scheme, caselessAt } = typeOn(head, groupType) ?? {};
   return {
     head,
@@ -72,11 +64,6 @@ export async function keepingErasedOut<T>(
   return written;
 }
 
-export function requireWhole(head: ListHead): ListHead {
-  if (head.lost) throw new CohortSyncError('DataDamaged', LIST_LOST);
-  return head;
-}
-
 export async function readList({ redis, keys, location }: Store, head: ListHead): Promise<ErasureList> {
   const key = JSON.stringify([
     location.endpoint.host,
@@ -95,7 +82,7 @@ export async function readList({ redis, keys, location }: Store, head: ListHead)
       command('hmget', listKey(keys), ...few.map(fieldOf)),
     );
     for (const [at, entries] of ((await redis.send(reads)) as (Buffer | null)[][]).flat().entries()) {
-      if (!entries) throw new CohortSyncError('DataDamaged', LIST_LOST);
+      if (!entries) throw new CohortSyncError('RedisUnavailable', 'Redis lost the list of erased ids while it was being read.');
       buckets[some[at]!] = entries;
     }
   }
@@ -112,7 +99,7 @@ export interface ListChange {
   readonly note: (head: ListHead, ids: ErasedIds) => ListHead;
 }
 
-/** Gives the number of entries that it added or removed. They are on the replicas, and witnessed, when it resolves. */
+/** Gives the number of entries that it added or removed. They are on the replicas when it resolves. */
 export async function changeList(
   store: Store,
   { change, entries, check, note }: ListChange,
@@ -139,9 +126,7 @@ export async function changeList(
       if (!(await swapList(store, list.head, { head, ids }, some))) break;
       changed += Math.abs(ids.count - list.ids.count);
       list = { head, ids };
-      if (due.length > 0) continue;
-      await raiseWitnesses(store, head);
-      return changed;
+      if (due.length === 0) return changed;
     } while (due.length > 0);
   }
 }
@@ -159,15 +144,6 @@ function swapList(
   });
 }
 
-async function raiseWitnesses(store: Store, { revision }: ListHead): Promise<void> {
-  // A witness must not outlast a failover that the revision itself does not.
-  await confirmReplicated(store);
-  await store.redis.send(
-    witnessKeys(store.keys).map((key) => scripts.command('raise-generation', key, revision, 1)),
-  );
-  await confirmReplicated(store);
-}
-
 function fieldOf(bucket: number): string {
   return `bucket:${bucket}`;
 }
@@ -183,7 +159,3 @@ function listKey({ prefix }: Keys): string {
   return `${prefix}:erased`;
 }
 
-/** The keys of the witnesses, each of which holds a copy of the list's revision. */
-function witnessKeys(keys: Keys): string[] {
-  return markerTags().map((tag) => `${listKey(keys)}:{${tag}}`);
-}

@@ -32,7 +32,7 @@ export async function purgeCohorts(
   keepers: KeepersOfIds,
 ): Promise<PurgePass> {
   const pass = structuredClone(input);
-  const head = requireWhole(await readListHead(store));
+  const head = await readListHead(store);
   const remaining = (await listCohorts(store)).filter((cohort) => cohort > (pass.after ?? ''));
   for (const cohorts of inCohortBatches(remaining)) {
     const readings = await readRecords(store, cohorts);

@@ -105,7 +105,7 @@ function change(
   note: ListChange['note'],
 ): Promise<number> {
   const entries = ids.map((id) => entryOf(groupType, Buffer.from(id)));
-  const check = (head: ListHead): void => assertListScheme(requireWhole(head), groupType, scheme);
+  const check = (head: ListHead): void => assertListScheme(head, groupType, scheme);
   return changeList(store, { change, entries, check, note });
 }
 

@@ -12,7 +12,7 @@ import type { SavedPart } from './schema.js';
 import { SAVED_PARTS } from './schema.js';
 
 export async function savePart(store: Store, part: number): Promise<SavedPart> {
-  const { head, ids } = await readList(store, requireWhole(await readListHead(store)));
+  const { head, ids } = await readList(store, await readListHead(store));
   const width = BUCKET_COUNT / SAVED_PARTS;
   return {
     revision: head.revision,
@@ -42,17 +42,3 @@ export function restorePart(store: Store, { schemes, entries }: SavedPart): Prom
   });
 }
 
-/** Takes the list for whole again, if what was restored is of this revision. With none, it does so regardless. */
-export async function endRestore(store: Store, revision = Number.POSITIVE_INFINITY): Promise<void> {
-  const check = ({ lost = 0 }: ListHead): void => {
-    if (revision >= lost) return;
-    throw new CohortSyncError(
-      'WrongState',
-      `The saved list has been added, but it is of ${new Date(revision).toISOString()}, and the lost one changed at ` +
-        `${new Date(lost).toISOString()}. Restore a newer one. If there is none, run "cohort-sync erasures --force", ` +
-        'and at once erase again whoever was erased between those times.',
-    );
-  };
-  if ((await readListHead(store)).lost)
-    await changeList(store, { change: 'add', entries: [], check, note: noteRestored });
-}

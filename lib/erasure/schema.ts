@@ -8,10 +8,6 @@ import { groupTypeSchema, memberIdSchema } from '../contract/names.js';
 export const MAX_ERASED = 2_000_000;
 export const MAX_ERASED_AT_ONCE = 1_000_000;
 
-export const LIST_LOST =
-  'Redis has lost some or all of the list of erased ids, so no export is loaded: it could bring erased people back. ' +
-  'Restore the list with "cohort-sync erasures --restore".';
-
 /** Counts, and no ids. */
 export interface ErasureReceipt {
   readonly groupType: string;
@@ -92,7 +88,7 @@ export const ERASURE_CALLS = [
   z.object({ operation: z.literal('purge'), pass: purgePassSchema }),
   z.object({ operation: z.literal('saveErasures'), part: z.int().min(0).lt(SAVED_PARTS) }),
   z.object({ operation: z.literal('restoreErasures'), part: savedPartSchema }),
-  z.object({ operation: z.literal('endRestore'), revision: z.number().optional() }),
+  z.object({ operation: z.literal('endRestore')}),
 ] as const;
 export type ErasureCall = z.output<(typeof ERASURE_CALLS)[number]>;
 

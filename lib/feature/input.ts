@@ -18,9 +18,9 @@ export interface Input extends Feature {
   readonly label: string;
   /**
    * Reads how it stands, since whoever changed it may have died before telling the record. Gives the change that
-   * tells the record, unless that knows. The change returns a warning if it finds a loss.
+   * tells the record, unless that knows.
    */
-  observe(store: Store, record: CohortRecord): Promise<Change<string | undefined> | undefined>;
+  observe(store: Store, record: CohortRecord): Promise<Change<void> | undefined>;
   /** Whether this version must be revised before it may go live, or stay so. */
   isLackedBy?(record: CohortRecord, version: string): boolean;
   /** The previous version is revised at once too, and not only if it is rolled back to. */
@@ -65,8 +65,8 @@ export interface ContentEdits {
   beginList(record: Draft): void;
   readList(lease: Lease, revision: number, sink: IdSink): Promise<Reading>;
   noteFailure(record: Draft, error: Error): void;
-  /** The live version accounts for the edits up to this revision. A whole content also makes up for lost ones. */
-  settle(record: Draft, revision: number, isWhole: boolean): void;
+  /** The live version accounts for the edits up to this revision. */
+  settle(record: Draft, revision: number): void;
 }
 
 /** The revision of an input up to which this content leaves nothing to apply. */

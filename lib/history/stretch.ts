@@ -62,6 +62,12 @@ export class Stretch {
     return net;
   }
 
+  /** The ids that joined or left the content, which is wherever exactly one of members and overrides changed. */
+  async contentFlips(bucket: number): Promise<string[]> {
+    const { members, overrides } = await this.netChange(bucket);
+    return [...members.keys(), ...overrides].filter((id) => members.has(id) !== overrides.has(id));
+  }
+
   /** Each bucket's in turn. Small ones share a round trip. */
   async *netChanges(buckets: readonly number[]): AsyncGenerator<[bucket: number, change: NetChange]> {
     const bytesABucket = sum(this.sets.map(({ bytes }) => bytes)) / this.#byBucket.size;

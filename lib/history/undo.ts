@@ -15,7 +15,6 @@ export interface Undoing extends Revision {
   readonly exports: ExportMark[];
 }
 
-/** The content has changed wherever exactly one of the members and the overrides has. */
 export async function undoSince(store: Store, record: CohortRecord, version: number): Promise<Undoing> {
   const stretch = await stretchSince(store, record, version);
   const { next = 0 } = historyPart.of(record) ?? {};
@@ -29,9 +28,7 @@ export async function undoSince(store: Store, record: CohortRecord, version: num
   return {
     buckets: stretch.buckets,
     of: async (bucket) => {
-      const { members, overrides } = await stretch.netChange(bucket);
-      const flipped = [...members.keys(), ...overrides].filter((id) => members.has(id) !== overrides.has(id));
-      return { edits: new Map<string, Edit>(flipped.map((id) => [id, 'flip'])) };
+      return { edits: new Map<string, Edit>((await stretch.contentFlips(bucket)).map((id) => [id, 'flip'])) };
     },
     labels: { source: `version ${version}`, discards, contentDigest: stretch.sets.at(-1)?.from.digest },
     exports: undone

@@ -43,7 +43,7 @@ async function storePins(store: Store, found: CohortRecord, now: number, change:
   const { record: begun } = await updateRecord(store, cohort, (current, at) => {
     if (current.groupType !== found.groupType || current.lease?.changesType) throw deletedMeanwhile(cohort);
     assertReadsIn(current, scheme);
-    beginPinning(current, at, before);
+    holdIds(current, at);
   });
   await writePins(store, change, now);
 

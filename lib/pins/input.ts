@@ -30,16 +30,13 @@ export const pinsInput: Input = {
   readStatus: async () => (status, record) => ({ ...status, pins: pinsStatusOf(record) }),
 };
 
-async function observe(store: Store, seen: CohortRecord): Promise<Change<string | undefined> | undefined> {
+async function observe(store: Store, seen: CohortRecord): Promise<Change<void> | undefined> {
   const reading = await readPinState(store, seen);
   if (reading.revision === reading.floor && reading.count === (pinsPart.of(seen)?.count ?? 0))
     return undefined;
   return (record, now) => {
     // A delete may have removed the pins since they were read.
-    const lost = record.lastModified === seen.lastModified && notePins(record, now, reading);
-    return lost
-      ? `Redis has lost pins of cohort ${quoted(record.cohort)}. Check them, and pin again.`
-      : undefined;
+    if (record.lastModified === seen.lastModified) notePins(record, now, reading);
   };
 }
 
@@ -81,8 +78,8 @@ async function purge(store: Store, record: CohortRecord, erased: IdSieve): Promi
 }
 
 function pinsStatusOf(record: CohortRecord): CohortStatus['pins'] {
-  const { count = 0, lostAt } = pinsPart.of(record) ?? {};
+  const { count = 0 } = pinsPart.of(record) ?? {};
   const waiting = lacksPins(record, record.live);
-  if (count === 0 && !waiting && !lostAt) return undefined;
-  return { count, waiting, lostAt: lostAt ? new Date(lostAt).toISOString() : undefined };
+  return count > 0 || waiting ? { count, waiting } : undefined;
 }
+

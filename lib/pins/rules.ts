@@ -11,7 +11,7 @@ export const PINS = 'pins';
 
 export const pinsPart = partOfRecord(
   PINS,
-  z.object({ revision: z.number(), count: z.number(), lostAt: z.number().optional() }),
+  z.object({ revision: z.number(), count: z.number()}),
 );
 
 /** The pins as they were seen, between two readings of the record. */
@@ -23,24 +23,11 @@ export interface PinsReading {
   readonly floor: number;
 }
 
-/** Returns whether Redis has lost changes to the pins. Nothing can bring those back, so the rest go on counting. */
-export function notePins(record: Draft, now: number, { revision, count, floor }: PinsReading): boolean {
-  const known = pinsPart.of(record);
-  const lost = revision < floor && known?.revision === floor;
-  if (lost) pinsPart.set(record, { revision, count, lostAt: now });
-  else if (revision >= (known?.revision ?? 1)) pinsPart.set(record, { ...known, revision, count });
+/** A revision below the one that the record knew beforehand is that of pins which Redis has lost in part. */
+export function notePins(record: Draft, now: number, { revision, count, floor }: PinsReading): void {
+  const known = pinsPart.of(record)?.revision;
+  if (revision >= (known ?? 1) || known === floor) pinsPart.set(record, { revision, count });
   if (count > 0) holdIds(record, now);
-  return lost;
-}
-
-/**
- * Prepares the record for a write of pins. A new pin clears the warning about lost pins, because its author has been
- * shown it.
- */
-export function beginPinning(record: Draft, now: number, reading: PinsReading): void {
-  holdIds(record, now);
-  if (!pinsPart.of(record)) pinsPart.set(record, { revision: 0, count: 0 });
-  if (!notePins(record, now, reading)) pinsPart.edit(record)!.lostAt = undefined;
 }
 
 export function lacksPins(record: CohortRecord, version: string | undefined): boolean {

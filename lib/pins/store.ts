@@ -80,25 +80,34 @@ function decodePin(id: string, value: Buffer): Pin {
 }
 
 /** The change is on the replicas when it resolves. */
-export async function writePins(
+export function writePins(store: Store, { cohort, pin, ids, note }: PinChange, now: number): Promise<void> {
+  const value = pin === 'none' ? '' : encodePin(pin, now, note);
+  return writeFields(store, cohort, ids.map((id) => [id, value]));
+}
+
+/** Sets these pins and removes those ids' pins. The revision is then above `floor`, whatever the clock says. */
+export async function restorePins(
   store: Store,
-  { cohort, pin, ids, note }: PinChange,
-  now: number,
+  cohort: string,
+  { pins, removed, floor }: { pins: readonly Pin[]; removed: readonly string[]; floor: number },
 ): Promise<void> {
-  const value =
-    pin === 'none' ? '' : JSON.stringify((note ? [pin, now, note] : [pin, now]) satisfies StoredPin);
-  for (const batch of inBatches(ids, PINS_AT_ONCE)) {
-    const pairs = batch.flatMap((id) => [id, value]);
-    const write = pinScripts.command(
-      'change-pins',
-      keyOf(store.keys, cohort),
-      REVISION_FIELD,
-      MAX_PINS,
-      ...pairs,
-    );
+  await writeFields(store, cohort, removed.map((id) => [id, '']));
+  await writeFields(store, cohort, pins.map(({ id, pin, time, note }) => [id, encodePin(pin, Date.parse(time), note)]));
+  const { revision } = await readPinState(store, { cohort });
+  const raise = { expected: { [REVISION_FIELD]: revision || undefined }, changed: { [REVISION_FIELD]: floor } };
+  if (revision < floor) await swapFields(store, keyOf(store.keys, cohort), raise);
+}
+
+async function writeFields(store: Store, cohort: string, fields: readonly [id: string, value: string][]): Promise<void> {
+  for (const batch of inBatches(fields, PINS_AT_ONCE)) {
+    const write = pinScripts.command('change-pins', keyOf(store.keys, cohort), REVISION_FIELD, MAX_PINS, ...batch.flat());
     if (!(await store.redis.callReplicated(write, (reply) => String(reply) === 'changed')))
       throw tooManyPins(cohort);
   }
+}
+
+function encodePin(pin: Pin['pin'], time: number, note: string | undefined): string {
+  return JSON.stringify((note ? [pin, time, note] : [pin, time]) satisfies StoredPin);
 }
 
 /** Reads how the pins stand. The revision in `record`, which was read earlier, is the least that they should have. */

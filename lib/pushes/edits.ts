@@ -43,12 +43,7 @@ export async function revisionOfPushes(lease: Lease, record: CohortRecord): Prom
     for await (const [entry, blocks] of readPages(lease.store, record.cohort, entries)) {
       const { stamp, time } = entry;
       if (blocks) edits.add({ time, isPast: stamp <= after }, blocks);
-      // A lost page matters even if it has been applied, because it might have overruled a change that came late.
-      else if (
-        stamp > inboxPart.of(record)!.applied ||
-        !isForgettable(await readInbox(lease.store, record.cohort), entry)
-      )
-        await reportLoss(lease);
+      else if (stamp > inboxPart.of(record)!.applied) await reportLoss(lease, stamp);
     }
     return { pass, edits };
   };
@@ -90,8 +85,7 @@ export async function readPushedList(lease: Lease, stamp: number, sink: IdSink):
     const edited = periodOf(job.content!.replaces[PUSHES]!, stamp);
     if (isWhole) return { kind: 'read', rows, emptyRows: 0, origin: { source: LIST }, edited };
   }
-  await reportLoss(lease, stamp);
-  throw new Replan();
+  return reportLoss(lease, stamp);
 }
 
 /** Oldest first. Earlier deliveries are among them if their senders made them later, as they then overrule. */
@@ -108,11 +102,10 @@ async function findEntries({ store, job }: Lease, after: number, upTo: number): 
   return entries.reverse();
 }
 
-async function reportLoss(lease: Lease, upTo?: number): Promise<void> {
-  const { value: isNews } = await lease.update((record, now) => noteLostPushes(record, now, upTo));
-  if (!isNews) return;
-  lease.context.log.warn(
-    `Redis has lost pushes for cohort ${quoted(lease.job.cohort)}. Sync a whole export.`,
-  );
+async function reportLoss(lease: Lease, upTo?: number): Promise<never> {
+  await lease.update((record) => noteLostPages(record, upTo));
+  lease.context.log.warn(`Redis has lost pushes for cohort ${quoted(lease.job.cohort)}.`);
   lease.context.count('Damage', 1);
+  throw new Replan();
 }
+

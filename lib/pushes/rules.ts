@@ -24,10 +24,6 @@ const inboxStateSchema = z.object({
   /** The last list that went to the brake, and the last one that was past `maxSize`. */
   judged: z.number().optional(),
   tooLarge: z.number().optional(),
-  /** The inbox was found to have lost something. */
-  mayHaveLost: z.boolean().optional(),
-  /** The record's count of losses when a whole content last made up for them. */
-  losses: z.number(),
 });
 type InboxState = z.infer<typeof inboxStateSchema>;
 
@@ -43,7 +39,7 @@ export interface InboxReading
 /** Notes that the cohort has an inbox, so that the record knows of it by the time that a push is stored. */
 export function openInbox(record: Draft, now: number): InboxState {
   holdIds(record, now);
-  return inboxPart.edit(record) ?? inboxPart.set(record, emptyState(record, 0));
+  return inboxPart.edit(record) ?? inboxPart.set(record, emptyState(0));
 }
 
 /** `floor` is the revision that the record knew before the inbox was read. */
@@ -51,26 +47,10 @@ export function noteInbox(record: Draft, now: number, reading: InboxReading, flo
   const inbox = reading.holdsIds ? openInbox(record, now) : inboxPart.edit(record);
   if (!inbox) return;
   const wentBack = reading.revision < floor && inbox.revision === floor;
-  if (wentBack || reading.applied > inbox.applied) inbox.mayHaveLost = true;
   inbox.applied = Math.max(inbox.applied, reading.applied);
   if (!wentBack && reading.revision <= inbox.revision) return;
   const { revision, list, listOpenedAt } = reading;
   Object.assign(inbox, { revision, list, listOpenedAt });
-}
-
-/** Pushes that the record has not seen yet leave no trace of their loss, so any loss in Redis may have taken some. */
-export function mayHaveLostPushes(record: CohortRecord): boolean {
-  const inbox = inboxPart.of(record);
-  return inbox !== undefined && (inbox.mayHaveLost === true || inbox.losses < (record.losses ?? 0));
-}
-
-/** For pages that Redis has lost. Nothing up to `stamp` is tried again. Returns whether the loss is news. */
-export function noteLostPushes(record: Draft, now: number, stamp = 0): boolean {
-  const isNews = !mayHaveLostPushes(record);
-  const inbox = openInbox(record, now);
-  inbox.mayHaveLost = true;
-  inbox.applied = Math.max(inbox.applied, stamp);
-  return isNews;
 }
 
 export function waitingPushes(record: CohortRecord, { accept, force }: Release = {}): Waiting | undefined {
@@ -97,7 +77,7 @@ export function waitingPushes(record: CohortRecord, { accept, force }: Release =
   if (isListTooLarge(record)) return blocked('Pushes wait behind a list that is too large.');
   if (hasList)
     return held && inbox.judged === inbox.list ? blocked('Pushes wait behind a list that is held.') : list;
-  if (versionOf(record, live)?.damaged || (!live && lost))
+  if (versionOf(record, live)?.damaged || lost)
     return blocked(`Pushes wait for a whole export or list, because ${describeDamage(damage)}.`);
   return { kind: 'edits' };
 }
@@ -124,7 +104,7 @@ export function noteListFailure(record: Draft, error: Error): void {
 export function pushesFor(record: CohortRecord, { content }: Job): { after: number; upTo: number } {
   const { applied = 0, revision = 0, list = 0 } = inboxPart.of(record) ?? {};
   const settled = Math.max(applied, content ? coveredBy(content, PUSHES) : 0);
-  const mayGoOn = !record.paused && list <= settled;
+  const mayGoOn = !record.paused && list <= settled && (content !== undefined || !record.lost);
   return {
     after: content?.replaces[PUSHES] ?? applied,
     upTo: mayGoOn ? Math.max(settled, revision) : settled,
@@ -135,17 +115,26 @@ export function hasPushesAfter(record: CohortRecord, stamp: number): boolean {
   return (inboxPart.of(record)?.revision ?? 0) > stamp;
 }
 
-export function settlePushes(record: Draft, upTo: number, isWhole: boolean): void {
+export function settlePushes(record: Draft, upTo: number): void {
   const inbox = inboxPart.edit(record);
-  if (!inbox) return;
-  inbox.applied = Math.max(inbox.applied, upTo);
-  if (isWhole) Object.assign(inbox, { mayHaveLost: undefined, losses: record.losses ?? 0 });
+  if (inbox) inbox.applied = Math.max(inbox.applied, upTo);
+}
+
+/** For an inbox that has been written afresh from outside Redis. */
+export function resetInbox(record: Draft, applied: number): void {
+  inboxPart.set(record, emptyState(applied));
+}
+
+/** Pages that were answered for are gone, so the content is unknown until a whole one comes. */
+export function noteLostPages(record: Draft, upTo = 0): void {
+  record.lost = true;
+  settlePushes(record, upTo);
 }
 
 /** Forgets the inbox, once a delete has removed it along with the members. */
 export function clearInbox(record: Draft): void {
   const inbox = inboxPart.of(record);
-  if (inbox) inboxPart.set(record, emptyState(record, Math.max(inbox.applied, inbox.revision)));
+  if (inbox) inboxPart.set(record, emptyState(Math.max(inbox.applied, inbox.revision)));
 }
 
 /** Whether pushes could be applied, and no request is about to. It would first finish any move. */
@@ -154,6 +143,7 @@ export function needsRequest(record: CohortRecord): boolean {
   return waiting !== undefined && waiting.kind !== 'blocked' && !record.lease && record.waiters.length === 0;
 }
 
-function emptyState({ losses = 0 }: CohortRecord, applied: number): InboxState {
-  return { applied, revision: 0, list: 0, listOpenedAt: 0, losses };
+function emptyState(applied: number): InboxState {
+  return { applied, revision: 0, list: 0, listOpenedAt: 0 };
 }
+

@@ -24,8 +24,7 @@ export async function readInboxStatuses(
     const inbox = inboxes.get(record.cohort);
     if (!inbox) return status;
     if (status.state === 'loading') return { ...status, inbox };
-    const state = inbox.mayHaveLost ? 'failed' : status.state;
-    return { ...status, inbox, state, advice: adviceFor(record, status.advice) };
+    return { ...status, inbox, advice: adviceFor(record, status.advice) };
   };
 }
 
@@ -60,7 +59,6 @@ async function readInboxStatus(store: Store, record: CohortRecord): Promise<Inbo
       since: isoOf(openedAt),
       expired: state === 'expired',
     })),
-    mayHaveLost: mayHaveLostPushes(record) || undefined,
   };
 }
 
@@ -70,10 +68,8 @@ function isoOf(stamp: number): string {
 
 function adviceFor(record: CohortRecord, usual: string | undefined): string | undefined {
   const { damage, move, held } = record;
+  if (move || record.returning) return usual;
   if (damage) return `${usual} A pushed cohort may need a whole export or list for that.`;
-  if (mayHaveLostPushes(record))
-    return 'Redis has lost data, perhaps with pushes in it. Sync a whole export of this cohort.';
-  if (move) return usual;
   const otherwise = 'A sync or a newer list replaces it.';
   if (isListTooLarge(record))
     return `If the pushed list is right, raise the limit and run apply with --force. ${otherwise}`;

@@ -114,3 +114,9 @@ export function copyKeys({ prefix }: Keys, groupType: string): string[] {
     return `${prefix}:scheme:{${tag}}:${groupType}`;
   });
 }
+
+/** Puts a scheme back in each copy that does not have a newer one. */
+export async function restoreScheme(store: Store, claim: Claim): Promise<void> {
+  await Promise.all(copyKeys(store.keys, claim.groupType).map((key) => writeUnlessNewer(store, key, claim)));
+}
+

@@ -104,7 +104,7 @@ export async function updateRecord<T>(
     const { record, now, fields } = await readOrCreate(store, cohort, create);
     if (!record) throw new MissingRecord(cohort);
 
-    const value = change(record, now);
+    const value = trackingStanding(record, now, () => change(record, now));
     doomUnreferenced(record);
     assertInvariants(record);
     // This comes first, because a registered cohort with no record is taken for one whose record was lost.

@@ -10,6 +10,8 @@ export interface StoreLocation {
   readonly prefix: string;
   readonly hostedIndex?: HostedIndex | undefined;
   readonly schemeOptions?: ConfiguredSchemes | undefined;
+  /** Absent when Redis is trusted. */
+  readonly vault?: VaultChoice | undefined;
 }
 
 export interface Store extends ReadStore {

@@ -43,7 +43,7 @@ export class Participant {
     this.#extract = await survey.readExtract(job.cohort);
     if (!this.#extract) return;
     const generations = await readGenerations(store, job.cohort);
-    this.#holds = stillHolds(this.#extract.standing, await this.#lease.renew(), job, generations);
+    this.#holds = stillHolds(this.#extract.surveyed, await this.#lease.renew(), job, generations);
   }
 
   /**

@@ -14,12 +14,12 @@ import type { CohortRecord } from '../core/record.js';
 type Generations = ShardReading['generations'];
 
 /** How a cohort stood just before the survey's scan. */
-export const standingSchema = z.object({
+export const surveyedSchema = z.object({
   state: z.string(),
   /** Where the record may have forgotten writers: for how long none can have renewed its lease. */
   quietMs: z.number().optional(),
 });
-export type SurveyedStanding = z.infer<typeof standingSchema>;
+export type Surveyed = z.infer<typeof surveyedSchema>;
 
 /** What a survey reads of a cohort: the record, and then the generations. */
 export interface Sighting {
@@ -41,12 +41,12 @@ export function showsWipedShard(generations: Generations): boolean {
 }
 
 /** Undefined if the cohort needs no extract, or its entries may be changing. */
-export function standingOf({
+export function surveyedOf({
   record,
   now,
   generations,
   missingSince,
-}: Sighting): SurveyedStanding | undefined {
+}: Sighting): Surveyed | undefined {
   if (!showsWipedShard(generations)) return undefined;
   const state = stateOf(record, generations);
   const newest = Math.max(...generations.map((generation) => generation ?? 0));
@@ -60,7 +60,7 @@ export function standingOf({
  * Whether an extract still shows the cohort's entries. The generations are from before the markers were planted anew.
  */
 export function stillHolds(
-  { state, quietMs = Number.POSITIVE_INFINITY }: SurveyedStanding,
+  { state, quietMs = Number.POSITIVE_INFINITY }: Surveyed,
   record: CohortRecord,
   job: Job,
   generations: Generations,

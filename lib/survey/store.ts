@@ -6,7 +6,7 @@ import { type Command, command } from '../redis/commands.js';
 import type { Store } from '../store/store.js';
 import type { SurveyKeys } from './keys.js';
 import { surveyKeys } from './keys.js';
-import { standingSchema } from './rules.js';
+import { surveyedSchema } from './rules.js';
 
 /** Long enough for every hourly refresh to come by. */
 const TTL_SECONDS = 2 * 60 * 60;
@@ -14,7 +14,7 @@ const PAGES_AT_ONCE = 16;
 
 const extractSchema = z.object({
   survey: z.string(),
-  standing: standingSchema,
+  surveyed: surveyedSchema,
   /** The servers' count when the survey began. */
   evictions: z.number(),
   pages: z.number(),

@@ -7,7 +7,7 @@ import { countEvictions, tightestShard } from '../store/memory.js';
 import { readRecords } from '../store/record-store.js';
 import { inCohortBatches, listCohorts } from '../store/registry.js';
 import type { Store } from '../store/store.js';
-import { type SurveyedStanding, standingOf } from './rules.js';
+import { type Surveyed, surveyedOf } from './rules.js';
 import { SurveyStore } from './store.js';
 
 /** One page for each cohort is in memory at a time. */
@@ -20,7 +20,7 @@ const MOST_MEMORY_USED = 0.25;
 
 interface OpenExtract {
   readonly cohort: string;
-  readonly standing: SurveyedStanding;
+  readonly surveyed: Surveyed;
   pages: number;
   ids: string[];
   bytes: number;
@@ -74,9 +74,9 @@ export class Surveyor {
     if (this.#hasPlanted && !(await this.#survey.hasTokens(this.#id))) return;
     for (const batch of inCohortBatches([...this.#open.values()])) {
       await this.#survey.writeExtracts(
-        batch.map(({ cohort, standing, pages }) => [
+        batch.map(({ cohort, surveyed, pages }) => [
           cohort,
-          { survey: this.#id, standing, evictions: this.#evictions, pages },
+          { survey: this.#id, surveyed, evictions: this.#evictions, pages },
         ]),
       );
     }
@@ -103,8 +103,8 @@ export class Surveyor {
         if (reading instanceof Error) continue;
         if (reading.record && reading.record.groupType !== this.#own.groupType) continue;
         const missingSince = this.#missingSince.get(cohort);
-        const standing = standingOf({ ...reading, generations: generations[at]!, missingSince });
-        if (standing) this.#open.set(cohort, { cohort, standing, pages: 0, ids: [], bytes: 0 });
+        const surveyed = surveyedOf({ ...reading, generations: generations[at]!, missingSince });
+        if (surveyed) this.#open.set(cohort, { cohort, surveyed, pages: 0, ids: [], bytes: 0 });
       }
     }
   }

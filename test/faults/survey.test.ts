@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { newRecord } from '../../lib/core/record.js';
-import { standingOf, stillHolds } from '../../lib/survey/rules.js';
+import { surveyedOf, stillHolds } from '../../lib/survey/rules.js';
 import { type Server, startCluster } from '../../scripts/servers/index.js';
 import { crash } from '../support/execution.js';
 import { ids, Site, sorted } from '../support/site.js';
@@ -118,8 +118,8 @@ test('rule 8: an extract counts only if writers that the record may have forgott
   const generations = [undefined, 1000];
   const record = newRecord('c', 'User');
   const job = { settings: { lease: 60 } } as Parameters<typeof stillHolds>[2];
-  const holds = (sighting: Partial<Parameters<typeof standingOf>[0]>) => {
-    const witness = standingOf({
+  const holds = (sighting: Partial<Parameters<typeof surveyedOf>[0]>) => {
+    const witness = surveyedOf({
       record: undefined,
       now: 0,
       generations,

@@ -44,7 +44,8 @@ export function setExposed(record: Draft, exposed: boolean): void {
 export function handBack(record: Draft, now: number): void {
   record.live = record.previous = record.layout = record.upstream = undefined;
   takeoverPart.set(record, undefined);
-  record.damage = record.lost = undefined;
+  record.damage = record.lost = record.returning = undefined;
+  record.lastWhole = { version: (record.lastModified ?? 0) + 1, isEmpty: true };
   if (record.generation) record.generation.confirmed = 0;
   clearHistory(record);
   record.rejected = [];

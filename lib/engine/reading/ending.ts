@@ -58,8 +58,10 @@ export function endUnchanged(
   if (record.damage) throw new Replan();
   const live = record.versions[record.live!]!;
   if (version) takeOverReading(live, version);
-  if (!reason) settleInputs(record, (input) => coveredBy(job.content!, input), { isWhole: true });
-  noteSynced(record, job, now);
+  if (!reason) settleInputs(record, (input) => coveredBy(job.content!, input));
+  if (!(record.returning === 'content' && job.action === 'reconcile')) noteSynced(record, job, now);
+  if (!reason && record.lost) record.lastWhole = { version: record.lastModified! };
+  if (!reason) endReturn(record, true);
 
   const contentSize = live.size! - (live.surplus ?? 0);
   const result = resultOf(record, job, 'unchanged', { ...readingOf(version, contentSize), reason });
@@ -80,7 +82,7 @@ function isOutOfDate(
 
 /** Whether a source that says what the live version's said is sure to give the same members. */
 export function trustsLive(record: CohortRecord, job: Job): boolean {
-  return !record.damage && !job.force && !mayLackUnerased(record);
+  return !record.damage && !record.lost && !job.force && !mayLackUnerased(record);
 }
 
 /**

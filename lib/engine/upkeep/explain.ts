@@ -53,9 +53,7 @@ export async function explain(store: Store, cohort: string, given: string): Prom
   }
   if (!record.live) return { ...answer, reason: 'The cohort has no live version.' };
 
-  const sieve = (await readListHead(store)).lost
-    ? undefined
-    : (await readErasures(store, record.groupType)).sieve;
+  const { sieve } = await readErasures(store, record.groupType);
   if (sieve && isErased(sieve, id))
     return { ...answer, reason: member ? 'It is being erased.' : 'It has been erased, so nothing loads it.' };
 

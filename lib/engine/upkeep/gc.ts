@@ -36,7 +36,6 @@ export async function collectGarbage(input: GcPass, context: StepContext): Promi
 
 async function tidyCohorts(pass: GcPass, { store, signal, timeIsShort }: StepContext): Promise<boolean> {
   const erased = await readListHead(store);
-  if (erased.lost && pass.after === undefined) pass.report.problems.push(LIST_LOST);
   for (const cohort of await listCohorts(store)) {
     if (pass.after !== undefined && cohort <= pass.after) continue;
     signal.throwIfAborted();
@@ -55,7 +54,7 @@ async function tidyCohort(
 ): Promise<void> {
   const { record: found, now } = await readRecord(store, cohort);
   if (!found) return;
-  const copy = dryRun || erased.lost ? found : await purgeCohort(store, found, erased, KEEPERS_OF_IDS);
+  const copy = dryRun ? found : await purgeCohort(store, found, erased, KEEPERS_OF_IDS);
   if (!dryRun) await tidyFeatures(store, copy);
   const tellOfInputs = await readInputs(store, copy);
   const tidy = (record: CohortRecord, at: number): boolean => {

@@ -77,6 +77,6 @@ export function claimRestart(record: Draft, now: number, settings: SettingOverri
 /** Whether edits wait that no request is about to apply. A pause holds only those that change the content. */
 export function hasAbandonedEdits(record: CohortRecord): boolean {
   const { lease, move, damage, waiters } = record;
-  const isDue = canTakeEdits(record) || (!damage && hasOutdatedVersion(record));
-  return isDue && !lease && !move && waiters.length === 0;
+  const isDue = !move && (canTakeEdits(record) || (!damage && hasOutdatedVersion(record)));
+  return (isDue || record.returning !== undefined) && !lease && waiters.length === 0;
 }

@@ -127,7 +127,7 @@ export function statusOf(record: CohortRecord, now: number): CohortStatus {
 
 function stateOf(record: CohortRecord): CohortState {
   if (record.lease && !isReadOnly(record.lease)) return 'loading';
-  if (record.lastError || record.move || record.damage) return 'failed';
+  if (record.lastError || record.move || record.damage || record.lost) return 'failed';
   if (record.held) return 'held';
   if (record.paused) return 'paused';
   const live = versionOf(record, record.live);
@@ -168,7 +168,9 @@ function runningOf({ lease, move }: CohortRecord): CohortStatus['running'] {
 
 function adviceFor(record: CohortRecord): string | undefined {
   const { damage, move, held, figures, paused } = record;
+  if (record.returning) return 'Its members are on their way back from the vault. If nothing is loading them, run restore.';
   if (damage) return rebuildAdvice(damage);
+  if (record.lost) return 'Redis has lost its members, and no vault has them. Sync a whole export or list.';
   if (move?.action === 'sync') {
     return 'The index is part way to a new version. Run sync to finish that, or rollback to undo it.';
   }

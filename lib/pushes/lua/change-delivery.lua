@@ -4,6 +4,7 @@
 -- KEYS[1]  the inbox
 -- ARGV     the delivery's id, the note that was read ('' for none), and the new one ('' removes it). To list it: the
 --          delivery as a JSON object, when it was opened if it is a whole list (else 0), and a stamp to exceed.
+--          A delivery that is being restored also brings the stamp that it had.
 -- Returns  'changed', 'conflict', or 'listed' if there is no note because the inbox has the delivery
 
 local id, before, after = ARGV[1], ARGV[2], ARGV[3]
@@ -21,7 +22,7 @@ local function list(json, openedAt, floor)
   local revision, number, latest, ids, bytes, listOpenedAt, born = unpack(head)
   local delivery = cjson.decode(json)
   local clock = redis.call('TIME')
-  local stamp = math.max(clock[1] * 1000000 + clock[2], revision + 1, floor + 1)
+  local stamp = tonumber(ARGV[7]) or math.max(clock[1] * 1000000 + clock[2], revision + 1, floor + 1)
   latest = math.max(latest, delivery.time)
 
   local entry = string.format('{"stamp":%.0f,"latest":%.0f,"idsBefore":%.0f,"bytesBefore":%.0f,',

@@ -50,6 +50,7 @@ export async function acceptPush(store: Store, push: Push, terms: PushTerms): Pr
 
   const { kind, delivery } = outcome;
   if (delivery && siblingKey) await listSiblings(store, name, delivery, idOf(siblingKey));
+  terms.onStored?.(siblingKey ? [id, idOf(siblingKey)] : [id], page.number);
   return { repeated: kind === 'repeated', lacksPages: delivery?.state === 'open' || undefined, erased };
 }
 

@@ -113,6 +113,8 @@ function refusal(cohort: string, problem: string): CohortSyncError {
 export interface PushTerms {
   readonly config?: Configuration | undefined;
   readonly settings?: SettingOverrides | undefined;
+  /** Is told the id of the push's delivery, and of a sibling that it may have completed, with its page. */
+  readonly onStored?: ((deliveries: string[], page: number) => void) | undefined;
 }
 
 function assertTakesPushes(store: Store, cohort: string, record: CohortRecord | undefined): void {

@@ -18,6 +18,8 @@ const CONNECTION_MS = 60_000;
 export interface ReceiverOptions {
   readonly locate: () => Promise<StoreLocation>;
   readonly terms: (cohort: string) => PushTerms;
+  /** Stores a push, and resolves once no loss of Redis can undo that. */
+  readonly accept: (store: Store, push: Push, terms: PushTerms) => Promise<PushReceipt>;
   /** Starts an automatic reconcile, and need not wait for its end. */
   readonly start: (cohort: string) => Promise<void> | void;
   readonly onError: (error: Error) => void;
@@ -46,7 +48,7 @@ export class Receiver {
     // With a key, a second try cannot store it twice.
     const named = { ...push, key: push.key ?? randomUUID() };
     const { receipt, mustStart } = await this.#withRetry(async (store) => ({
-      receipt: await acceptPush(store, named, terms),
+      receipt: await this.#options.accept(store, named, terms),
       mustStart: await claimInbox(store, push.cohort, lease * 1000),
     }));
     try {
@@ -90,7 +92,7 @@ export class Receiver {
     try {
       return await Promise.race([link.store.then(work), tooSlow]);
     } catch (error) {
-      link.isBroken ||= !isError(error, 'InvalidRequest', 'WrongState', 'InboxFull', 'WrongHashKey');
+      link.isBroken ||= !isError(error, 'InvalidRequest', 'WrongState', 'InboxFull', 'WrongHashKey', 'NotKept');
       throw error;
     } finally {
       clearTimeout(timer);

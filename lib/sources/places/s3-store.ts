@@ -57,12 +57,7 @@ export class S3Store implements Disposable {
     this.timeout = timeout;
     this.options = { abortSignal: AbortSignal.any([signal, this.closed.signal]) };
     setMaxListeners(0, this.options.abortSignal);
-    this.client = new S3Client({
-      followRegionRedirects: true,
-      // Other servers that speak S3 seldom have a host name for each bucket.
-      forcePathStyle: Boolean(process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL),
-      requestHandler: timeouts(timeout),
-    });
+    this.client = newS3Client(timeout);
   }
 
   [Symbol.dispose](): void {
@@ -143,3 +138,13 @@ export class S3Store implements Disposable {
     yield* download(Body as Readable, name, this.timeout);
   }
 }
+
+export function newS3Client(timeoutSeconds: number): S3Client {
+  return new S3Client({
+    followRegionRedirects: true,
+    // Other servers that speak S3 seldom have a host name for each bucket.
+    forcePathStyle: Boolean(process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL),
+    requestHandler: timeouts(timeoutSeconds),
+  });
+}
+

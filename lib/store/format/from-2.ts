@@ -23,8 +23,10 @@ export function fromFormat2({ state, extension }: StoredRecord): StoredRecord {
     state: {
       ...old,
       definition: definitionOf(old),
+      lost: old.lost || inbox?.mayHaveLost,
       damage: damageCodeOf(old.damage),
       layout: takeover?.layout,
+      lastWhole: old.lastModified && { version: old.lastModified, isEmpty: !old.live || undefined },
       holdsIdsSince: pins || inbox ? 0 : undefined,
       versions: Object.fromEntries(
         versions.map(([id, version]) => [id, versionOf(version, move?.to === id ? move.pushes : undefined)]),
@@ -47,7 +49,7 @@ export function fromFormat2({ state, extension }: StoredRecord): StoredRecord {
       figures: figuresOf(old),
       parts: (takeover || inbox || pins || erasures || old.history) && {
         pins,
-        pushes: inbox && { ...inbox, losses: 0 },
+        pushes: inbox,
         erasure: erasures && { ...erasures, losses: 0 },
         history: old.history && historyOf(old.history, isCurrent(old.history.newest?.entry.version)),
         amplitude: takeover && {

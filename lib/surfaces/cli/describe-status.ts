@@ -77,9 +77,8 @@ function percentOf({ running }: CohortStatus): string {
   return running?.percent === undefined ? '' : ` ${running.percent}%`;
 }
 
-function describePins({ count, waiting, lostAt }: NonNullable<CohortStatus['pins']>): string {
-  const lost = lostAt ? `. Redis lost some before ${lostAt}: check them, and pin again` : '';
-  return `${formatCount(count)}${waiting ? ', not all applied yet' : ''}${lost}`;
+function describePins({ count, waiting }: NonNullable<CohortStatus['pins']>): string {
+  return `${formatCount(count)}${waiting ? ', not all applied yet' : ''}`;
 }
 
 function describeInbox({ waiting, ids, oldest, incomplete }: InboxStatus, now: number): string {

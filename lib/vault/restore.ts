@@ -1,0 +1,145 @@
+// Giving Redis what it lacks, and making a vault the prefix's own. One process at a time does either.
+
+const LOCK_MS = 9000;
+const LOOK_GAP_MS = 100;
+const COHORTS_AT_ONCE = 8;
+
+export type Reporting = Pick<WorkContext, 'log' | 'count' | 'signal'>;
+
+/** Copies the vault's decisions into Redis. It leaves the seals alone, and only reads the vault. */
+export async function restoreFrom(
+  store: Store,
+  { shelf, location }: Vault,
+  { isOwn, acceptLoss = false }: { isOwn: boolean; acceptLoss?: boolean | undefined },
+): Promise<Restoration> {
+  const problems: string[] = [];
+  const unlessDamaged = <T>(work: Promise<T>): Promise<T | undefined> =>
+    work.catch((error: unknown) => {
+      if (!(error instanceof DamagedEntry)) throw error;
+      if (!acceptLoss) throw damagedVault(location, error);
+      problems.push(error.message);
+      return shelf.remove(isOwn ? [error.entry] : []).then(() => undefined);
+    });
+  // Erasures come first, so that nothing which comes back can load an erased id.
+  const erasedIds = (await unlessDamaged(restoreList(store, shelf, { onlyAdds: !isOwn }))) ?? 0;
+  const source = { shelf, from: isOwn ? undefined : location };
+  const lacked = await mapAtOnce(await listByCohort(shelf), COHORTS_AT_ONCE, (names) =>
+    unlessDamaged(restoreCohort(store, source, names)),
+  );
+  await confirmReplicated(store);
+  return { vault: location, cohorts: lacked.filter(Boolean).length, erasedIds, problems };
+}
+
+/** For a Redis that has cohorts and names no vault. It is given only what cannot make anyone a member. */
+export async function guardStranger(store: Store, { shelf, head }: Vault): Promise<void> {
+  if ((await readNotes(store)).guardedAt === positionText(head)) return;
+  if ((await restoreList(store, shelf, { onlyAdds: true })) > 0)
+    for (const cohorts of inCohortBatches(await listCohorts(store)))
+      await store.redis.call(command('sadd', boardKey(store, 'restored'), ...cohorts));
+  await mapAtOnce(await listByCohort(shelf), COHORTS_AT_ONCE, (names) => restoreOutPins(store, shelf, names));
+  await writeNotes(store, { guardedAt: positionText(head) });
+}
+
+interface Sealing {
+  readonly choice: VaultChoice;
+  readonly vault: Vault;
+  readonly seals: Seals | undefined;
+  /** Otherwise the vault is new, or has nothing that Redis lacks. */
+  readonly restores: boolean;
+  readonly acceptLoss?: boolean | undefined;
+}
+
+/** Begins a new epoch, in which every shard names this vault. */
+export async function sealWith(
+  store: Store,
+  { choice, vault, seals, restores, acceptLoss }: Sealing,
+  { log, count }: Reporting,
+): Promise<Restoration | undefined> {
+  const { shelf, location, head } = vault;
+  const before = seals?.sealed;
+  const isNamed = location === choice.location && !choice.isDefault;
+  const identity: VaultIdentity = {
+    format: VAULT_FORMAT,
+    id: vault.identity?.id ?? newId(),
+    prefix: store.keys.prefix,
+    keepsAllMembers: Boolean(isNamed || choice.keeper || vault.identity?.keepsAllMembers || before?.keepsAllMembers),
+  };
+  const sealed: Sealed = {
+    id: identity.id,
+    epoch: Math.max(head.epoch, before?.epoch ?? 0) + 1,
+    location,
+    host: hostOf(location),
+    isDefault: !isNamed && (before?.id === identity.id ? before.isDefault : true),
+    keepsAllMembers: identity.keepsAllMembers,
+    replaces: [...new Set([...(before?.replaces ?? []), before?.id ?? identity.id])].filter((id) => id !== identity.id),
+  };
+  const position = { epoch: sealed.epoch, sequence: Math.max(head.sequence, seals?.highest ?? 0) };
+
+  if (!vault.identity) await shelf.assertErasable();
+  if (JSON.stringify(identity) !== JSON.stringify(vault.identity)) await shelf.put(IDENTITY, jsonOf(identity)[0]!);
+  const restoring = { ...sealed, restoring: newId() };
+  await writeSeals(store, restoring, position.sequence);
+  await writeChecked(shelf, HEAD + positionText(position), []);
+  const restoration = restores ? await restoreFrom(store, vault, { isOwn: true, acceptLoss }) : undefined;
+  await postTicket(store, { kind: 'all' });
+  await writeSeals(store, sealed, position.sequence, restoring);
+  if (restoration) await reportRestoration(store, restoration, { log, count });
+  return restoration;
+}
+
+export async function reportRestoration(
+  store: Store,
+  { vault, cohorts, erasedIds }: Restoration,
+  { log, count }: Pick<Reporting, 'log' | 'count'>,
+): Promise<void> {
+  if (cohorts + erasedIds === 0) return;
+  await writeNotes(store, { lastRestore: { time: new Date().toISOString(), cohorts, erasedIds } });
+  count('Restored', cohorts);
+  log.warn(
+    `Redis lacked data. The vault has given back ${counted(cohorts, 'cohort')} and ${counted(erasedIds, 'erased id')}, ` +
+      `and members follow. If you meant to start afresh, stop everything, remove ${vault} and empty Redis again.`,
+  );
+}
+
+/** Runs `work` on connections of its own, which are dropped before the lock can pass to another. */
+export function withLock<T>({ location }: Store, signal: AbortSignal, work: (store: Store) => Promise<T>): Promise<T> {
+  return withStore(
+    location,
+    async (store) => {
+      const [key, holder] = [boardKey(store, 'lock'), newId()];
+      const hold = async (expected: string | undefined): Promise<boolean> => {
+        const askedAt = performance.now();
+        const isHeld = await swapFields(store, key, { expected: { holder: expected }, changed: { holder }, keepMs: LOCK_MS });
+        if (isHeld) store.redis.setDeadline(askedAt + (LOCK_MS * 2) / 3);
+        return isHeld;
+      };
+      while (!(await hold(undefined))) await sleep(LOOK_GAP_MS, undefined, { signal });
+      const renewal = setInterval(() => void hold(holder).catch(() => {}), LOCK_MS / 6);
+      try {
+        return await work(store);
+      } finally {
+        clearInterval(renewal);
+        await store.redis.call(swapCommand(key, { expected: { holder }, changed: { holder: undefined } })).catch(() => {});
+      }
+    },
+    signal,
+  );
+}
+
+/** The names in each cohort's folder. */
+async function listByCohort(shelf: Shelf): Promise<string[][]> {
+  const byFolder = new Map<string, string[]>();
+  for (const name of await shelf.list(COHORTS)) {
+    const folder = name.split('/')[1]!;
+    (byFolder.get(folder) ?? byFolder.set(folder, []).get(folder)!).push(name);
+  }
+  return [...byFolder.values()];
+}
+
+function damagedVault(location: string, cause: DamagedEntry): CohortSyncError {
+  return new CohortSyncError(
+    'DataDamaged',
+    `Redis has lost data, and the vault ${location} cannot give all of it back. ${cause.message} Put a copy of ` +
+      'that entry back, or go on without it: cohort-sync restore --accept-loss.',
+  );
+}

@@ -1,0 +1,53 @@
+import { mkdir, open, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { dirname, join, relative, sep } from 'node:path';
+
+const REMOVED_AT_ONCE = 16;
+
+/** Only its owner can read it. A write that is killed leaves a name with `.partial` in it. */
+export function folderShelf(root: string): Shelf {
+  return {
+    get: (name) => readFile(join(root, name)).catch(ignoreMissing),
+    put: async (name, bytes) => {
+      const path = join(root, name);
+      const folder = dirname(path);
+      const firstMade = await mkdir(folder, { recursive: true, mode: 0o700 });
+      const partial = `${path}.partial-${newId()}`;
+      await sync(partial, 'wx', bytes).catch(async (error: unknown) => {
+        await rm(partial, { force: true });
+        throw error;
+      });
+      await rename(partial, path);
+      // A name is durable only once the folder that holds it is.
+      for (let each = folder; ; each = dirname(each)) {
+        await sync(each, 'r');
+        if (each === dirname(firstMade ?? path)) break;
+      }
+    },
+    list: async (folder) => {
+      const found = await readdir(join(root, folder), { recursive: true, withFileTypes: true }).catch(ignoreMissing);
+      const files = (found ?? []).filter((entry) => entry.isFile());
+      return files.map(({ parentPath, name }) => relative(root, join(parentPath, name)).replaceAll(sep, '/')).sort();
+    },
+    remove: async (names) => {
+      await mapAtOnce(names, REMOVED_AT_ONCE, (name) => rm(join(root, name), { force: true }));
+    },
+    assertErasable: async () => {},
+  };
+}
+
+async function sync(path: string, flags: string, bytes?: Buffer): Promise<void> {
+  // Windows cannot sync a folder.
+  if (!bytes && process.platform === 'win32') return;
+  const file = await open(path, flags, 0o600);
+  try {
+    if (bytes) await file.writeFile(bytes);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+}
+
+function ignoreMissing(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== 'ENOENT') throw error;
+  return undefined;
+}

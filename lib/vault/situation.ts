@@ -1,0 +1,109 @@
+// How this process, its vault and Redis stand to each other. Looking changes nothing.
+import { stat } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import { isAbsolute } from 'node:path';
+
+export interface Vault {
+  readonly location: string;
+  readonly shelf: Shelf;
+  readonly identity: VaultIdentity | undefined;
+  readonly head: VaultPosition;
+  /** The entries of the head, of which only the newest is needed. */
+  readonly headNames: string[];
+}
+
+export type Situation =
+  /** The prefix has no vault, and this process's is empty. */
+  | { readonly kind: 'none'; readonly vault: Vault }
+  /** The vault is the prefix's, and Redis has all that it was told. */
+  | { readonly kind: 'own'; readonly vault: Vault; readonly seals: Seals }
+  /** The vault is the prefix's, and Redis has lost something. */
+  | { readonly kind: 'behind'; readonly vault: Vault; readonly seals: Seals | undefined }
+  /** The prefix has cohorts and names no vault. It may have been loaded after a loss, or be another Redis. */
+  | { readonly kind: 'stranger'; readonly vault: Vault }
+  /** The prefix names this process's vault, which is now empty. */
+  | { readonly kind: 'gone'; readonly vault: Vault; readonly seals: Seals }
+  /** The prefix names a vault that this process does not have. */
+  | { readonly kind: 'elsewhere'; readonly vault: Vault; readonly seals: Seals }
+  | { readonly kind: 'unreachable'; readonly error: Error; readonly seals: Seals | undefined };
+
+export type Own = Extract<Situation, { kind: 'own' }>;
+
+/** The ids of the vaults that this process, as their keeper, has seen in step with Redis. */
+export const watched = new Set<string>();
+
+export async function readSituation(store: Store, choice: VaultChoice): Promise<Situation> {
+  // Connecting comes first: a shard that goes back after the head is read then fails this invocation.
+  await store.redis.primaries();
+  let vault: Vault;
+  try {
+    vault = await openVault(choice.location);
+  } catch (error) {
+    if (!isError(error, 'VaultUnavailable')) throw error;
+    return { kind: 'unreachable', error, seals: await readSeals(store) };
+  }
+  // The seals are read after the head, as they are raised before it.
+  let seals = await readSeals(store);
+  if (seals && seals.sealed.id !== vault.identity?.id && choice.isDefault && !choice.keeper) {
+    const named = await openIfOurs(seals.sealed);
+    if (named) [vault, seals] = [named, await readSeals(store)];
+  }
+  return judge(store, choice, vault, seals);
+}
+
+export async function openVault(location: string): Promise<Vault> {
+  const shelf = await openShelf(location);
+  const [identity, { head, names }] = await Promise.all([readIdentity(shelf, location), readHead(shelf)]);
+  return { location, shelf, identity, head, headNames: names };
+}
+
+export function hostOf(location: string): string | undefined {
+  return isAbsolute(location) ? hostname() : undefined;
+}
+
+export function describeVault({ location, host }: Pick<Sealed, 'location' | 'host'>): string {
+  return host && host !== hostname() ? `${location} on ${host}` : location;
+}
+
+async function judge(store: Store, choice: VaultChoice, vault: Vault, seals: Seals | undefined): Promise<Situation> {
+  const { identity, head, location } = vault;
+  if (identity && identity.prefix !== store.keys.prefix) {
+    throw new CohortSyncError(
+      'InvalidRequest',
+      `The vault ${location} belongs to the prefix ${quoted(identity.prefix)}. Give each prefix a vault of its own. ` +
+        'To copy from that one, run restore with its location.',
+    );
+  }
+  const knowsItsRedis = choice.keeper === 'deployment' || watched.has(identity?.id ?? '');
+  if (!seals) {
+    if (!identity && head.epoch === 0) return { kind: 'none', vault };
+    const isEmpty = knowsItsRedis || (await store.redis.call(command('exists', store.keys.registry))) === 0;
+    return isEmpty ? { kind: 'behind', vault, seals } : { kind: 'stranger', vault };
+  }
+
+  const { sealed } = seals;
+  if (sealed.id === identity?.id) {
+    const hasAll = seals.agree && positionText({ epoch: sealed.epoch, sequence: seals.issued }) >= positionText(head);
+    return { kind: hasAll ? 'own' : 'behind', vault, seals };
+  }
+  if (!identity && sealed.location === location && sealed.host === hostOf(location)) return { kind: 'gone', vault, seals };
+  // Someone found Redis empty just before its keeper did, and started a vault of their own.
+  const wasOvertaken = identity && knowsItsRedis && sealed.isDefault && !sealed.replaces.includes(identity.id);
+  return { kind: wasOvertaken ? 'behind' : 'elsewhere', vault, seals };
+}
+
+/** A folder that another process of this user has named. Another user could not read what this one wrote there. */
+async function openIfOurs({ id, location }: Sealed): Promise<Vault | undefined> {
+  const owner = isAbsolute(location) && (await stat(location).catch(() => undefined))?.uid;
+  if (owner !== (process.getuid?.() ?? 0)) return undefined;
+  const vault = await openVault(location).catch(() => undefined);
+  return vault?.identity?.id === id ? vault : undefined;
+}
+
+export function describeStranger({ location }: Vault): string {
+  return (
+    `This Redis has cohorts and names no vault, though ${location} has been kept for its address. Only that vault's ` +
+    'erasures and out-pins apply. If Redis was emptied, run restore. If it is another Redis, name its own --vault.'
+  );
+}
+

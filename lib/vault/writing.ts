@@ -1,0 +1,44 @@
+// One round of writes to the vault, all at one position.
+
+export class Writing {
+  readonly store: Store;
+  readonly shelf: Shelf;
+  readonly position: string;
+  readonly #seals: Seals;
+
+  private constructor(store: Store, shelf: Shelf, seals: Seals, position: VaultPosition) {
+    this.store = store;
+    this.shelf = shelf;
+    this.position = positionText(position);
+    this.#seals = { ...seals, issued: position.sequence };
+  }
+
+  /** Only what is read from Redis after this may be written. */
+  static async begin(store: Store, { vault, seals }: Own): Promise<Writing> {
+    const writing = new Writing(store, vault.shelf, seals, await takePosition(store, seals));
+    // The head comes first, so that no entry is ever ahead of it.
+    await writeChecked(vault.shelf, HEAD + writing.position, []);
+    await vault.shelf.remove(namesBefore(vault.headNames, HEAD, writing.position));
+    vault.headNames.splice(0, Number.POSITIVE_INFINITY, HEAD + writing.position);
+    return writing;
+  }
+
+  /** It refuses what may have been read from an emptied shard. */
+  async put(name: string, parts: readonly Buffer[]): Promise<void> {
+    await assertSealsHold(this.store, this.#seals);
+    await writeChecked(this.shelf, name, parts);
+  }
+
+  /** For a folder in which only the newest entry counts. */
+  async replace(folder: string, facts: readonly (string | number)[], value: unknown): Promise<void> {
+    await this.put(entryNameOf(folder, this.position, facts), jsonOf(value));
+    await this.shelf.remove(namesBefore(await this.shelf.list(folder), folder, this.position));
+  }
+
+  /** As `put`: an emptied shard would make everything look unneeded. */
+  async remove(names: readonly string[]): Promise<void> {
+    if (names.length === 0) return;
+    await assertSealsHold(this.store, this.#seals);
+    await this.shelf.remove(names);
+  }
+}
