@@ -32,9 +32,11 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     // By default the AWS SDK and the CDK command try the metadata address, telemetry and AWS itself.
-    globalSetup: ['test/support/aws-endpoint.ts'],
+    globalSetup: ['test/support/aws-endpoint.ts', 'test/support/state-folder.ts'],
     setupFiles: ['test/support/after-file.ts'],
     env: {
+      // Most tests are about Redis alone, and some empty it. Those of the vault turn it on.
+      COHORT_SYNC_VAULT: 'false',
       AWS_EC2_METADATA_DISABLED: 'true',
       AWS_ACCESS_KEY_ID: 'test',
       AWS_SECRET_ACCESS_KEY: 'test',

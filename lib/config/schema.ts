@@ -6,6 +6,7 @@ import { amplitudeLayoutSchema, cohortIdSchema, groupTypeSchema, prefixSchema } 
 import { settingOverridesSchema } from '../contract/settings.js';
 import { sourceSchema } from '../contract/source.js';
 import { staleAfterSchema } from '../contract/staleness.js';
+import { vaultOptionSchema } from '../contract/vault.js';
 import { webhookOptionsSchema } from '../pushes/schema.js';
 import { AWS_COHORT_FIELDS, AWS_FIELDS, encryptionKeysSchema } from './aws.js';
 import { scheduleSchema } from './schedule.js';
@@ -71,6 +72,11 @@ export const idSchemeConfigSchema = z.strictObject({
 export const configSchema = z.strictObject({
   $schema: z.string().optional().describe('Where an editor finds this schema.'),
   prefix: prefixSchema.optional().describe('The start of every key, by default cs.'),
+  vault: vaultOptionSchema
+    .optional()
+    .describe(
+      'A folder, relative to this file, or an s3:// URL that holds what Redis must not lose. False says that Redis is trusted.',
+    ),
   amplitude: amplitudeLayoutSchema.optional().describe("Uses the index of Amplitude's evaluation-proxy."),
   idSchemes: z
     .record(groupTypeSchema, idSchemeConfigSchema)

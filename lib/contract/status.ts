@@ -2,6 +2,7 @@ import type { IdScheme } from './id-scheme.js';
 import type { Action, ReportedAction } from './request.js';
 import type { Result } from './result.js';
 import type { SettingOverrides } from './settings.js';
+import type { VaultStatus } from './vault.js';
 
 /** From the most worrying to the least. */
 export const COHORT_STATES = [

@@ -28,7 +28,12 @@ const contentSchema = z
   .discriminatedUnion('kind', [
     z.object({ kind: z.literal('export'), source: sourceSchema }),
     /** A whole list that waits in an input, at this revision of it. It may be the cohort's own, on its way back. */
-    z.object({ kind: z.literal('list'), input: z.string(), revision: z.number(), isReturning: z.boolean().optional() }),
+    z.object({
+      kind: z.literal('list'),
+      input: z.string(),
+      revision: z.number(),
+      isReturning: z.boolean().optional(),
+    }),
     /** The copy that the host of the index has. */
     z.object({ kind: z.literal('host') }),
   ])

@@ -1,6 +1,8 @@
 // A *decision* is what no source or config can give again, such as a pin or a pause. The *vault* is a folder or an
 // S3 prefix that holds the decisions, the definitions and cohorts' members, so that Redis can be thrown away.
 
+import * as z from 'zod';
+
 export const vaultLocationSchema = z
   .string()
   .min(1, 'is empty')
@@ -10,7 +12,10 @@ export const vaultLocationSchema = z
   );
 
 /** False says that Redis is trusted. */
-export const vaultOptionSchema = z.union([z.literal(false), vaultLocationSchema], 'must be false, a folder or s3://…');
+export const vaultOptionSchema = z.union(
+  [z.literal(false), vaultLocationSchema],
+  'must be false, a folder or s3://…',
+);
 
 /** The vault that a process would use. */
 export interface VaultChoice {
@@ -38,6 +43,10 @@ export interface VaultStatus {
 
 /** A keeper's input and its output. While `more` is true, the output is the next invocation's input. */
 export const keepPassSchema = z.object({
+  /** Only restores, and keeps nothing. */
+  onlyRestores: z.boolean().optional(),
+  /** Starts a vault if the prefix has none. */
+  starts: z.boolean().optional(),
   /** Compares every cohort with the vault, however recently that was done. */
   sweep: z.boolean().optional(),
   /** Also reads every entry, and writes afresh those that are damaged. */

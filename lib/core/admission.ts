@@ -98,7 +98,8 @@ function endingOf(
   // A pause holds back only changes of content.
   const ignoresPause =
     job.action === 'reconcile' &&
-    (record.returning !== undefined || (record.move ? keepsContent(record, record.move) : isOutdated(record)));
+    (record.returning !== undefined ||
+      (record.move ? keepsContent(record, record.move) : isOutdated(record)));
   if (job.automatic && !isReadOnly(job) && record.paused && !ignoresPause) {
     return resultOf(record, job, 'superseded', { reason: `The cohort is paused: ${record.paused.reason}.` });
   }

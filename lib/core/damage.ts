@@ -91,4 +91,3 @@ export function endReturn(record: Draft, hasWholeContent: boolean): void {
   if (hasWholeContent || record.returning === 'nothing') record.lost = undefined;
   record.returning = undefined;
 }
-

@@ -3,6 +3,7 @@
 import { sum } from '../contract/figures.js';
 import type { Job } from '../contract/steps.js';
 import { contentDigestOf } from './content.js';
+import { endReturn } from './damage.js';
 import { dropDefinition } from './definition.js';
 import { noteChange, noteDrift, noteSynced } from './health.js';
 import { returnsToLive } from './moves.js';
@@ -10,7 +11,7 @@ import type { CohortRecord, Draft, Move } from './record.js';
 import { storedVersion, versionOf } from './record.js';
 import { liftRejections } from './rejections.js';
 import { resultOf } from './results.js';
-import { keepsContent } from './targets.js';
+import { isEdit, keepsContent } from './targets.js';
 import type { Period, Version } from './version.js';
 
 /** What a promotion did, for those that note it in the same write. */
@@ -71,9 +72,11 @@ export function makeLive(record: Draft, job: Job, now: number, lastModified?: nu
   noteChange(record, added, removed);
   if (move.rebuild) noteDrift(record, 0);
   // Content that comes back says nothing of whether the source still gives it.
-  if (move.action === 'sync' && !(returning === 'content' && job.action === 'reconcile')) noteSynced(record, job, now);
+  if (move.action === 'sync' && !(returning === 'content' && job.action === 'reconcile'))
+    noteSynced(record, job, now);
   const isWhole = !isEdit(move.action) && move.action !== 'repair';
-  if (isWhole) record.lastWhole = { version: record.lastModified, isEmpty: move.to === undefined || undefined };
+  if (isWhole)
+    record.lastWhole = { version: record.lastModified, isEmpty: move.to === undefined || undefined };
   if (isWhole || returning !== 'content') endReturn(record, isWhole);
   return promotion;
 }

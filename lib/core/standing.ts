@@ -1,5 +1,9 @@
 // A cohort's *standing* is the part of its record that no source can give again. It must outlast Redis.
 
+import * as z from 'zod';
+import type { CohortRecord, Draft } from './record.js';
+import { recordSchema } from './record.js';
+
 export const standingSchema = recordSchema.pick({
   definition: true,
   groupType: true,
@@ -21,6 +25,7 @@ export function standingOf(record: CohortRecord): Standing {
 export function trackingStanding<T>(record: Draft, now: number, change: () => T): T {
   const before = JSON.stringify(standingOf(record));
   const value = change();
-  if (JSON.stringify(standingOf(record)) !== before) record.decidedAt = Math.max((record.decidedAt ?? 0) + 1, now);
+  if (JSON.stringify(standingOf(record)) !== before)
+    record.decidedAt = Math.max((record.decidedAt ?? 0) + 1, now);
   return value;
 }

@@ -7,9 +7,17 @@ import { historyFeature } from '../history/upkeep.js';
 import { pinsInput } from '../pins/input.js';
 import { pushesInput } from '../pushes/input.js';
 import { surveyFeature } from '../survey/store.js';
+import { vaultInput } from '../vault/input.js';
 
 /** Of two lists that wait, the earlier input's is loaded first. */
 export const INPUTS: readonly Input[] = [pinsInput, erasureInput, vaultInput, pushesInput];
 
 /** In the order in which they add to a status. The vault has the last word, as it knows of losses. */
-export const FEATURES: readonly Feature[] = [historyFeature, surveyFeature, pinsInput, pushesInput, erasureInput, vaultInput];
+export const FEATURES: readonly Feature[] = [
+  historyFeature,
+  surveyFeature,
+  pinsInput,
+  pushesInput,
+  erasureInput,
+  vaultInput,
+];

@@ -13,7 +13,7 @@ const WATCH_MS = 1000;
 /** The pause between two glances at the queue, for each request that must still leave it. */
 const GLANCE_GAP_MS = 10;
 
-export type Standing =
+export type Placing =
   | { readonly kind: 'placed' }
   /** It has watched for a while, and must renew its lease before it asks again. */
   | { readonly kind: 'watched' }
@@ -25,7 +25,7 @@ export async function seekPlace(
   context: StepContext,
   now: number,
   watchedMs: number,
-): Promise<Standing> {
+): Promise<Placing> {
   const { store } = context;
   const claim = claimOf(job, watchedMs);
   const line = await takePlace(store, claim, holdMs(job, now));

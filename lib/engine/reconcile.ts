@@ -3,6 +3,7 @@
 import { describeDamage } from '../contract/damage.js';
 import type { Result } from '../contract/result.js';
 import type { Content, Job } from '../contract/steps.js';
+import { endReturn } from '../core/damage.js';
 import { hasWriters, releaseLease } from '../core/leases.js';
 import type { CohortRecord, Draft } from '../core/record.js';
 import { recordSuccess, resultOf } from '../core/results.js';

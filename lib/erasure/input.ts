@@ -10,7 +10,6 @@ import type { Store } from '../store/store.js';
 import { readErasures, readListHead } from './list.js';
 import { bucketsErasedSince } from './list-head.js';
 import { ERASURE, isErasing, knowsOfErasures, mayHoldErased, noteErasures } from './rules.js';
-import { LIST_LOST } from './schema.js';
 
 export const erasureInput: Input = {
   name: ERASURE,

@@ -39,7 +39,7 @@ export function assertListScheme(head: ListHead, groupType: string, scheme: IdSc
 }
 
 export function nextRevision(head: ListHead, now: number, buckets: readonly number[]): ListHead {
-  const revision = Math.max(head.revision + 1,  now);
+  const revision = Math.max(head.revision + 1, now);
   return {
     ...head,
     revision,
@@ -80,4 +80,3 @@ export function noteUnerased(
   const emptied = { scheme: undefined, caselessAt: undefined };
   return withType(head, groupType, { unerasedAt: revision, ...(!hasMore && emptied) });
 }
-

@@ -6,12 +6,11 @@ import { inBatches } from '../contract/batches.js';
 import { CohortSyncError } from '../contract/errors.js';
 import { formatCount } from '../contract/figures.js';
 import { command } from '../redis/commands.js';
-import { Keys, markerTags } from '../store/keys.js';
-import { scripts } from '../store/scripts.js';
-import { confirmReplicated, type Store } from '../store/store.js';
+import { Keys } from '../store/keys.js';
+import { type Store } from '../store/store.js';
 import { swapFields } from '../store/swap.js';
-import { type ListHead, NO_LIST, nextRevision, typeOn, withWitness } from './list-head.js';
-import { LIST_LOST, MAX_ERASED } from './schema.js';
+import { type ListHead, NO_LIST, nextRevision, typeOn } from './list-head.js';
+import { MAX_ERASED } from './schema.js';
 
 const BYTES_AT_ONCE = 256 * 1024;
 /** When the list is full, this many buckets come to about as many bytes as one read should carry. */
@@ -82,7 +81,11 @@ export async function readList({ redis, keys, location }: Store, head: ListHead)
       command('hmget', listKey(keys), ...few.map(fieldOf)),
     );
     for (const [at, entries] of ((await redis.send(reads)) as (Buffer | null)[][]).flat().entries()) {
-      if (!entries) throw new CohortSyncError('RedisUnavailable', 'Redis lost the list of erased ids while it was being read.');
+      if (!entries)
+        throw new CohortSyncError(
+          'RedisUnavailable',
+          'Redis lost the list of erased ids while it was being read.',
+        );
       buckets[some[at]!] = entries;
     }
   }
@@ -158,4 +161,3 @@ function listIsFull(): CohortSyncError {
 function listKey({ prefix }: Keys): string {
   return `${prefix}:erased`;
 }
-

@@ -16,7 +16,7 @@ import { readBuckets } from '../store/read-buckets.js';
 import { readRecords, recordsAmong, updateRecord } from '../store/record-store.js';
 import { inCohortBatches, listCohorts } from '../store/registry.js';
 import type { Store } from '../store/store.js';
-import { type Erasures, readErasures, readListHead, requireWhole } from './list.js';
+import { type Erasures, readErasures, readListHead } from './list.js';
 import { bucketsErasedSince, type ListHead } from './list-head.js';
 import type { KeepersOfIds } from './purge.js';
 import { purgeIfReady } from './purge.js';

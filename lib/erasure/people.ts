@@ -8,7 +8,7 @@ import { readGenerationsOfEach } from '../store/markers.js';
 import { inCohortBatches, registration } from '../store/registry.js';
 import { confirmReplicated, type Store } from '../store/store.js';
 import type { ListChange } from './list.js';
-import { changeList, readListHead, requireWhole } from './list.js';
+import { changeList, readListHead } from './list.js';
 import { assertListScheme, type ListHead, noteErased, noteUnerased } from './list-head.js';
 import type { ErasureReplies } from './schema.js';
 

@@ -2,12 +2,10 @@
 
 import { splitEntries } from '../blocks/erased-ids.js';
 import { BUCKET_COUNT } from '../blocks/hash.js';
-import { CohortSyncError } from '../contract/errors.js';
 import { unlessPlain } from '../contract/id-scheme.js';
 import type { Store } from '../store/store.js';
-import { changeList, readList, readListHead, requireWhole } from './list.js';
-import type { ListHead } from './list-head.js';
-import { assertListScheme, noteErased, noteRestored } from './list-head.js';
+import { changeList, readList, readListHead } from './list.js';
+import { assertListScheme, noteErased } from './list-head.js';
 import type { SavedPart } from './schema.js';
 import { SAVED_PARTS } from './schema.js';
 
@@ -41,4 +39,3 @@ export function restorePart(store: Store, { schemes, entries }: SavedPart): Prom
       ),
   });
 }
-

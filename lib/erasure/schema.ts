@@ -88,7 +88,7 @@ export const ERASURE_CALLS = [
   z.object({ operation: z.literal('purge'), pass: purgePassSchema }),
   z.object({ operation: z.literal('saveErasures'), part: z.int().min(0).lt(SAVED_PARTS) }),
   z.object({ operation: z.literal('restoreErasures'), part: savedPartSchema }),
-  z.object({ operation: z.literal('endRestore')}),
+  z.object({ operation: z.literal('endRestore') }),
 ] as const;
 export type ErasureCall = z.output<(typeof ERASURE_CALLS)[number]>;
 

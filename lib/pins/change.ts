@@ -4,14 +4,14 @@ import type { IdSieve } from '../blocks/erased-ids.js';
 import { isErased } from '../blocks/erased-ids.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import { NO_SCHEME } from '../contract/id-scheme.js';
-import { takesSameIds } from '../core/group-type.js';
+import { holdIds, takesSameIds } from '../core/group-type.js';
 import type { CohortRecord } from '../core/record.js';
 import { keepingErasedOut } from '../erasure/list.js';
 import { assertReadsIn } from '../schemes/rules.js';
 import { readScheme, storedIds } from '../schemes/stored-ids.js';
 import { MissingRecord, readRecord, updateRecord } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
-import { beginPinning, notePins } from './rules.js';
+import { notePins } from './rules.js';
 import type { PinChange } from './schema.js';
 import { assertRoom, purgePins, readPinState, writePins } from './store.js';
 

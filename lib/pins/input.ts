@@ -5,7 +5,6 @@ import { decodeLabels, encodeLabels } from '../blocks/bucket-lists.js';
 import type { IdSieve } from '../blocks/erased-ids.js';
 import { isErased } from '../blocks/erased-ids.js';
 import { BUCKETS, bucketOf } from '../blocks/hash.js';
-import { quoted } from '../contract/errors.js';
 import type { CohortStatus } from '../contract/status.js';
 import type { CohortRecord } from '../core/record.js';
 import { heldBy } from '../core/record.js';
@@ -82,4 +81,3 @@ function pinsStatusOf(record: CohortRecord): CohortStatus['pins'] {
   const waiting = lacksPins(record, record.live);
   return count > 0 || waiting ? { count, waiting } : undefined;
 }
-

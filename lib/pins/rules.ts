@@ -9,10 +9,7 @@ import { heldBy } from '../core/record.js';
 
 export const PINS = 'pins';
 
-export const pinsPart = partOfRecord(
-  PINS,
-  z.object({ revision: z.number(), count: z.number()}),
-);
+export const pinsPart = partOfRecord(PINS, z.object({ revision: z.number(), count: z.number() }));
 
 /** The pins as they were seen, between two readings of the record. */
 export interface PinsReading {

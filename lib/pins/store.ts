@@ -7,6 +7,7 @@ import type { CohortRecord } from '../core/record.js';
 import { command } from '../redis/commands.js';
 import { Keys } from '../store/keys.js';
 import type { ReadStore, Store } from '../store/store.js';
+import { swapFields } from '../store/swap.js';
 import { type PinsReading, pinsPart } from './rules.js';
 import { MAX_PINS, type Pin, type PinChange, type PinPage, tooManyPins } from './schema.js';
 import { pinScripts } from './scripts.js';
@@ -82,7 +83,11 @@ function decodePin(id: string, value: Buffer): Pin {
 /** The change is on the replicas when it resolves. */
 export function writePins(store: Store, { cohort, pin, ids, note }: PinChange, now: number): Promise<void> {
   const value = pin === 'none' ? '' : encodePin(pin, now, note);
-  return writeFields(store, cohort, ids.map((id) => [id, value]));
+  return writeFields(
+    store,
+    cohort,
+    ids.map((id) => [id, value]),
+  );
 }
 
 /** Sets these pins and removes those ids' pins. The revision is then above `floor`, whatever the clock says. */
@@ -91,16 +96,37 @@ export async function restorePins(
   cohort: string,
   { pins, removed, floor }: { pins: readonly Pin[]; removed: readonly string[]; floor: number },
 ): Promise<void> {
-  await writeFields(store, cohort, removed.map((id) => [id, '']));
-  await writeFields(store, cohort, pins.map(({ id, pin, time, note }) => [id, encodePin(pin, Date.parse(time), note)]));
+  await writeFields(
+    store,
+    cohort,
+    removed.map((id) => [id, '']),
+  );
+  await writeFields(
+    store,
+    cohort,
+    pins.map(({ id, pin, time, note }) => [id, encodePin(pin, Date.parse(time), note)]),
+  );
   const { revision } = await readPinState(store, { cohort });
-  const raise = { expected: { [REVISION_FIELD]: revision || undefined }, changed: { [REVISION_FIELD]: floor } };
+  const raise = {
+    expected: { [REVISION_FIELD]: revision || undefined },
+    changed: { [REVISION_FIELD]: floor },
+  };
   if (revision < floor) await swapFields(store, keyOf(store.keys, cohort), raise);
 }
 
-async function writeFields(store: Store, cohort: string, fields: readonly [id: string, value: string][]): Promise<void> {
+async function writeFields(
+  store: Store,
+  cohort: string,
+  fields: readonly [id: string, value: string][],
+): Promise<void> {
   for (const batch of inBatches(fields, PINS_AT_ONCE)) {
-    const write = pinScripts.command('change-pins', keyOf(store.keys, cohort), REVISION_FIELD, MAX_PINS, ...batch.flat());
+    const write = pinScripts.command(
+      'change-pins',
+      keyOf(store.keys, cohort),
+      REVISION_FIELD,
+      MAX_PINS,
+      ...batch.flat(),
+    );
     if (!(await store.redis.callReplicated(write, (reply) => String(reply) === 'changed')))
       throw tooManyPins(cohort);
   }

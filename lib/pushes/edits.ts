@@ -11,9 +11,9 @@ import type { Revision } from '../feature/input.js';
 import type { Lease } from '../feature/work.js';
 import type { IdSink, Reading } from '../sources/reading.js';
 import { STAMPS_A_MS } from './inbox/delivery.js';
-import { type InboxEntry, isForgettable, readInbox, readPages, walkInbox } from './inbox/inbox.js';
+import { type InboxEntry, readPages, walkInbox } from './inbox/inbox.js';
 import { PushedEdits } from './pushed-edits.js';
-import { inboxPart, noteLostPushes, PUSHES, pushesFor } from './rules.js';
+import { inboxPart, noteLostPages, PUSHES, pushesFor } from './rules.js';
 
 /** With more than this, the pages are read several times, each time for some of the buckets. */
 const BYTES_A_PASS = 48_000_000;
@@ -108,4 +108,3 @@ async function reportLoss(lease: Lease, upTo?: number): Promise<never> {
   lease.context.count('Damage', 1);
   throw new Replan();
 }
-

@@ -146,4 +146,3 @@ export function needsRequest(record: CohortRecord): boolean {
 function emptyState(applied: number): InboxState {
   return { applied, revision: 0, list: 0, listOpenedAt: 0 };
 }
-

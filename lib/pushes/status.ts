@@ -8,7 +8,7 @@ import type { Store } from '../store/store.js';
 import { giveUpIfDue, STAMPS_A_MS } from './inbox/delivery.js';
 import { listInboxes, readInbox, readInboxes } from './inbox/inbox.js';
 import { readDeliveries } from './inbox/notes.js';
-import { inboxPart, isListTooLarge, mayHaveLostPushes, noteInbox } from './rules.js';
+import { inboxPart, isListTooLarge, noteInbox } from './rules.js';
 
 /** It also tells these copies of the records what it finds. */
 export async function readInboxStatuses(

@@ -119,4 +119,3 @@ export function copyKeys({ prefix }: Keys, groupType: string): string[] {
 export async function restoreScheme(store: Store, claim: Claim): Promise<void> {
   await Promise.all(copyKeys(store.keys, claim.groupType).map((key) => writeUnlessNewer(store, key, claim)));
 }
-

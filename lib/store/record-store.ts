@@ -6,6 +6,7 @@ import { assertInvariants, doomUnreferenced, isProvisional, isSpent } from '../c
 import { dropExpired } from '../core/leases.js';
 import type { Draft } from '../core/record.js';
 import { type CohortRecord, newId } from '../core/record.js';
+import { trackingStanding } from '../core/standing.js';
 import type { Command } from '../redis/commands.js';
 import { decodeRecord, encodeRecord, RECORD_FIELDS, type RecordFields } from './format/format.js';
 import { registration, unregister } from './registry.js';

@@ -1,4 +1,5 @@
 import type { ConfiguredSchemes } from '../contract/id-scheme.js';
+import type { VaultChoice } from '../contract/vault.js';
 import { Connection } from '../redis/connection.js';
 import type { Endpoint } from '../redis/endpoint.js';
 import { type HostedIndex, Keys } from './keys.js';

@@ -41,12 +41,7 @@ export function showsWipedShard(generations: Generations): boolean {
 }
 
 /** Undefined if the cohort needs no extract, or its entries may be changing. */
-export function surveyedOf({
-  record,
-  now,
-  generations,
-  missingSince,
-}: Sighting): Surveyed | undefined {
+export function surveyedOf({ record, now, generations, missingSince }: Sighting): Surveyed | undefined {
   if (!showsWipedShard(generations)) return undefined;
   const state = stateOf(record, generations);
   const newest = Math.max(...generations.map((generation) => generation ?? 0));

@@ -1,9 +1,17 @@
 // What processes tell each other about the vault, in Redis: what waits to be kept, and who is there to keep it.
 
+import { inBatches } from '../contract/batches.js';
+import type { VaultStatus } from '../contract/vault.js';
+import { newId } from '../core/record.js';
+import { command } from '../redis/commands.js';
+import type { Store } from '../store/store.js';
+import { swapCommand, swapFields } from '../store/swap.js';
+
 const TICKETS_AT_ONCE = 500;
 
 /** What there is to keep. `all` is a sweep of everything. */
-export type Unkept = { readonly kind: 'erased' | 'all' } | { readonly kind: 'cohort' | 'pushes'; readonly cohort: string };
+export type Unkept =
+  { readonly kind: 'erased' | 'all' } | { readonly kind: 'cohort' | 'pushes'; readonly cohort: string };
 
 export interface KeepTicket {
   readonly field: string;
@@ -24,11 +32,16 @@ export async function postTicket(store: Store, item: Unkept, isAwaited = false):
   return { field, value, item, isAwaited };
 }
 
-export async function readTickets(store: Store): Promise<KeepTicket[]> {
+export async function readTickets(
+  store: Store,
+  which: 'awaited' | 'unawaited' | 'all' = 'all',
+): Promise<KeepTicket[]> {
   const tickets: KeepTicket[] = [];
   let cursor = '0';
   do {
-    const reply = await store.redis.call(command('hscan', boardKey(store, 'unkept'), cursor, 'COUNT', TICKETS_AT_ONCE));
+    const reply = await store.redis.call(
+      command('hscan', boardKey(store, 'unkept'), cursor, 'COUNT', TICKETS_AT_ONCE),
+    );
     const [next, page] = reply as [Buffer, Buffer[]];
     for (const [field = '', value = ''] of inBatches(page.map(String), 2)) {
       const [awaiter, item] = JSON.parse(field) as [string, Unkept];
@@ -36,14 +49,16 @@ export async function readTickets(store: Store): Promise<KeepTicket[]> {
     }
     cursor = String(next);
   } while (cursor !== '0');
-  return tickets;
+  return tickets.filter(({ isAwaited }) => which === 'all' || isAwaited === (which === 'awaited'));
 }
 
 /** A ticket that has been posted again since it was read stays. */
 export async function removeTickets(store: Store, tickets: readonly KeepTicket[]): Promise<void> {
   const key = boardKey(store, 'unkept');
   await store.redis.send(
-    tickets.map(({ field, value }) => swapCommand(key, { expected: { [field]: value }, changed: { [field]: undefined } })),
+    tickets.map(({ field, value }) =>
+      swapCommand(key, { expected: { [field]: value }, changed: { [field]: undefined } }),
+    ),
   );
 }
 
@@ -53,7 +68,9 @@ export async function isPosted(store: Store, { field }: KeepTicket): Promise<boo
 
 /** Says that a keeper looks at the tickets this often, for the next `forMs`. */
 export async function announceKeeper(store: Store, everyMs: number, forMs: number): Promise<void> {
-  await store.redis.call(swapCommand(boardKey(store, 'keeper'), { expected: {}, changed: { everyMs }, keepMs: Math.ceil(forMs) }));
+  await store.redis.call(
+    swapCommand(boardKey(store, 'keeper'), { expected: {}, changed: { everyMs }, keepMs: Math.ceil(forMs) }),
+  );
 }
 
 export async function withdrawKeeper(store: Store): Promise<void> {
@@ -62,7 +79,9 @@ export async function withdrawKeeper(store: Store): Promise<void> {
 
 /** How often the keeper looks. Undefined if there is none. */
 export async function readKeeper(store: Store): Promise<number | undefined> {
-  const everyMs = (await store.redis.call(command('hget', boardKey(store, 'keeper'), 'everyMs'))) as Buffer | null;
+  const everyMs = (await store.redis.call(
+    command('hget', boardKey(store, 'keeper'), 'everyMs'),
+  )) as Buffer | null;
   return everyMs ? Number(everyMs.toString()) : undefined;
 }
 
@@ -83,7 +102,9 @@ export async function readNotes(store: Store): Promise<BoardNotes> {
 }
 
 export async function writeNotes(store: Store, notes: BoardNotes): Promise<void> {
-  const changed = Object.fromEntries(Object.entries(notes).map(([name, value]) => [name, JSON.stringify(value)]));
+  const changed = Object.fromEntries(
+    Object.entries(notes).map(([name, value]) => [name, JSON.stringify(value)]),
+  );
   await store.redis.call(swapCommand(boardKey(store, 'notes'), { expected: {}, changed }));
 }
 

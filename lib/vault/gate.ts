@@ -1,5 +1,20 @@
 // What a process does about the vault before it acts: it restores Redis, starts a vault, or finds that it must stop.
 
+import { CohortSyncError, isError } from '../contract/errors.js';
+import type { VaultChoice } from '../contract/vault.js';
+import { readListHead } from '../erasure/list.js';
+import type { WorkContext } from '../feature/work.js';
+import { command } from '../redis/commands.js';
+import type { Store } from '../store/store.js';
+import { boardKey, readKeeper, readTickets } from './board.js';
+import { hasLostKeys, keptOf, pinsFolder, standingFolder } from './kinds/cohort.js';
+import { keptListRevision } from './kinds/erased.js';
+import { COHORTS, ERASED, HEAD, IDENTITY } from './layout.js';
+import { guardStranger, sealWith, withLock } from './restore.js';
+import { readSeals, ShardLostDecisions } from './seals.js';
+import type { Own, Situation } from './situation.js';
+import { describeVault, readSituation } from './situation.js';
+
 export type VaultContext = Pick<WorkContext, 'store' | 'log' | 'count' | 'signal'>;
 
 export interface GateOptions {
@@ -12,7 +27,10 @@ export interface GateOptions {
 }
 
 /** Mends what this process can, and gives the situation after that. Undefined if Redis is trusted. */
-export async function passGate(context: VaultContext, options: GateOptions = {}): Promise<Situation | undefined> {
+export async function passGate(
+  context: VaultContext,
+  options: GateOptions = {},
+): Promise<Situation | undefined> {
   const { store, signal } = context;
   const choice = store.location.vault;
   if (!choice) return undefined;
@@ -26,15 +44,23 @@ export async function passGate(context: VaultContext, options: GateOptions = {})
     const situation = await readSituation(locked, choice);
     const remedy = await remedyFor(locked, choice, situation, options);
     if (!remedy || situation.kind === 'unreachable') return;
-    if (situation.kind === 'gone') context.log.warn(`The vault ${choice.location} was empty, so it is written afresh from Redis.`);
+    if (situation.kind === 'gone')
+      context.log.warn(`The vault ${choice.location} was empty, so it is written afresh from Redis.`);
     const seals = 'seals' in situation ? situation.seals : undefined;
-    await sealWith(locked, { choice, vault: situation.vault, seals, restores: remedy === 'restore' }, context);
+    await sealWith(
+      locked,
+      { choice, vault: situation.vault, seals, restores: remedy === 'restore' },
+      context,
+    );
   });
   return readSituation(store, choice);
 }
 
 /** For whatever loads ids (rule 20). With a vault that is away, it goes on while the shards show no loss. */
-export async function requireDecisions(context: VaultContext, cohort?: string): Promise<Situation | undefined> {
+export async function requireDecisions(
+  context: VaultContext,
+  cohort?: string,
+): Promise<Situation | undefined> {
   const situation = await passGate(context, { cohort }).catch(async (error: unknown): Promise<Situation> => {
     if (!isError(error, 'VaultUnavailable')) throw error;
     return { kind: 'unreachable', error, seals: await readSeals(context.store) };
@@ -45,6 +71,21 @@ export async function requireDecisions(context: VaultContext, cohort?: string): 
     throw new ShardLostDecisions();
   if (loss) throw new CohortSyncError('DataDamaged', loss);
   return situation;
+}
+
+/** For a decision. An incident must be handled even while the vault is away. */
+export function mendIfAble(context: VaultContext, cohort?: string): Promise<Situation | undefined> {
+  return passGate(context, { cohort }).catch((error: unknown) => {
+    if (!isError(error, 'VaultUnavailable', 'DataDamaged')) throw error;
+    return undefined;
+  });
+}
+
+/** For a check, which must not call what a loss has left exact. It changes nothing. */
+export async function requireNoLoss(store: Store): Promise<void> {
+  const choice = store.location.vault;
+  const loss = choice && describeLoss(await readSituation(store, choice), choice);
+  if (loss) throw new CohortSyncError('DataDamaged', loss);
 }
 
 /** Why nothing may be loaded, if so. */
@@ -62,7 +103,10 @@ export function describeLoss(situation: Situation, choice: VaultChoice): string 
 }
 
 async function isBeingRestored(store: Store): Promise<boolean> {
-  return (await store.redis.call(command('exists', boardKey(store, 'lock')))) === 1 || (await readKeeper(store)) !== undefined;
+  return (
+    (await store.redis.call(command('exists', boardKey(store, 'lock')))) === 1 ||
+    (await readKeeper(store)) !== undefined
+  );
 }
 
 async function remedyFor(
@@ -93,21 +137,40 @@ async function remedyFor(
   }
 }
 
-async function lacksKeys(store: Store, { vault: { shelf } }: Own, cohort: string | undefined): Promise<boolean> {
+async function lacksKeys(
+  store: Store,
+  { vault: { shelf } }: Own,
+  cohort: string | undefined,
+): Promise<boolean> {
   if (cohort === undefined) return false;
-  const [erased, ...own] = await Promise.all([ERASED, standingFolder(cohort), pinsFolder(cohort)].map((folder) => shelf.list(folder)));
-  return (await readListHead(store)).revision < keptListRevision(erased!) || hasLostKeys(store, cohort, keptOf(own.flat(), cohort));
+  const [erased, ...own] = await Promise.all(
+    [ERASED, standingFolder(cohort), pinsFolder(cohort)].map((folder) => shelf.list(folder)),
+  );
+  return (
+    (await readListHead(store)).revision < keptListRevision(erased!) ||
+    hasLostKeys(store, cohort, keptOf(own.flat(), cohort))
+  );
 }
 
 /** A vault that another has taken over from would otherwise keep ids that no erasure reaches. */
 async function removeIfReplaced(
   situation: Extract<Situation, { kind: 'elsewhere' }>,
-  { log }: VaultContext,
+  { store, log }: VaultContext,
 ): Promise<void> {
   const { vault, seals } = situation;
   if (!vault.identity || !seals.agree || !seals.sealed.replaces.includes(vault.identity.id)) return;
+  // Until the new vault has everything, this one may be the only other copy.
+  if ((await readTickets(store)).some(({ item }) => item.kind === 'all')) return;
   const { shelf } = vault;
   for (const folder of [COHORTS, ERASED, HEAD]) await shelf.remove(await shelf.list(folder));
   await shelf.remove([IDENTITY]);
   log.warn(`The vault ${describeVault(seals.sealed)} has taken over, so ${vault.location} has been emptied.`);
+}
+
+/** Whether there is a vault to look after here, and nobody does. */
+export async function needsKeeper(store: Store): Promise<boolean> {
+  const choice = store.location.vault;
+  if (!choice || (await readKeeper(store)) !== undefined) return false;
+  const { kind } = await readSituation(store, choice);
+  return kind === 'none' ? !choice.isDefault : kind !== 'unreachable' && kind !== 'elsewhere';
 }

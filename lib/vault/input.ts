@@ -1,5 +1,28 @@
 // The vault as an input: after a loss, it has the cohort's content as a whole list that waits.
 
+import { forEachId } from '../blocks/diff.js';
+import { CohortSyncError, quoted } from '../contract/errors.js';
+import type { VaultStatus } from '../contract/vault.js';
+import { endReturn } from '../core/damage.js';
+import type { CohortRecord } from '../core/record.js';
+import { Replan } from '../core/replan.js';
+import type { StatusAmendment } from '../feature/feature.js';
+import type { Input } from '../feature/input.js';
+import type { Lease } from '../feature/work.js';
+import { PUSHES } from '../pushes/rules.js';
+import type { IdSink, Reading } from '../sources/reading.js';
+import type { Store } from '../store/store.js';
+import { readNotes, readTickets } from './board.js';
+import { describeLoss } from './gate.js';
+import { chainIn, readChain } from './kinds/chain.js';
+import { VAULT, vaultPart } from './kinds/cohort.js';
+import { membersFolder } from './kinds/members.js';
+import { ShardLostDecisions } from './seals.js';
+import type { Shelf } from './shelf/shelf.js';
+import { DamagedEntry } from './shelf/shelf.js';
+import type { Situation } from './situation.js';
+import { describeStranger, openVault, readSituation } from './situation.js';
+
 /** An item that has waited for longer shows that nobody is keeping. */
 const LONGEST_WAIT_SECONDS = 300;
 
@@ -15,7 +38,10 @@ export const vaultInput: Input = {
     waiting: (record) => {
       if (record.returning !== 'content') return undefined;
       const replaces = { [PUSHES]: vaultPart.of(record)?.applied ?? 0 };
-      return { kind: 'list', content: { kind: 'list', input: VAULT, revision: 0, isReturning: true, replaces } };
+      return {
+        kind: 'list',
+        content: { kind: 'list', input: VAULT, revision: 0, isReturning: true, replaces },
+      };
     },
     takeUp: async () => {},
     beginList: () => {},
@@ -37,7 +63,10 @@ async function examine(store: Store): Promise<{ status: VaultStatus; loss: strin
   const sealed = 'seals' in situation ? situation.seals?.sealed : undefined;
   if (situation.kind === 'unreachable' && !sealed && choice.isDefault) return undefined;
   const [tickets, { lastRestore, failure }] = await Promise.all([readTickets(store), readNotes(store)]);
-  const oldest = tickets.reduce((least, { value }) => Math.min(least, Number.parseInt(value, 10)), Date.now());
+  const oldest = tickets.reduce(
+    (least, { value }) => Math.min(least, Number.parseInt(value, 10)),
+    Date.now(),
+  );
   const behindSeconds = Math.round((Date.now() - oldest) / 1000);
   const loss = describeLoss(situation, choice);
   const isLate = behindSeconds > LONGEST_WAIT_SECONDS;
@@ -46,14 +75,19 @@ async function examine(store: Store): Promise<{ status: VaultStatus; loss: strin
     problemOf(situation) ??
     failure ??
     (isLate ? 'Changes are waiting to be kept. Start run, or run gc, where the vault is.' : undefined);
-  const { location, host, keepsAllMembers = false } = sealed ?? { ...choice, host: undefined, keepsAllMembers: undefined };
+  const {
+    location,
+    host,
+    keepsAllMembers = false,
+  } = sealed ?? { ...choice, host: undefined, keepsAllMembers: undefined };
   return { status: { location, host, keepsAllMembers, behindSeconds, lastRestore, problem }, loss };
 }
 
 function problemOf(situation: Situation): string | undefined {
   if (situation.kind === 'unreachable') return situation.error.message;
   if (situation.kind === 'stranger') return describeStranger(situation.vault);
-  if (situation.kind === 'gone') return `The vault ${situation.vault.location} is empty. Run gc, which writes it afresh.`;
+  if (situation.kind === 'gone')
+    return `The vault ${situation.vault.location} is empty. Run gc, which writes it afresh.`;
   return undefined;
 }
 

@@ -1,5 +1,50 @@
 // Copying to the vault what it lacks of one cohort.
 
+import { isErased } from '../blocks/erased-ids.js';
+import { CohortSyncError, isError, quoted } from '../contract/errors.js';
+import { isProvisional } from '../core/invariants.js';
+import type { CohortRecord } from '../core/record.js';
+import { versionOf } from '../core/record.js';
+import { standingOf } from '../core/standing.js';
+import type { Erasures } from '../erasure/list.js';
+import { readErasures, readListHead } from '../erasure/list.js';
+import type { ListHead } from '../erasure/list-head.js';
+import { typeOn } from '../erasure/list-head.js';
+import type { PinsReading } from '../pins/rules.js';
+import { readPinState, readPins } from '../pins/store.js';
+import type { DeliveryCopy } from '../pushes/inbox/copies.js';
+import { walkDeliveries } from '../pushes/inbox/copies.js';
+import { inboxPart } from '../pushes/rules.js';
+import { newestOf, readEachCopy } from '../schemes/copies.js';
+import { readRecord } from '../store/record-store.js';
+import type { Store } from '../store/store.js';
+import { linksIn } from './kinds/chain.js';
+import type { KeptCohort, KeptStanding } from './kinds/cohort.js';
+import {
+  hasLostKeys,
+  hasStanding,
+  isOfThisLife,
+  keptOf,
+  lineageOf,
+  pinsFolder,
+  standingFolder,
+} from './kinds/cohort.js';
+import { factsOf, holdsErased, keepMembers, membersFolder, sieveChain } from './kinds/members.js';
+import type { KeptDelivery } from './kinds/pushes.js';
+import {
+  deliveriesIn,
+  deliveryKeyOf,
+  keepPages,
+  pagesLacking,
+  purgePages,
+  pushesFolder,
+} from './kinds/pushes.js';
+import { cohortFolder, isPartial } from './layout.js';
+import { LostKeys } from './seals.js';
+import { MissingEntry } from './shelf/shelf.js';
+import type { Own } from './situation.js';
+import { Writing } from './writing.js';
+
 /** A steady stream of pushes is kept push by push, and folded into the content only when so many have come. */
 const MOST_APPLIED_PUSHES = 500;
 const MOST_TRIES = 5;
@@ -25,7 +70,12 @@ interface Work {
  * `eager` also keeps content that the kept pushes would give again. A decision needs that: after a pause, say, a
  * restore could not tell the pushes that were applied from those that wait.
  */
-export async function keepCohort(store: Store, own: Own, cohort: string, { eager }: { eager: boolean }): Promise<void> {
+export async function keepCohort(
+  store: Store,
+  own: Own,
+  cohort: string,
+  { eager }: { eager: boolean },
+): Promise<void> {
   const { shelf } = own.vault;
   let suspectsErased = false;
   for (let tries = 0; tries < MOST_TRIES; tries++) {
@@ -44,14 +94,24 @@ export async function keepCohort(store: Store, own: Own, cohort: string, { eager
       throw error;
     });
     // An erasure that came meanwhile may have searched the vault before these writes reached it.
-    suspectsErased = erasedAt(await readListHead(store), state.record) > erasedAt(state.erasures.head, state.record);
+    suspectsErased =
+      erasedAt(await readListHead(store), state.record) > erasedAt(state.erasures.head, state.record);
     if (lasts && !suspectsErased) return;
   }
-  throw new CohortSyncError('RedisUnavailable', `Cohort ${quoted(cohort)} keeps changing while it is being kept. Try again.`);
+  throw new CohortSyncError(
+    'RedisUnavailable',
+    `Cohort ${quoted(cohort)} keeps changing while it is being kept. Try again.`,
+  );
 }
 
 /** Keeps one page that has just been stored, without listing the others. */
-export async function keepPush(store: Store, own: Own, cohort: string, ids: readonly string[], page: number): Promise<void> {
+export async function keepPush(
+  store: Store,
+  own: Own,
+  cohort: string,
+  ids: readonly string[],
+  page: number,
+): Promise<void> {
   const kept = keptOf(await own.vault.shelf.list(standingFolder(cohort)), cohort);
   if (await hasLostKeys(store, cohort, kept)) throw new LostKeys();
   const writing = await Writing.begin(store, own);
@@ -63,11 +123,20 @@ export async function keepPush(store: Store, own: Own, cohort: string, ids: read
   }
   const erasures = record && (await readErasures(store, record.groupType));
   const isAlone = ids.length === 1 && copies.length === 1;
-  if (record && erasures && isAlone && (await keepPages(writing, record, [[copies[0]!, page]], erasures.sieve))) {
+  if (
+    record &&
+    erasures &&
+    isAlone &&
+    (await keepPages(writing, record, [[copies[0]!, page]], erasures.sieve))
+  ) {
     if (!hasStanding(record, kept)) await keepStanding(writing, record, kept.standing?.cleanAt ?? 0);
     const { sieve, head } = await readErasures(store, record.groupType);
     if (!sieve || head.revision === erasures.head.revision) return;
-    await purgePages(writing.shelf, deliveriesIn(await writing.shelf.list(pushesFolder(cohort)), cohort), sieve);
+    await purgePages(
+      writing.shelf,
+      deliveriesIn(await writing.shelf.list(pushesFolder(cohort)), cohort),
+      sieve,
+    );
     return;
   }
   await keepCohort(store, own, cohort, { eager: copies.length === 0 });
@@ -76,7 +145,10 @@ export async function keepPush(store: Store, own: Own, cohort: string, ids: read
 async function readState(store: Store, cohort: string, kept: KeptCohort): Promise<CohortState | undefined> {
   const { record } = await readRecord(store, cohort);
   if (!record || isProvisional(record)) return undefined;
-  const [erasures, pins] = await Promise.all([readErasures(store, record.groupType), readPinState(store, record)]);
+  const [erasures, pins] = await Promise.all([
+    readErasures(store, record.groupType),
+    readPinState(store, record),
+  ]);
   const deliveries: DeliveryCopy[] = [];
   let neededAfter = kept.chain.at(-1)?.applied ?? 0;
   const applied = inboxPart.of(record)?.applied ?? 0;
@@ -84,7 +156,8 @@ async function readState(store: Store, cohort: string, kept: KeptCohort): Promis
     if (copy.entry && copy.entry.stamp <= neededAfter) break;
     // A list that is yet to be loaded has the changes that came after its first page applied on top of it again.
     if (copy.note?.isList) neededAfter = Math.min(neededAfter, copy.note.openedAt);
-    if (copy.entry && copy.openedAt > 0 && copy.entry.stamp > applied) neededAfter = Math.min(neededAfter, copy.openedAt);
+    if (copy.entry && copy.openedAt > 0 && copy.entry.stamp > applied)
+      neededAfter = Math.min(neededAfter, copy.openedAt);
     deliveries.push(copy);
   }
   return { record, erasures, pins, deliveries };
@@ -100,10 +173,12 @@ function workFor(
   const purge = suspectsErased || erasedAt(erasures.head, record) > (kept.standing?.cleanAt ?? 0);
   const applied = inboxPart.of(record)?.applied ?? 0;
 
-  const facts = hasKeepableMembers(record) && (keepsAllMembers || inboxPart.of(record)) && factsOf(record, erasures);
+  const facts =
+    hasKeepableMembers(record) && (keepsAllMembers || inboxPart.of(record)) && factsOf(record, erasures);
   const isOutOfDate = !tip || tip.version < (record.lastWhole?.version ?? 0);
   const isEdited = facts && (facts.digest !== tip?.digest || facts.applied !== tip.applied);
-  const manyApplied = deliveries.filter(({ entry }) => entry && entry.stamp <= applied).length >= MOST_APPLIED_PUSHES;
+  const manyApplied =
+    deliveries.filter(({ entry }) => entry && entry.stamp <= applied).length >= MOST_APPLIED_PUSHES;
   const members = Boolean(facts && (isOutOfDate || (isEdited && (eager || manyApplied))));
 
   const known = new Map(kept.deliveries.map((delivery) => [delivery.key, delivery]));
@@ -115,8 +190,13 @@ function workFor(
   return {
     purge,
     members,
-    pins: record.holdsIdsSince !== undefined && pins.revision > 0 && (purge || hasOldPins || pins.revision > (kept.pins?.revision ?? 0)),
-    pages: deliveries.flatMap((copy) => pagesLacking(copy, known.get(deliveryKeyOf(copy))).map((page) => [copy, page] as const)),
+    pins:
+      record.holdsIdsSince !== undefined &&
+      pins.revision > 0 &&
+      (purge || hasOldPins || pins.revision > (kept.pins?.revision ?? 0)),
+    pages: deliveries.flatMap((copy) =>
+      pagesLacking(copy, known.get(deliveryKeyOf(copy))).map((page) => [copy, page] as const),
+    ),
     standing: purge || !hasStanding(record, kept),
     unneeded: [
       ...kept.deliveries.filter(isDone).flatMap(({ names }) => names),
@@ -132,7 +212,9 @@ async function write(writing: Writing, state: CohortState, kept: KeptCohort, wor
   const { record, erasures } = state;
   const { cohort, holdsIdsSince } = record;
   const { sieve } = erasures;
-  const links = linksIn(kept.names, membersFolder(cohort)).filter(({ names }) => !work.unneeded.includes(names[0]!));
+  const links = linksIn(kept.names, membersFolder(cohort)).filter(
+    ({ names }) => !work.unneeded.includes(names[0]!),
+  );
   const mustBeWhole = work.purge && (await holdsErased(shelf, links, record, erasures));
   if (mustBeWhole && !hasKeepableMembers(record)) await sieveChain(writing, cohort, kept.chain, erasures);
   else if (work.members || mustBeWhole) {
@@ -148,12 +230,19 @@ async function write(writing: Writing, state: CohortState, kept: KeptCohort, wor
     await writing.replace(pinsFolder(cohort), [holdsIdsSince!, state.pins.revision], pins);
   }
   if (work.purge) {
-    if (sieve) await purgePages(shelf, kept.deliveries.filter(({ names }) => !work.unneeded.includes(names[0]!)), sieve);
+    if (sieve)
+      await purgePages(
+        shelf,
+        kept.deliveries.filter(({ names }) => !work.unneeded.includes(names[0]!)),
+        sieve,
+      );
     const finished = new Set(linksIn(kept.names, membersFolder(cohort)).flatMap(({ names }) => names));
-    const isLeftOver = (name: string): boolean => isPartial(name) || (name.startsWith(membersFolder(cohort)) && !finished.has(name));
+    const isLeftOver = (name: string): boolean =>
+      isPartial(name) || (name.startsWith(membersFolder(cohort)) && !finished.has(name));
     await shelf.remove([...kept.names.filter(isLeftOver), ...work.unneeded]);
   }
-  if (work.standing) await keepStanding(writing, record, work.purge ? erasures.head.revision : (kept.standing?.cleanAt ?? 0));
+  if (work.standing)
+    await keepStanding(writing, record, work.purge ? erasures.head.revision : (kept.standing?.cleanAt ?? 0));
   await writing.remove(work.unneeded);
   // New content may have made pushes unneeded, which the next try removes.
   return !(work.members && kept.deliveries.some(({ stamp }) => stamp > 0 && stamp <= applied));

@@ -8,11 +8,20 @@
 // A *position* is an epoch and a sequence number, which Redis gives out before the state to be kept is read. So the
 // entry with the highest position has every decision that a lower one was answered for, and writers need no lock.
 
+import { createHash } from 'node:crypto';
+import * as z from 'zod';
+import { CohortSyncError } from '../contract/errors.js';
+import { parseJson } from '../contract/execution.js';
+import type { Shelf } from './shelf/shelf.js';
+
 export const VAULT_FORMAT = 1;
 export const IDENTITY = 'vault.json';
 export const HEAD = 'head/';
 export const ERASED = 'erased/';
 export const COHORTS = 'cohorts/';
+
+/** Written and removed at once, to learn whether the vault can be written. */
+export const PROBE = 'probe';
 
 export const identitySchema = z.object({
   format: z.number(),

@@ -1,5 +1,35 @@
 // Giving one cohort back what Redis lacks of it. Its decisions come back here, and a reconcile then loads its members.
 
+import type { Damage } from '../contract/damage.js';
+import { HANDED_BACK } from '../contract/layout.js';
+import { resolveSettings } from '../contract/settings.js';
+import { noteDamage } from '../core/damage.js';
+import { definedSettings } from '../core/definition.js';
+import { hasStoredIds, mayHaveMembers } from '../core/group-type.js';
+import { releaseLease } from '../core/leases.js';
+import { dropMove } from '../core/moves.js';
+import type { CohortRecord, Draft } from '../core/record.js';
+import { newRecord, versionOf } from '../core/record.js';
+import { rejectionOf } from '../core/rejections.js';
+import type { Pin } from '../pins/schema.js';
+import { readPinState, readPins, restorePins } from '../pins/store.js';
+import { inboxPart, resetInbox } from '../pushes/rules.js';
+import { command } from '../redis/commands.js';
+import { restoreScheme } from '../schemes/copies.js';
+import { isVersionWhole } from '../store/buckets.js';
+import { firstRecord, lookForLosses } from '../store/losses.js';
+import { readRecord, updateRecord } from '../store/record-store.js';
+import { isRegistered, registration } from '../store/registry.js';
+import type { Store } from '../store/store.js';
+import { boardKey } from './board.js';
+import type { ChainLink } from './kinds/chain.js';
+import type { KeptCohort, KeptStanding } from './kinds/cohort.js';
+import { isOfThisLife, keptOf, lineageOf, vaultPart } from './kinds/cohort.js';
+import { isInRedis, restoreInbox } from './kinds/pushes.js';
+import { isPartial } from './layout.js';
+import type { Shelf } from './shelf/shelf.js';
+import { readJson } from './shelf/shelf.js';
+
 export interface RestoreSource {
   readonly shelf: Shelf;
   /** Its location, unless it is the prefix's own vault. */
@@ -15,7 +45,11 @@ interface Found {
 }
 
 /** `names` are those in one cohort's folder. It gives the cohort, if Redis lacked anything of it. */
-export async function restoreCohort(store: Store, source: RestoreSource, names: readonly string[]): Promise<string | undefined> {
+export async function restoreCohort(
+  store: Store,
+  source: RestoreSource,
+  names: readonly string[],
+): Promise<string | undefined> {
   const { shelf } = source;
   const saved = await readStanding(shelf, names);
   if (!saved) return undefined;
@@ -31,13 +65,21 @@ export async function restoreCohort(store: Store, source: RestoreSource, names: 
   const applied = (found.record && inboxPart.of(found.record)?.applied) ?? 0;
   const isInboxWhole =
     found.record?.holdsIdsSince === trial.holdsIdsSince &&
-    (await isInRedis(store, cohort, deliveries.filter(({ stamp }) => stamp === 0 || stamp > applied)));
+    (await isInRedis(
+      store,
+      cohort,
+      deliveries.filter(({ stamp }) => stamp === 0 || stamp > applied),
+    ));
   const plan = planReturn(found, trial, saved, kept);
   const rewritesInbox = (saved.isPushed || deliveries.length > 0) && (plan.isLost || !isInboxWhole);
   if (rewritesInbox) await restoreInbox(store, shelf, cohort, deliveries);
   const lackedPins = await restoreKeptPins(store, shelf, trial, kept, found.record);
 
-  const claimant = { cohort, groupType: standing.groupType, settings: resolveSettings(definedSettings(standing)) };
+  const claimant = {
+    cohort,
+    groupType: standing.groupType,
+    settings: resolveSettings(definedSettings(standing)),
+  };
   const { record } = await updateRecord(
     store,
     cohort,
@@ -52,7 +94,12 @@ export async function restoreCohort(store: Store, source: RestoreSource, names: 
   );
   const wasListed = await isRegistered(store, cohort);
   await store.redis.send([registration(store, cohort), command('sadd', boardKey(store, 'restored'), cohort)]);
-  const lacked = !wasListed || lackedPins || rewritesInbox || record.returning || record.decidedAt !== found.record?.decidedAt;
+  const lacked =
+    !wasListed ||
+    lackedPins ||
+    rewritesInbox ||
+    record.returning ||
+    record.decidedAt !== found.record?.decidedAt;
   return lacked || !found.record ? cohort : undefined;
 }
 
@@ -65,7 +112,9 @@ export async function restoreOutPins(store: Store, shelf: Shelf, names: readonly
   const { record } = await readRecord(store, cohort);
   if (record && record.groupType !== standing.groupType) return;
   const own = new Set((await readPins(store, cohort)).pins.map(({ id }) => id));
-  const pins = (await readJson<Pin[]>(shelf, kept.name)).filter(({ id, pin }) => pin === 'out' && !own.has(id));
+  const pins = (await readJson<Pin[]>(shelf, kept.name)).filter(
+    ({ id, pin }) => pin === 'out' && !own.has(id),
+  );
   await restorePins(store, cohort, { pins, removed: [], floor: 0 });
   if (pins.length > 0) await store.redis.call(command('sadd', boardKey(store, 'restored'), cohort));
 }
@@ -79,12 +128,17 @@ async function inspect(store: Store, cohort: string): Promise<Found> {
   const { record } = await readRecord(store, cohort);
   if (!record) return { record, loss: undefined, isLiveWhole: false };
   const { live } = record;
-  const isLiveWhole = live !== undefined && !versionOf(record, live)!.damaged && (await isVersionWhole(store, record, live));
+  const isLiveWhole =
+    live !== undefined && !versionOf(record, live)!.damaged && (await isVersionWhole(store, record, live));
   return { record, loss: (await lookForLosses(store, [record])).get(cohort), isLiveWhole };
 }
 
 /** The newer standing counts. A record that was begun anew after the loss adds its decisions to the vault's. */
-function restoreStanding(record: Draft, { standing, lineage, decidedAt = 0, newest }: KeptStanding, isNew: boolean): void {
+function restoreStanding(
+  record: Draft,
+  { standing, lineage, decidedAt = 0, newest }: KeptStanding,
+  isNew: boolean,
+): void {
   const isSameCohort = lineageOf(record) === lineage;
   const isOlder = (record.decidedAt ?? 0) < decidedAt;
   if (isSameCohort && !isOlder) return;
@@ -99,7 +153,15 @@ function restoreStanding(record: Draft, { standing, lineage, decidedAt = 0, newe
     // Entries of another group type than the vault's can only be found by a rebuild.
     if (record.groupType !== groupType && mayHaveMembers(record)) noteDamage(record, 'record-behind');
     const own = isSameCohort ? undefined : record.paused;
-    Object.assign(record, { definition, paused: paused ?? own, rejected, holdsIdsSince, groupType, idScheme, lastWhole });
+    Object.assign(record, {
+      definition,
+      paused: paused ?? own,
+      rejected,
+      holdsIdsSince,
+      groupType,
+      idScheme,
+      lastWhole,
+    });
     record.layout = layout ?? record.layout;
     // So that an execution from before the loss, if it is redriven, finds that it is over.
     if (!record.lease) record.newest = newest;
@@ -114,7 +176,12 @@ interface ReturnPlan {
 }
 
 /** `restored` is the record with its standing back. */
-function planReturn(found: Found, restored: CohortRecord, saved: KeptStanding, { chain }: KeptCohort): ReturnPlan {
+function planReturn(
+  found: Found,
+  restored: CohortRecord,
+  saved: KeptStanding,
+  { chain }: KeptCohort,
+): ReturnPlan {
   const { record, loss, isLiveWhole } = found;
   const tip = chain.at(-1);
   const isSameCohort = record && lineageOf(record) === saved.lineage;
@@ -123,7 +190,11 @@ function planReturn(found: Found, restored: CohortRecord, saved: KeptStanding, {
   const lastWhole = isOverruled ? saved.standing.lastWhole : restored.lastWhole;
   const newest = Math.max(lastWhole?.version ?? 0, tip?.version ?? 0);
   const isEmpty = (lastWhole?.isEmpty ?? !lastWhole) && !(tip && tip.version >= (lastWhole?.version ?? 0));
-  const isUpToDate = !isOverruled && record !== undefined && !record.lost && Math.max(record.lastModified ?? 0, record.lastWhole?.version ?? 0) >= newest;
+  const isUpToDate =
+    !isOverruled &&
+    record !== undefined &&
+    !record.lost &&
+    Math.max(record.lastModified ?? 0, record.lastWhole?.version ?? 0) >= newest;
 
   if (isUpToDate && (isLiveWhole || !record.live)) {
     const needsRebuild = (loss ?? record.damage) && record.live && !record.move;
@@ -133,10 +204,17 @@ function planReturn(found: Found, restored: CohortRecord, saved: KeptStanding, {
   if (isEmpty) return { isLost: true, returning: 'nothing', tip: undefined };
   // Content from before the newest load would be a guess.
   const hasNewest = tip && tip.version >= (lastWhole?.version ?? 0);
-  return hasNewest ? { isLost: true, returning: 'content', tip } : { isLost: true, returning: undefined, tip: undefined };
+  return hasNewest
+    ? { isLost: true, returning: 'content', tip }
+    : { isLost: true, returning: undefined, tip: undefined };
 }
 
-function beginReturn(record: Draft, now: number, { isLost, returning }: ReturnPlan, saved: KeptStanding): void {
+function beginReturn(
+  record: Draft,
+  now: number,
+  { isLost, returning }: ReturnPlan,
+  saved: KeptStanding,
+): void {
   record.returning = returning;
   if (!isLost) return;
   if (record.move) dropMove(record);
@@ -163,7 +241,8 @@ async function restoreKeptPins(
   const { revision } = await readPinState(store, { cohort });
   const entry = kept && isOfThisLife(restored, kept.since) ? kept : undefined;
   // Pins that the vault's standing knows nothing of are from before a delete, unless they are newer than that.
-  const floor = entry?.revision ?? (found?.holdsIdsSince === restored.holdsIdsSince ? 0 : (restored.decidedAt ?? 0));
+  const floor =
+    entry?.revision ?? (found?.holdsIdsSince === restored.holdsIdsSince ? 0 : (restored.decidedAt ?? 0));
   if (revision === floor || (!entry && (revision === 0 || revision > floor))) return false;
 
   const wanted = entry ? await readJson<Pin[]>(shelf, entry.name) : [];

@@ -1,5 +1,29 @@
 // Giving Redis what it lacks, and making a vault the prefix's own. One process at a time does either.
 
+import { setTimeout as sleep } from 'node:timers/promises';
+import { mapAtOnce } from '../contract/at-once.js';
+import { CohortSyncError } from '../contract/errors.js';
+import { counted } from '../contract/figures.js';
+import type { Restoration, VaultChoice } from '../contract/vault.js';
+import { newId } from '../core/record.js';
+import type { WorkContext } from '../feature/work.js';
+import { command } from '../redis/commands.js';
+import { inCohortBatches, listCohorts } from '../store/registry.js';
+import type { Store } from '../store/store.js';
+import { confirmReplicated, withStore } from '../store/store.js';
+import { swapCommand, swapFields } from '../store/swap.js';
+import { boardKey, postTicket, readNotes, writeNotes } from './board.js';
+import { restoreList } from './kinds/erased.js';
+import type { VaultIdentity } from './layout.js';
+import { COHORTS, HEAD, IDENTITY, positionText, VAULT_FORMAT } from './layout.js';
+import { restoreCohort, restoreOutPins } from './restore-cohort.js';
+import type { Sealed, Seals } from './seals.js';
+import { writeSeals } from './seals.js';
+import type { Shelf } from './shelf/shelf.js';
+import { DamagedEntry, jsonOf, writeChecked } from './shelf/shelf.js';
+import type { Vault } from './situation.js';
+import { hostOf } from './situation.js';
+
 const LOCK_MS = 9000;
 const LOOK_GAP_MS = 100;
 const COHORTS_AT_ONCE = 8;
@@ -62,7 +86,9 @@ export async function sealWith(
     format: VAULT_FORMAT,
     id: vault.identity?.id ?? newId(),
     prefix: store.keys.prefix,
-    keepsAllMembers: Boolean(isNamed || choice.keeper || vault.identity?.keepsAllMembers || before?.keepsAllMembers),
+    keepsAllMembers: Boolean(
+      isNamed || choice.keeper || vault.identity?.keepsAllMembers || before?.keepsAllMembers,
+    ),
   };
   const sealed: Sealed = {
     id: identity.id,
@@ -71,12 +97,15 @@ export async function sealWith(
     host: hostOf(location),
     isDefault: !isNamed && (before?.id === identity.id ? before.isDefault : true),
     keepsAllMembers: identity.keepsAllMembers,
-    replaces: [...new Set([...(before?.replaces ?? []), before?.id ?? identity.id])].filter((id) => id !== identity.id),
+    replaces: [...new Set([...(before?.replaces ?? []), before?.id ?? identity.id])].filter(
+      (id) => id !== identity.id,
+    ),
   };
   const position = { epoch: sealed.epoch, sequence: Math.max(head.sequence, seals?.highest ?? 0) };
 
   if (!vault.identity) await shelf.assertErasable();
-  if (JSON.stringify(identity) !== JSON.stringify(vault.identity)) await shelf.put(IDENTITY, jsonOf(identity)[0]!);
+  if (JSON.stringify(identity) !== JSON.stringify(vault.identity))
+    await shelf.put(IDENTITY, jsonOf(identity)[0]!);
   const restoring = { ...sealed, restoring: newId() };
   await writeSeals(store, restoring, position.sequence);
   await writeChecked(shelf, HEAD + positionText(position), []);
@@ -102,14 +131,22 @@ export async function reportRestoration(
 }
 
 /** Runs `work` on connections of its own, which are dropped before the lock can pass to another. */
-export function withLock<T>({ location }: Store, signal: AbortSignal, work: (store: Store) => Promise<T>): Promise<T> {
+export function withLock<T>(
+  { location }: Store,
+  signal: AbortSignal,
+  work: (store: Store) => Promise<T>,
+): Promise<T> {
   return withStore(
     location,
     async (store) => {
       const [key, holder] = [boardKey(store, 'lock'), newId()];
       const hold = async (expected: string | undefined): Promise<boolean> => {
         const askedAt = performance.now();
-        const isHeld = await swapFields(store, key, { expected: { holder: expected }, changed: { holder }, keepMs: LOCK_MS });
+        const isHeld = await swapFields(store, key, {
+          expected: { holder: expected },
+          changed: { holder },
+          keepMs: LOCK_MS,
+        });
         if (isHeld) store.redis.setDeadline(askedAt + (LOCK_MS * 2) / 3);
         return isHeld;
       };
@@ -119,7 +156,9 @@ export function withLock<T>({ location }: Store, signal: AbortSignal, work: (sto
         return await work(store);
       } finally {
         clearInterval(renewal);
-        await store.redis.call(swapCommand(key, { expected: { holder }, changed: { holder: undefined } })).catch(() => {});
+        await store.redis
+          .call(swapCommand(key, { expected: { holder }, changed: { holder: undefined } }))
+          .catch(() => {});
       }
     },
     signal,

@@ -2,6 +2,17 @@
 // is *issued* to every seal after each decision, and then *confirmed*. So a shard has lost decisions if its seal is
 // missing, is below what another has confirmed, or is below the vault's head.
 
+import * as z from 'zod';
+import { CohortSyncError } from '../contract/errors.js';
+import { command } from '../redis/commands.js';
+import { Primary } from '../redis/primary.js';
+import { Scripts } from '../redis/scripts.js';
+import { markerTags } from '../store/keys.js';
+import type { Store } from '../store/store.js';
+import { confirmReplicated } from '../store/store.js';
+import { isSwapped, swapCommand } from '../store/swap.js';
+import type { VaultPosition } from './layout.js';
+
 const vaultScripts = new Scripts<'raise-seal'>(import.meta.url);
 
 const sealedSchema = z.object({
@@ -31,7 +42,10 @@ export interface Seals {
 
 export class ShardLostDecisions extends CohortSyncError {
   constructor() {
-    super('RedisUnavailable', 'Redis has lost data meanwhile, or is being restored from the vault. Try again.');
+    super(
+      'RedisUnavailable',
+      'Redis has lost data meanwhile, or is being restored from the vault. Try again.',
+    );
   }
 }
 
@@ -47,14 +61,17 @@ export async function readSeals(store: Store): Promise<Seals | undefined> {
   if (!newest) return undefined;
   const numbers = seals.map(({ issued }) => issued);
   const issued = Math.min(...numbers);
-  const agree = !newest.sealed.restoring && issued >= confirmed && seals.every(({ text }) => text === newest.text);
+  const agree =
+    !newest.sealed.restoring && issued >= confirmed && seals.every(({ text }) => text === newest.text);
   return { ...newest, issued, highest: Math.max(...numbers), agree };
 }
 
 /** Gives the next position. From then on, a shard that goes back to before this moment is noticed. */
 export async function takePosition(store: Store, { sealed, text, issued }: Seals): Promise<VaultPosition> {
   const raise = async (keys: readonly string[], field: string, to: number | ''): Promise<number> => {
-    const replies = await store.redis.send(keys.map((key) => vaultScripts.command('raise-seal', key, text, issued, field, to)));
+    const replies = await store.redis.send(
+      keys.map((key) => vaultScripts.command('raise-seal', key, text, issued, field, to)),
+    );
     if (replies.includes(null)) throw new ShardLostDecisions();
     return replies[0] as number;
   };
@@ -74,18 +91,33 @@ export async function assertSealsHold(store: Store, { text, issued }: Seals): Pr
 }
 
 /** Writes every seal. With `after`, only where that is still there, which shows that the shard has not been wiped since. */
-export async function writeSeals(store: Store, sealed: Sealed | undefined, sequence: number, after?: Sealed): Promise<void> {
-  const changed = { vault: sealed && JSON.stringify(sealed), issued: sealed && sequence, confirmed: sealed && sequence };
+export async function writeSeals(
+  store: Store,
+  sealed: Sealed | undefined,
+  sequence: number,
+  after?: Sealed,
+): Promise<void> {
+  const changed = {
+    vault: sealed && JSON.stringify(sealed),
+    issued: sealed && sequence,
+    confirmed: sealed && sequence,
+  };
   const expected = after ? { vault: JSON.stringify(after) } : {};
   await confirmReplicated(store);
-  const replies = await store.redis.send((await sealKeys(store)).map((key) => swapCommand(key, { expected, changed })));
+  const replies = await store.redis.send(
+    (await sealKeys(store)).map((key) => swapCommand(key, { expected, changed })),
+  );
   if (!replies.every(isSwapped)) throw new ShardLostDecisions();
   await confirmReplicated(store);
 }
 
-async function readEach(store: Store): Promise<{ text: string | undefined; issued: number; confirmed: number }[]> {
+async function readEach(
+  store: Store,
+): Promise<{ text: string | undefined; issued: number; confirmed: number }[]> {
   const keys = store.redis.onePerShard(await sealKeys(store));
-  const replies = await store.redis.send(keys.map((key) => command('hmget', key, 'vault', 'issued', 'confirmed')));
+  const replies = await store.redis.send(
+    keys.map((key) => command('hmget', key, 'vault', 'issued', 'confirmed')),
+  );
   return (replies as (Buffer | null)[][]).map(([text, issued, confirmed]) => ({
     text: text?.toString(),
     issued: Number(issued?.toString() ?? 0),
@@ -96,9 +128,10 @@ async function readEach(store: Store): Promise<{ text: string | undefined; issue
 /** A cluster has one in each marker's slot, so that every shard has one however slots move. */
 async function sealKeys({ redis, keys }: Store): Promise<string[]> {
   const [{ primary }] = (await redis.primaries()) as [{ primary: Primary; share: number }];
-  return markerTags().slice(0, primary.clustered ? undefined : 1).map((tag) => `${keys.prefix}:seal:{${tag}}`);
+  return markerTags()
+    .slice(0, primary.clustered ? undefined : 1)
+    .map((tag) => `${keys.prefix}:seal:{${tag}}`);
 }
 
 /** Redis lacks something that the vault has, though the seals are in order. */
 export class LostKeys extends ShardLostDecisions {}
-

@@ -1,7 +1,18 @@
 // How this process, its vault and Redis stand to each other. Looking changes nothing.
+
 import { stat } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { isAbsolute } from 'node:path';
+import { CohortSyncError, isError, quoted } from '../contract/errors.js';
+import type { VaultChoice } from '../contract/vault.js';
+import { command } from '../redis/commands.js';
+import type { Store } from '../store/store.js';
+import type { VaultIdentity, VaultPosition } from './layout.js';
+import { positionText, readHead, readIdentity } from './layout.js';
+import type { Sealed, Seals } from './seals.js';
+import { readSeals } from './seals.js';
+import type { Shelf } from './shelf/shelf.js';
+import { openShelf } from './shelf/shelf.js';
 
 export interface Vault {
   readonly location: string;
@@ -65,7 +76,12 @@ export function describeVault({ location, host }: Pick<Sealed, 'location' | 'hos
   return host && host !== hostname() ? `${location} on ${host}` : location;
 }
 
-async function judge(store: Store, choice: VaultChoice, vault: Vault, seals: Seals | undefined): Promise<Situation> {
+async function judge(
+  store: Store,
+  choice: VaultChoice,
+  vault: Vault,
+  seals: Seals | undefined,
+): Promise<Situation> {
   const { identity, head, location } = vault;
   if (identity && identity.prefix !== store.keys.prefix) {
     throw new CohortSyncError(
@@ -83,12 +99,15 @@ async function judge(store: Store, choice: VaultChoice, vault: Vault, seals: Sea
 
   const { sealed } = seals;
   if (sealed.id === identity?.id) {
-    const hasAll = seals.agree && positionText({ epoch: sealed.epoch, sequence: seals.issued }) >= positionText(head);
+    const hasAll =
+      seals.agree && positionText({ epoch: sealed.epoch, sequence: seals.issued }) >= positionText(head);
     return { kind: hasAll ? 'own' : 'behind', vault, seals };
   }
-  if (!identity && sealed.location === location && sealed.host === hostOf(location)) return { kind: 'gone', vault, seals };
+  if (!identity && sealed.location === location && sealed.host === hostOf(location))
+    return { kind: 'gone', vault, seals };
   // Someone found Redis empty just before its keeper did, and started a vault of their own.
-  const wasOvertaken = identity && knowsItsRedis && sealed.isDefault && !sealed.replaces.includes(identity.id);
+  const wasOvertaken =
+    identity && knowsItsRedis && sealed.isDefault && !sealed.replaces.includes(identity.id);
   return { kind: wasOvertaken ? 'behind' : 'elsewhere', vault, seals };
 }
 
@@ -106,4 +125,3 @@ export function describeStranger({ location }: Vault): string {
     'erasures and out-pins apply. If Redis was emptied, run restore. If it is another Redis, name its own --vault.'
   );
 }
-

@@ -1,5 +1,14 @@
 // One round of writes to the vault, all at one position.
 
+import type { Store } from '../store/store.js';
+import type { VaultPosition } from './layout.js';
+import { entryNameOf, HEAD, namesBefore, positionText } from './layout.js';
+import type { Seals } from './seals.js';
+import { assertSealsHold, takePosition } from './seals.js';
+import type { Shelf } from './shelf/shelf.js';
+import { jsonOf, writeChecked } from './shelf/shelf.js';
+import type { Own } from './situation.js';
+
 export class Writing {
   readonly store: Store;
   readonly shelf: Shelf;

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { newRecord } from '../../lib/core/record.js';
-import { surveyedOf, stillHolds } from '../../lib/survey/rules.js';
+import { stillHolds, surveyedOf } from '../../lib/survey/rules.js';
 import { type Server, startCluster } from '../../scripts/servers/index.js';
 import { crash } from '../support/execution.js';
 import { ids, Site, sorted } from '../support/site.js';

@@ -6,6 +6,7 @@ import type { Job } from '../../contract/steps.js';
 import { sourceOf } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
 import { contentDigestOf } from '../../core/content.js';
+import { endReturn } from '../../core/damage.js';
 import { noteSourceRead } from '../../core/definition.js';
 import { noteSynced } from '../../core/health.js';
 import { releaseLease } from '../../core/leases.js';

@@ -35,6 +35,7 @@ import { endIdle } from '../reconcile.js';
 import { reportResult } from '../report.js';
 import { applyMove, done, goTo } from '../run.js';
 import { sweep } from '../sweep.js';
+import { assertNoLossSince, noteStanding } from '../vaulting.js';
 
 /** Judges what a move would do, and records the move. A read-only request ends here, with the figures. */
 export async function commit(run: Run, context: StepContext): Promise<Run> {
@@ -119,7 +120,9 @@ async function endReadOnly(
 /** Ends the request, unless Redis has lost something: a result of "unchanged" also promises that the index is right. */
 async function endIfWhole(lease: CohortLease, run: Run, end: Change<Result>): Promise<Run | undefined> {
   if ((await checkForLoss(lease, ({ live }) => [live])).damage) return undefined;
-  return done(run, reportResult(lease.context, (await lease.update(end)).value));
+  const ending = await lease.update(end);
+  await noteStanding(lease.store, ending);
+  return done(run, reportResult(lease.context, ending.value));
 }
 
 /** Makes the version permanent, and records the move to it. `alongside` joins that write. */
@@ -131,6 +134,7 @@ async function begin(
   alongside: Change<void>,
 ): Promise<Run> {
   const { job, store, context } = lease;
+  await assertNoLossSince(store);
   await assertMemoryForIndex(store, new MemberIndex(store, record), estimate);
   const firstScheme = id && !schemeOfVersions(record) && (await fixScheme(lease, record));
   if (id) await context.indexHost.beforeMove(lease, id);

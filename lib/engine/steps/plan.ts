@@ -33,6 +33,7 @@ import type { PlanTask } from '../request.js';
 import { defineJob, recordOfNewCohort } from '../request.js';
 import { applyMove, done, goTo } from '../run.js';
 import { sweep } from '../sweep.js';
+import { awaitsReturn, noteStanding, withVault } from '../vaulting.js';
 
 /** A rebuild after finishing an earlier move takes three. Many more mean that something keeps breaking. */
 const MAX_ROUNDS = 8;
@@ -41,18 +42,28 @@ const MAX_ROUNDS = 8;
  * Works out from the record what this request should do next. Every other step comes back here when
  * the record is not as it expected, which is what makes any replay safe.
  */
-export async function plan(task: PlanTask, context: StepContext): Promise<Run> {
+export function plan(task: PlanTask, context: StepContext): Promise<Run> {
+  return withVault(task, context, () => takeTurns(task, context));
+}
+
+async function takeTurns(task: PlanTask, context: StepContext): Promise<Run> {
   const { store } = context;
   const { job, redefine } = await defineJob(store, task);
   const run = goTo({ ...task, job }, 'Plan');
-  const startedAt = performance.now();
-  for (;;) {
-    const { record, now, value: turn } = await admit(job, context, redefine);
-    const wait = (cause: Wait, waitSeconds = secondsToNextLook(job, now, cause.until)): Run => {
+  const waitAt =
+    (now: number) =>
+    (cause: Wait, waitSeconds = secondsToNextLook(job, now, cause.until)): Run => {
       const waitingFor = describeWait(cause);
       context.report({ phase: 'queued', done: 0, waitingFor });
       return goTo(run, 'Wait', { waitSeconds, waitingFor, looks: (run.looks ?? 0) + 1 });
     };
+  if (await awaitsReturn(store, job))
+    return waitAt(Date.now())({ what: 'its members to come back from the vault' });
+
+  const startedAt = performance.now();
+  for (;;) {
+    const { record, now, value: turn } = await admit(job, context, redefine);
+    const wait = waitAt(now);
 
     if (turn.kind !== 'go') {
       await leavePlace(store, job.id);
@@ -60,9 +71,9 @@ export async function plan(task: PlanTask, context: StepContext): Promise<Run> {
       await sweep(store, record);
       return done(run, turn.result);
     }
-    const standing = await seekPlace(run, context, now, performance.now() - startedAt);
-    if (standing.kind === 'sleep') return wait(waitForPlace(job), standing.seconds);
-    if (standing.kind === 'placed') return handOutWork(run, context, record, wait);
+    const placing = await seekPlace(run, context, now, performance.now() - startedAt);
+    if (placing.kind === 'sleep') return wait(waitForPlace(job), placing.seconds);
+    if (placing.kind === 'placed') return handOutWork(run, context, record, wait);
   }
 }
 
@@ -111,6 +122,7 @@ async function admit(
     async (now) => (await recordIfLost(store, job, now)) ?? recordOfNewCohort(job),
   );
   if (!isProvisional(update.record)) await store.redis.call(registration(store, job.cohort));
+  await noteStanding(store, update);
   return update;
 }
 

@@ -16,9 +16,14 @@ import { publishPromotion } from '../promotion-event.js';
 import { reportResult } from '../report.js';
 import { done, goTo } from '../run.js';
 import { sweep } from '../sweep.js';
+import { withVault } from '../vaulting.js';
 
 /** Makes a fully applied move's version the live one. What that retires is unlinked afterwards. */
-export async function promote(run: Run, context: StepContext): Promise<Run> {
+export function promote(run: Run, context: StepContext): Promise<Run> {
+  return withVault(run, context, (isFirstScheme) => publish(run, context, isFirstScheme));
+}
+
+async function publish(run: Run, context: StepContext, isFirstScheme: () => void): Promise<Run> {
   const { job } = run;
   const { store, indexHost } = context;
   const next = await withLease(context, job, 'applying', async (lease) => {
@@ -47,6 +52,7 @@ export async function promote(run: Run, context: StepContext): Promise<Run> {
       promoteMove(current, job, now, { ...published, changeBuckets }),
     );
     const { value: result, record: promoted } = promotion;
+    if (move.action === 'sync' && !record.live && promoted.idScheme) isFirstScheme();
     reportResult(context, result);
     await publishPromotion(context, move.id, promoted, result);
     const cut = await cutHistory(store, promoted, promotion.now);

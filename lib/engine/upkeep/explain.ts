@@ -8,7 +8,7 @@ import { packIds } from '../../blocks/revise.js';
 import { isError, quoted } from '../../contract/errors.js';
 import type { CohortRecord } from '../../core/record.js';
 import { isEdit } from '../../core/targets.js';
-import { readErasures, readListHead } from '../../erasure/list.js';
+import { readErasures } from '../../erasure/list.js';
 import type { ChangeSet, Entry } from '../../history/entries.js';
 import { historyPart } from '../../history/entries.js';
 import { liveVersionOf, readLasting } from '../../history/members.js';

@@ -5,7 +5,6 @@ import type { CohortRecord } from '../../core/record.js';
 import { readListHead } from '../../erasure/list.js';
 import { NO_LIST } from '../../erasure/list-head.js';
 import { purgeCohort } from '../../erasure/pass.js';
-import { LIST_LOST } from '../../erasure/schema.js';
 import { MAX_ENTRIES, trimHistory } from '../../history/rules.js';
 import { cutHistory, readOldest } from '../../history/upkeep.js';
 import { measureKeys, unlinkKeys } from '../../store/buckets.js';

@@ -1,5 +1,31 @@
 // A keeper's work, and `restore`.
 
+import { mapAtOnce } from '../../contract/at-once.js';
+import { inBatches } from '../../contract/batches.js';
+import { CohortSyncError, isError } from '../../contract/errors.js';
+import { counted } from '../../contract/figures.js';
+import type { KeepPass, Restoration, RestoreRequest } from '../../contract/vault.js';
+import { reclaimLapsedLease } from '../../core/leases.js';
+import type { WorkContext } from '../../feature/work.js';
+import { command } from '../../redis/commands.js';
+import type { RecordReading } from '../../store/record-store.js';
+import { readRecords, updateRecord } from '../../store/record-store.js';
+import { cohortsIn, inCohortBatches, listCohorts } from '../../store/registry.js';
+import type { Store } from '../../store/store.js';
+import { boardKey, readNotes, readTickets, writeNotes } from '../../vault/board.js';
+import { passGate, requireDecisions } from '../../vault/gate.js';
+import { keepTickets, sweepCohort } from '../../vault/keep.js';
+import { keepList } from '../../vault/kinds/erased.js';
+import { cohortFolder, ERASED, isPartial } from '../../vault/layout.js';
+import { reportRestoration, restoreFrom, sealWith, withLock } from '../../vault/restore.js';
+import { LostKeys, writeSeals } from '../../vault/seals.js';
+import type { Shelf } from '../../vault/shelf/shelf.js';
+import { DamagedEntry, MissingEntry, readChecked } from '../../vault/shelf/shelf.js';
+import type { Own, Situation } from '../../vault/situation.js';
+import { describeVault, openVault, readSituation } from '../../vault/situation.js';
+import { readInputs } from '../inputs.js';
+import { hasAbandonedEdits } from './rules.js';
+
 const SWEEP_EVERY_MS = 15 * 60_000;
 const CHECK_EVERY_MS = 24 * 3_600_000;
 const COHORTS_AT_ONCE = 4;
@@ -7,13 +33,14 @@ const COHORTS_AT_ONCE = 4;
 /** One invocation's share of all that a keeper does. A process that has no vault does nothing. */
 export async function keepAndRestore(input: KeepPass, context: WorkContext): Promise<KeepPass> {
   const pass = { ...input, more: false };
+  if (input.starts) await passGate(context, { starts: true });
   const situation = await requireDecisions(context);
   if (situation?.kind === 'unreachable' && situation.seals) throw situation.error;
   if (situation?.kind === 'stranger') return { ...pass, restart: await listDue(context.store) };
   if (situation?.kind !== 'own') return pass;
   // Members come back before anything is kept, which can take long.
   const restart = await listDue(context.store);
-  if (restart.length > 0 && !input.sweep) return { ...pass, restart };
+  if (input.onlyRestores || (restart.length > 0 && !input.sweep)) return { ...pass, restart };
   await notingFailure(context, async () => {
     await keepTickets(context, situation, 'all');
     pass.more = !(await sweepIfDue(pass, context, situation));
@@ -21,8 +48,29 @@ export async function keepAndRestore(input: KeepPass, context: WorkContext): Pro
   return { ...pass, restart: pass.more ? [] : await listDue(context.store) };
 }
 
+/** One look of a keeper that stays. While nothing waits and no sweep is due, it does not touch the vault. */
+export async function keepWaiting(
+  context: WorkContext,
+  which: 'awaited' | 'unawaited' | 'all',
+): Promise<void> {
+  const { store } = context;
+  const sweeps = which === 'unawaited' && isOver((await readNotes(store)).sweptAt, SWEEP_EVERY_MS);
+  if (!sweeps && (await readTickets(store, which)).length === 0) return;
+  const situation = await readSituation(store, store.location.vault!);
+  if (situation.kind !== 'own') return;
+  await notingFailure(context, async () => {
+    await keepTickets(context, situation, which);
+    if (sweeps) await sweepIfDue({ restart: [] }, context, situation);
+  });
+}
+
+/** The clock may have stepped either way. */
+function isOver(since: number | undefined, everyMs: number): boolean {
+  return Math.abs(Date.now() - (since ?? 0)) > everyMs;
+}
+
 /** Tells `status` of a keeper's failure, and restores Redis if that is what it shows. */
-export async function notingFailure(context: WorkContext, work: () => Promise<void>): Promise<void> {
+async function notingFailure(context: WorkContext, work: () => Promise<void>): Promise<void> {
   const { store } = context;
   try {
     await work();
@@ -35,16 +83,22 @@ export async function notingFailure(context: WorkContext, work: () => Promise<vo
 }
 
 /** Compares every cohort with the vault, for what a killed process has left unkept. Returns false if time ran short. */
-export async function sweepIfDue(pass: KeepPass, { store, log, signal, timeIsShort }: WorkContext, own: Own): Promise<boolean> {
-  const { sweptAt = 0, checkedAt = 0 } = await readNotes(store);
-  const isOver = (since: number, everyMs: number): boolean => Math.abs(Date.now() - since) > everyMs;
+async function sweepIfDue(
+  pass: KeepPass,
+  { store, log, signal, timeIsShort }: WorkContext,
+  own: Own,
+): Promise<boolean> {
+  const { sweptAt, checkedAt } = await readNotes(store);
   pass.check ??= store.location.vault?.keeper !== undefined && isOver(checkedAt, CHECK_EVERY_MS);
   if (!pass.sweep && !pass.check && pass.after === undefined && !isOver(sweptAt, SWEEP_EVERY_MS)) return true;
 
   const { shelf } = own.vault;
   const mend = async (folder: string): Promise<void> => {
     const damaged = pass.check ? await findDamaged(shelf, folder) : [];
-    if (damaged.length > 0) log.warn(`${counted(damaged.length, 'entry', 'entries')} of the vault failed their check, and are written afresh from Redis.`);
+    if (damaged.length > 0)
+      log.warn(
+        `${counted(damaged.length, 'entry', 'entries')} of the vault failed their check, and are written afresh from Redis.`,
+      );
     await shelf.remove(damaged);
   };
   if (pass.check && pass.after === undefined) await shelf.assertErasable();
@@ -85,21 +139,27 @@ export async function listDue(store: Store): Promise<string[]> {
 }
 
 /** Brings back the decisions. The caller then starts a reconcile for each cohort that is due. */
-export async function restore({ from, acceptLoss }: RestoreRequest, context: WorkContext): Promise<Restoration & { restart: string[] }> {
+export async function restore(
+  { from, acceptLoss }: RestoreRequest,
+  context: WorkContext,
+): Promise<Restoration & { restart: string[] }> {
   const choice = context.store.location.vault;
+  // The prefix's own decisions come before those of a copy.
+  if (from !== undefined && from !== choice?.location && !acceptLoss) await requireDecisions(context);
   const restoration = await withLock(context.store, context.signal, async (store) => {
     const situation = choice && (await readSituation(store, choice));
     const other = from === undefined ? undefined : await openVault(from);
     const own = situation && situation.kind !== 'unreachable' ? situation.vault : undefined;
     if (other && other.location !== own?.location) {
-      if (!other.identity) throw new CohortSyncError('InvalidRequest', `There is no vault at ${other.location}.`);
+      if (!other.identity)
+        throw new CohortSyncError('InvalidRequest', `There is no vault at ${other.location}.`);
       const copied = await restoreFrom(store, other, { isOwn: false, acceptLoss });
       await reportRestoration(store, copied, context);
       return copied;
     }
     return restoreOwn(store, situation, acceptLoss, context);
   });
-  return { ...restoration, restart: await listDue(context.store) };
+  return { ...restoration, restart: await cohortsIn(context.store, boardKey(context.store, 'restored')) };
 }
 
 async function restoreOwn(
@@ -111,7 +171,8 @@ async function restoreOwn(
   const choice = store.location.vault;
   const nothing = { vault: choice?.location ?? '', cohorts: 0, erasedIds: 0, problems: [] };
   if (!choice || !situation) {
-    if (!acceptLoss) throw new CohortSyncError('InvalidRequest', 'Name the vault to restore from, or leave out --no-vault.');
+    if (!acceptLoss)
+      throw new CohortSyncError('InvalidRequest', 'Name the vault to restore from, or leave out --no-vault.');
     await writeSeals(store, undefined, 0);
     return nothing;
   }

@@ -168,7 +168,8 @@ function runningOf({ lease, move }: CohortRecord): CohortStatus['running'] {
 
 function adviceFor(record: CohortRecord): string | undefined {
   const { damage, move, held, figures, paused } = record;
-  if (record.returning) return 'Its members are on their way back from the vault. If nothing is loading them, run restore.';
+  if (record.returning)
+    return 'Its members are on their way back from the vault. If nothing is loading them, run restore.';
   if (damage) return rebuildAdvice(damage);
   if (record.lost) return 'Redis has lost its members, and no vault has them. Sync a whole export or list.';
   if (move?.action === 'sync') {

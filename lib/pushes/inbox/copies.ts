@@ -1,5 +1,16 @@
 // Deliveries as they are copied out of Redis, and back into it.
 
+import { encodeNumbers } from '../../blocks/bucket-lists.js';
+import type { Argument } from '../../redis/commands.js';
+import { command, transaction } from '../../redis/commands.js';
+import type { Store } from '../../store/store.js';
+import { inboxesKey, inboxKey, pageKey } from '../keys.js';
+import { inboxScripts } from '../scripts.js';
+import type { Delivery } from './delivery.js';
+import type { InboxEntry } from './inbox.js';
+import { readInbox, walkInbox } from './inbox.js';
+import { readDeliveries } from './notes.js';
+
 /** One delivery: whole and listed with a stamp, or still arriving. */
 export type DeliveryCopy = { readonly id: string } & (
   | { readonly entry: InboxEntry; readonly openedAt: number; readonly note?: undefined }
@@ -26,7 +37,9 @@ export async function restoreDelivery(
   const numbers: number[] = [];
   for await (const [number, blocks] of pages) {
     const key = pageKey(store, cohort, copy.id, nonce, number);
-    await redis.call(transaction(command('unlink', key), ...blocks.map((block) => command('sadd', key, block))));
+    await redis.call(
+      transaction(command('unlink', key), ...blocks.map((block) => command('sadd', key, block))),
+    );
     numbers.push(number);
   }
   await redis.call(command('sadd', inboxesKey(keys), cohort));
@@ -37,6 +50,13 @@ export async function restoreDelivery(
     await change(JSON.stringify({ ...copy.note, highest, pages: encodeNumbers(numbers) }));
     return;
   }
-  const { number: _number, stamp, latest: _latest, idsBefore: _ids, bytesBefore: _bytes, ...listed } = copy.entry;
+  const {
+    number: _number,
+    stamp,
+    latest: _latest,
+    idsBefore: _ids,
+    bytesBefore: _bytes,
+    ...listed
+  } = copy.entry;
   await change('', JSON.stringify(listed), copy.openedAt, 0, stamp);
 }

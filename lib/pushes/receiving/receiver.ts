@@ -6,7 +6,6 @@ import { Keys } from '../../store/keys.js';
 import type { Store, StoreLocation } from '../../store/store.js';
 import { claimInbox, releaseClaim } from '../inbox/inbox.js';
 import type { Push, PushReceipt } from '../schema.js';
-import { acceptPush } from './accept.js';
 import type { PushTerms } from './admit.js';
 
 /** A sender is better off with a 503 than with a longer wait. */
@@ -92,7 +91,14 @@ export class Receiver {
     try {
       return await Promise.race([link.store.then(work), tooSlow]);
     } catch (error) {
-      link.isBroken ||= !isError(error, 'InvalidRequest', 'WrongState', 'InboxFull', 'WrongHashKey', 'NotKept');
+      link.isBroken ||= !isError(
+        error,
+        'InvalidRequest',
+        'WrongState',
+        'InboxFull',
+        'WrongHashKey',
+        'NotKept',
+      );
       throw error;
     } finally {
       clearTimeout(timer);

@@ -147,4 +147,3 @@ export function newS3Client(timeoutSeconds: number): S3Client {
     requestHandler: timeouts(timeoutSeconds),
   });
 }
-

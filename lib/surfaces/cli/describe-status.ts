@@ -3,6 +3,7 @@ import { counted, formatCount } from '../../contract/figures.js';
 import { describeScheme } from '../../contract/id-scheme.js';
 import { describeLocation } from '../../contract/source.js';
 import type { CohortStatus, InboxStatus } from '../../contract/status.js';
+import type { VaultStatus } from '../../contract/vault.js';
 import { inWords, withAge } from './describe-time.js';
 
 /** A cohort's status for people to read, a line at a time. */
@@ -97,4 +98,20 @@ function describeDefinition({
   const rules = Object.entries(settings).map(([name, value]) => `${name} ${value}`);
   if (configured) return `from a config${rules.length > 0 ? `: ${rules.join(', ')}` : ''}`;
   return rules.join(', ') || undefined;
+}
+
+export function describeVaultStatus(vault: VaultStatus | undefined, now = Date.now()): string[] {
+  if (!vault) return [];
+  const { location, host, keepsAllMembers, behindSeconds, lastRestore, problem } = vault;
+  const holds = keepsAllMembers ? 'everything' : 'decisions and pushed cohorts';
+  const lag = behindSeconds > 0 ? `${inWords(behindSeconds)} behind` : 'up to date';
+  const restored =
+    lastRestore &&
+    `${counted(lastRestore.cohorts, 'cohort')} and ${counted(lastRestore.erasedIds, 'erased id')}, ${withAge(lastRestore.time, now)}`;
+  return [
+    '',
+    `Vault: ${location}${host ? ` on ${host}` : ''}, for ${holds}${problem ? '' : `, ${lag}`}.`,
+    ...(restored ? [`  Restored:     ${restored}`] : []),
+    ...(problem ? [`  Problem:      ${problem}`] : []),
+  ];
 }

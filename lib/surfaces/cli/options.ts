@@ -38,6 +38,7 @@ export interface CommonOptions extends OptionValues {
   readonly stack?: string;
   readonly config: string;
   readonly prefix?: string;
+  readonly vault?: string | false;
   readonly hashKey?: string | false;
   readonly json?: boolean;
   readonly yes?: boolean;
@@ -74,6 +75,13 @@ export function addCommonOptions(program: Command): void {
         .env(variableOf('config'))
         .default(DEFAULT_CONFIG),
     )
+    .addOption(
+      new Option(
+        '--vault <folder or s3://…>',
+        'holds what Redis must not lose (default: in your state folder)',
+      ).env(variableOf('vault')),
+    )
+    .option('--no-vault', 'trust Redis, and keep nothing outside it')
     .option('--json', 'print the result as JSON')
     .option('-y, --yes', 'ask nothing')
     .option('--verbose', 'log every step as JSON on stderr');

@@ -22,6 +22,7 @@ import { addCommand, pinsCommand, removeCommand, unpinCommand } from './commands
 import { publishCommand } from './commands/publish.js';
 import { redriveCommand } from './commands/redrive.js';
 import { releaseCommand } from './commands/release.js';
+import { restoreCommand } from './commands/restore.js';
 import { rollbackCommand } from './commands/rollback.js';
 import { runCommand } from './commands/run.js';
 import { runsCommand } from './commands/runs.js';
@@ -62,6 +63,7 @@ const COMMANDS = {
     pauseCommand,
     resumeCommand,
     gcCommand,
+    restoreCommand,
     runsCommand,
     redriveCommand,
   ],

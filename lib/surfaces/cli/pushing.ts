@@ -7,7 +7,10 @@ import { Applier } from '../../pushes/applier.js';
 import { Receiver } from '../../pushes/receiving/receiver.js';
 import { addPushRoutes } from '../../pushes/receiving/routes.js';
 import type { StoreLocation } from '../../store/store.js';
+import { acceptAndKeep } from '../../vault/keep.js';
 import type { LocalConfig } from '../client/local-config.js';
+import { vaultContextOf } from '../lambda/host.js';
+import { localHost } from '../local/host.js';
 import type { ServeOptions } from '../reader/server.js';
 import type { Session } from './session.js';
 
@@ -35,7 +38,12 @@ export async function applyPushes(
     },
     onError,
   });
+  const host = localHost({
+    location,
+    onLog: ({ level, message }) => level === 'warn' && session.warn(message),
+  });
   const receiver = new Receiver({
+    accept: (store, push, terms) => acceptAndKeep(vaultContextOf(host, 'Push', store), push, terms),
     locate: async () => location,
     terms: (cohort) => ({ config: session.configOf(cohort), settings: session.settings }),
     start: (cohort) => applier.start(cohort),

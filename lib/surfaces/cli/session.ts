@@ -27,6 +27,8 @@ interface Opening {
   readonly needsBoth?: boolean;
   /** A mistake in the config that no refresh depends on is only reported. */
   readonly isLenient?: boolean;
+  /** The command keeps in the vault what every process does. */
+  readonly isKeeper?: boolean;
 }
 
 /** One run of a command: its options, where it acts, and the person at the terminal. */
@@ -41,13 +43,14 @@ export class Session {
   /** The config that was named, or that is in the current folder. A deployment has its own. */
   config: LocalConfig | undefined;
   readonly #command: Command;
+  readonly #isKeeper: boolean;
   readonly #quietUntil = new Map<string, number>();
 
   static async open(
     command: Command,
-    { needsBoth = false, isLenient = false }: Opening = {},
+    { needsBoth = false, isLenient = false, isKeeper = false }: Opening = {},
   ): Promise<Session> {
-    const session = new Session(command, needsBoth);
+    const session = new Session(command, needsBoth, isKeeper);
     const { config: path } = session.options;
     const givenBy = command.getOptionValueSourceWithGlobals('config');
     if (session.stack && givenBy === 'cli')
@@ -62,7 +65,8 @@ export class Session {
     return session;
   }
 
-  private constructor(command: Command, needsBoth: boolean) {
+  private constructor(command: Command, needsBoth: boolean, isKeeper: boolean) {
+    this.#isKeeper = isKeeper;
     this.#command = command;
     this.options = command.optsWithGlobals();
     this.stack = needsBoth ? undefined : stackOf(command);
@@ -162,7 +166,7 @@ export class Session {
 
   /** The command's options win over the config. */
   #onRedis(): ClientOptions {
-    const { redis, prefix = this.config?.prefix } = this.options;
+    const { redis, prefix = this.config?.prefix, vault = this.config?.vault } = this.options;
     if (!redis) {
       throw new CohortSyncError(
         'InvalidRequest',
@@ -174,6 +178,8 @@ export class Session {
       redis,
       prefix,
       amplitude,
+      vault,
+      isKeeper: this.#isKeeper,
       idSchemes: this.config?.idSchemes,
       configOf: (cohort) => this.configOf(cohort),
       environment: redisEnvironmentOf(this.#command),
@@ -205,7 +211,7 @@ function stackOf(command: Command): string | undefined {
   if (redis && typed('redis') === typed('stack')) {
     throw new CohortSyncError('InvalidRequest', 'Say where to act with --redis or with --stack, not both.');
   }
-  const layout = ['prefix', 'amplitudeProject', 'amplitudePrefix'].find(typed);
+  const layout = ['prefix', 'vault', 'amplitudeProject', 'amplitudePrefix'].find(typed);
   if (layout) {
     throw new CohortSyncError(
       'InvalidRequest',

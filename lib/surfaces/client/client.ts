@@ -15,6 +15,8 @@ import {
   settingsFrom,
 } from '../../contract/settings.js';
 import type { CohortStatus } from '../../contract/status.js';
+import type { Restoration, RestoreRequest, VaultStatus } from '../../contract/vault.js';
+import { restoreRequestSchema } from '../../contract/vault.js';
 import { verifyPassSchema } from '../../contract/verify.js';
 import type { ErasureReceipt, SavedErasures } from '../../erasure/schema.js';
 import {
@@ -25,8 +27,10 @@ import {
   sinceSchema,
 } from '../../history/schema.js';
 import type { Pin, PinChange } from '../../pins/schema.js';
+import { locateVault } from '../../vault/choice.js';
 import type { ExecutionFilter, ExecutionList } from '../remote/executions.js';
 import type { Backend } from './backend.js';
+import { applyingUnkept } from './deciding.js';
 import { Eraser } from './erasure.js';
 import type { ListedIds } from './listed-ids.js';
 import { type Members, withSource } from './members.js';
@@ -45,6 +49,7 @@ import { type MemberChanges, storePush } from './pushes.js';
 import { redisBackend } from './redis-backend.js';
 import { type StackBackend, stackBackend } from './stack-backend.js';
 import { clientTargetOf, type Target } from './target.js';
+import { keepAll, restoreAll } from './vault.js';
 
 /** Of an operation on many cohorts, in which one's failure does not stop the others. */
 export interface Results {
@@ -156,9 +161,11 @@ export class CohortClient {
   }
 
   /** Adds and removes ids, until the next export replaces them. It creates the cohort if need be. */
-  async apply(cohort: string, changes: MemberChanges, options: ApplyOptions = {}): Promise<Result> {
-    const erased = await storePush(this.#backend(options), cohort, changes, this.#with(options));
-    return withLeftOut(await this.run({ cohort, action: 'reconcile' }, options), erased);
+  apply(cohort: string, changes: MemberChanges, options: ApplyOptions = {}): Promise<Result> {
+    return applyingUnkept(this.#backend(options), async (backend) => {
+      const erased = await storePush(backend, cohort, changes, this.#with(options));
+      return withLeftOut(await this.run({ cohort, action: 'reconcile' }, options), erased);
+    });
   }
 
   /** Pins ids in the cohort, whatever its exports say. */
@@ -183,25 +190,46 @@ export class CohortClient {
 
   /** Takes people out of every cohort of a group type, and keeps them out. It throws unless nothing holds their ids. */
   erase(ids: ListedIds, options?: EraseOptions): Promise<ErasureReceipt> {
-    return this.#eraser(options).erase(ids);
+    return this.#erasing(options, (eraser) => eraser.erase(ids));
   }
 
   /** Lets the next export load these ids again. */
   unerase(ids: ListedIds, options?: EraseOptions): Promise<ErasureReceipt> {
-    return this.#eraser(options).unerase(ids);
+    return this.#erasing(options, (eraser) => eraser.unerase(ids));
   }
 
-  /** The list of erased ids, to be kept outside Redis. It holds none in clear. */
+  /** The list of erased ids, for another prefix or for your records. It holds none in clear. */
   saveErasures(options?: CallOptions): Promise<SavedErasures> {
-    return this.#eraser(options).save();
+    return this.#erasing(options, (eraser) => eraser.save());
   }
 
-  /** Adds a saved list to the one in Redis, and gives how many ids that added. `force` accepts that it is not the latest. */
-  restoreErasures(
+  /** Adds a saved list to the one in Redis, and gives how many ids that added. `force` first accepts any loss, as `restore` can. */
+  async restoreErasures(
     saved: SavedErasures | undefined,
     options: CallOptions & { force?: boolean | undefined } = {},
   ): Promise<number> {
-    return this.#eraser(options).restore(saved, options.force ?? false);
+    if (options.force) await this.#backend(options).admin({ operation: 'restore', acceptLoss: true });
+    return this.#erasing(options, (eraser) => eraser.restore(saved));
+  }
+
+  /** Gives Redis what it lacks, from the prefix's vault or `from` another, which it only reads. */
+  restore(options: CallOptions & RestoreRequest = {}): Promise<Restoration> {
+    const { from, acceptLoss } = parseInput(restoreRequestSchema, options, 'The request');
+    if ('stack' in this.#target && from !== undefined && !from.startsWith('s3://'))
+      throw new CohortSyncError(
+        'InvalidRequest',
+        'A deployment reads only a vault in S3. Copy the folder there.',
+      );
+    return restoreAll(
+      this.#backend(options),
+      { from: from && locateVault(from), acceptLoss },
+      this.#with(options),
+    );
+  }
+
+  /** Where the vault is, and how far it is behind. Undefined if the prefix has none. */
+  async vault(options?: CallOptions): Promise<VaultStatus | undefined> {
+    return (await this.#backend(options).admin({ operation: 'vault' })) ?? undefined;
   }
 
   /** Removes the cohort from the index, drops its versions, and pauses it. */
@@ -243,15 +271,19 @@ export class CohortClient {
 
   /** Stops the cohort's automatic refreshes. */
   pause(cohort: string, options?: CallOptions): Promise<CohortStatus> {
-    return this.#backend(options).admin({ operation: 'setPaused', cohort, paused: true });
+    return applyingUnkept(this.#backend(options), (backend) =>
+      backend.admin({ operation: 'setPaused', cohort, paused: true }),
+    );
   }
 
   /** It also applies the pushes that have waited meanwhile. */
-  async resume(cohort: string, options?: CallOptions): Promise<CohortStatus> {
-    const status = await this.#backend(options).admin({ operation: 'setPaused', cohort, paused: false });
-    if (!status.inbox?.waiting) return status;
-    await this.run({ cohort, action: 'reconcile' }, options);
-    return this.status(cohort, options);
+  resume(cohort: string, options?: CallOptions): Promise<CohortStatus> {
+    return applyingUnkept(this.#backend(options), async (backend) => {
+      const status = await backend.admin({ operation: 'setPaused', cohort, paused: false });
+      if (!status.inbox?.waiting) return status;
+      await this.run({ cohort, action: 'reconcile' }, options);
+      return this.status(cohort, options);
+    });
   }
 
   /** The cohorts that an id is in. Each call connects, so on a request path use `CohortReader`. */
@@ -296,10 +328,17 @@ export class CohortClient {
     const { deep, dryRun, spareProxy, settings } = { ...options, ...this.#with(options) };
     const backend = this.#backend(options);
     let pass = parseInput(gcPassSchema, { deep, dryRun, spareProxy, settings }, 'The request');
+    // First, so that GC does not judge by what a loss has left.
+    const unkept = dryRun
+      ? []
+      : await keepAll(backend, { sweep: true, check: deep }, this.#with(options)).catch((error: unknown) => [
+          messageOf(error, options),
+        ]);
     do pass = await backend.admin({ operation: 'gc', pass });
     while (pass.more);
 
     const { report } = pass;
+    report.problems.push(...unkept);
     for (const cohort of dryRun ? [] : report.restart) {
       await this.run({ cohort, action: 'reconcile', automatic: true }, options).catch((error: unknown) =>
         report.problems.push(`The move of ${quoted(cohort)} failed again. ${messageOf(error, options)}`),
@@ -333,15 +372,17 @@ export class CohortClient {
     return this.#deployment(options).redrive(execution);
   }
 
-  async #pin(cohort: string, pin: PinChange['pin'], ids: ListedIds, options: PinOptions): Promise<Result> {
-    const change = { cohort, pin, ids, note: options.note };
-    const erased = await storePins(this.#backend(options), change, this.#with(options));
-    return withLeftOut(await this.run({ cohort, action: 'reconcile', keepContent: true }, options), erased);
+  #pin(cohort: string, pin: PinChange['pin'], ids: ListedIds, options: PinOptions): Promise<Result> {
+    return applyingUnkept(this.#backend(options), async (backend) => {
+      const erased = await storePins(backend, { cohort, pin, ids, note: options.note }, this.#with(options));
+      return withLeftOut(await this.run({ cohort, action: 'reconcile', keepContent: true }, options), erased);
+    });
   }
 
-  #eraser(options: EraseOptions = {}): Eraser {
-    return new Eraser(this.#backend(options), this.#with(options), () =>
-      this.gc({ ...options, deep: true, spareProxy: true }),
+  #erasing<T>(options: EraseOptions | undefined, work: (eraser: Eraser) => Promise<T>): Promise<T> {
+    const deepGc = (): Promise<GcReport> => this.gc({ ...options, deep: true, spareProxy: true });
+    return applyingUnkept(this.#backend(options), (backend) =>
+      work(new Eraser(backend, this.#with(options), deepGc)),
     );
   }
 

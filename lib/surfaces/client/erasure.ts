@@ -59,6 +59,8 @@ export class Eraser {
     );
     for (const some of inCalls(ids))
       await this.#backend.admin({ operation: 'removeStrays', ...call, ids: some });
+    // Redis may have gone back meanwhile, to versions that still have them.
+    if (cohorts > 0) await this.#purge(call.groupType);
     return {
       groupType: call.groupType,
       ids: ids.length,
@@ -91,14 +93,13 @@ export class Eraser {
       : this.save();
   }
 
-  /** Gives how many ids it added. With `force`, the list counts as whole even if the saved one is older. */
-  async restore(saved: SavedErasures | undefined, force: boolean): Promise<number> {
+  /** Gives how many ids it added. */
+  async restore(saved: SavedErasures | undefined): Promise<number> {
     const { parts = [] } = parseInput(savedErasuresSchema.optional(), saved, 'The saved list') ?? {};
     let added = 0;
     for (const part of parts) added += await this.#backend.admin({ operation: 'restoreErasures', part });
-    const revision = force ? undefined : (parts[0]?.revision ?? 0);
-    const problems = await this.#backend.admin({ operation: 'endRestore', revision });
-    // Redis has lost data, so keys may be left that nothing lists any more.
+    const problems = await this.#backend.admin({ operation: 'endRestore' });
+    // Redis may have lost data, so keys may be left that nothing lists any more.
     await this.#purge(undefined, true).catch((error: unknown) => {
       if (!(error instanceof ErasureUnfinished)) throw error;
       problems.push(...error.problems);

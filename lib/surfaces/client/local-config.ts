@@ -11,6 +11,7 @@ import { parseInput } from '../../contract/parse.js';
 import { locationKindOf } from '../../contract/source.js';
 import { staleAfterOf } from '../../contract/staleness.js';
 import { holdCommand } from '../../sources/places/command.js';
+import { locateVault } from '../../vault/choice.js';
 
 export interface LocalConfig extends Config {
   /** Each of its cohorts, with a source that this process can read. */
@@ -19,7 +20,7 @@ export interface LocalConfig extends Config {
 
 /** What a refresh cannot do without. */
 const essentialsSchema = z.object({
-  ...configSchema.pick({ prefix: true, amplitude: true, idSchemes: true, settings: true }).shape,
+  ...configSchema.pick({ prefix: true, vault: true, amplitude: true, idSchemes: true, settings: true }).shape,
   cohorts: z.array(
     z.object({
       ...cohortSchema.pick({ id: true, source: true, groupType: true, settings: true }).shape,
@@ -67,6 +68,7 @@ function localConfigOf(config: Config, path: string): LocalConfig {
   };
   return {
     ...config,
+    vault: config.vault && locateVault(config.vault, folder),
     idSchemes: config.idSchemes && Object.fromEntries(schemes),
     listed: new Map(config.cohorts.map((cohort) => [cohort.id, listedOf(cohort)])),
   };

@@ -58,6 +58,16 @@ export interface ClientOptions extends SharedOptions {
    * @default - each is as its first load fixed it
    */
   readonly idSchemes?: IdSchemes | undefined;
+  /**
+   * A folder or `s3://bucket/prefix` that holds what Redis must not lose. False says that Redis is trusted. A
+   * deployment has its own.
+   * @default - `COHORT_SYNC_VAULT`, or else a folder in the user's state folder, from the first decision on
+   */
+  readonly vault?: string | false | undefined;
+
+  /** @internal This process keeps what every other does. */
+  readonly isKeeper?: boolean | undefined;
+
   /** @internal What the command's config file says. */
   readonly configOf?: ConfigurationOf | undefined;
   /**

@@ -9,6 +9,7 @@ import { variableOf } from '../../contract/settings.js';
 import { type Environment, endpointFrom } from '../../login/environment.js';
 import { overriding, schemesFrom } from '../../login/hash-keys.js';
 import type { StoreLocation } from '../../store/store.js';
+import { chooseVault } from '../../vault/choice.js';
 import type { ClientOptions } from './options.js';
 
 /** Where a client acts: a deployment's stack, or Redis itself. */
@@ -33,6 +34,7 @@ export function clientTargetOf(options: ClientOptions): Target {
   if (options.prefix !== undefined || options.amplitude)
     refuse('A deployment knows where its keys are. Leave out `prefix` and `amplitude`.');
   if (options.idSchemes) refuse('A deployment knows its id schemes. Leave out `idSchemes`.');
+  if (options.vault !== undefined) refuse('A deployment has its own vault. Leave out `vault`.');
   return { stack };
 }
 
@@ -52,8 +54,11 @@ export function storeLocationOf({
   );
   // The variables' login belongs to the variables' server, and is never sent to another.
   const login = redis === environment[VARIABLES.redis] ? environment : { [VARIABLES.redis]: redis };
+  const endpoint = endpointFrom(login);
+  const vault = chooseVault(given.vault ?? environment[VARIABLES.vault], endpoint, prefix);
   return {
-    endpoint: endpointFrom(login),
+    endpoint,
+    vault: vault && given.isKeeper ? { ...vault, keeper: 'run' } : vault,
     prefix,
     hostedIndex: ProxyKeys.of(amplitude),
     schemeOptions: overriding(schemesFrom(environment, idSchemes), { hashKey }),

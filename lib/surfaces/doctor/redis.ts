@@ -5,6 +5,7 @@ import type { Keys } from '../../store/keys.js';
 import { type Store, type StoreLocation, withStore } from '../../store/store.js';
 import { checkReaderCommands, checkWriterCommands, checkWrites } from './commands.js';
 import { checkEviction, checkMemory, checkRoundTrip, checkWait } from './health.js';
+import { examineVault } from './vault.js';
 
 const WORST_FIRST: readonly Diagnosis['status'][] = ['failed', 'warning', 'ok'];
 
@@ -42,6 +43,7 @@ async function examineForRefresh(store: Store): Promise<Finding[]> {
     await onEveryPrimary(store, 'memory', checkMemory),
     await onEveryPrimary(store, 'round trip', checkRoundTrip),
     ...(canWrite ? [await onEveryPrimary(store, 'commands', checkWriterCommands)] : []),
+    { check: 'vault', ...(await examineVault(store).catch(verdictOf)) },
   ];
 }
 

@@ -2,6 +2,7 @@ import type { GcPass } from '../../contract/gc.js';
 import type { StepContext } from '../../engine/context.js';
 import { explain } from '../../engine/upkeep/explain.js';
 import { collectGarbage } from '../../engine/upkeep/gc.js';
+import { keepAndRestore, restore } from '../../engine/upkeep/keeping.js';
 import { setPaused } from '../../engine/upkeep/pause.js';
 import { readAllStatuses, readStatus } from '../../engine/upkeep/status.js';
 import { verifyAll } from '../../engine/upkeep/verify-all.js';
@@ -9,16 +10,26 @@ import { readChangePage } from '../../history/change-pages.js';
 import { readHistory } from '../../history/list.js';
 import { changePins } from '../../pins/change.js';
 import { listPins } from '../../pins/list.js';
-import { acceptPush, cancelPush } from '../../pushes/receiving/accept.js';
+import { cancelPush } from '../../pushes/receiving/accept.js';
 import { storedId } from '../../schemes/stored-ids.js';
 import { readMemberships } from '../../store/member-index.js';
+import { requireNoLoss } from '../../vault/gate.js';
+import { readVaultStatus } from '../../vault/input.js';
+import { acceptAndKeep, deciding, NotKept } from '../../vault/keep.js';
 import { answerErasureCall } from './erasure-calls.js';
 import type { HandlerHost } from './host.js';
 import { readMemberPage } from './member-pages.js';
-import type { AdminCall, AdminReplies } from './schema.js';
+import type { AdminCall, AdminReplies, UnkeptReply } from './schema.js';
 
 /** Does for a command outside the VPC what it would do on Redis itself. */
-export async function administer(
+export function administer(call: AdminCall, context: StepContext, host: HandlerHost): Promise<unknown> {
+  return answer(call, context, host).catch((error: unknown): UnkeptReply => {
+    if (error instanceof NotKept) return { notKept: error.message, reply: error.value };
+    throw error;
+  });
+}
+
+async function answer(
   call: AdminCall,
   context: StepContext,
   host: HandlerHost,
@@ -40,17 +51,26 @@ export async function administer(
     case 'pins':
       return listPins(store, call.cohort, call.from);
     case 'changePins':
-      return changePins(store, call);
+      return deciding(context, { kind: 'cohort', cohort: call.cohort }, () => changePins(store, call));
     case 'push':
-      return acceptPush(store, call.push, {
+      return acceptAndKeep(context, call.push, {
         config: host.configOf(call.push.cohort),
         settings: call.settings,
       });
     case 'cancelPush':
       return cancelPush(store, call.cohort, call.key).then(() => null);
     case 'setPaused':
-      return setPaused(store, call.cohort, call.paused);
+      return deciding(context, { kind: 'cohort', cohort: call.cohort }, () =>
+        setPaused(store, call.cohort, call.paused),
+      );
+    case 'vault':
+      return (await readVaultStatus(store)) ?? null;
+    case 'keep':
+      return keepAndRestore(call.pass, context);
+    case 'restore':
+      return restore(call, context);
     case 'verify':
+      await requireNoLoss(store);
       return verifyAll(
         { ...call.pass, latencyBudget: call.pass.latencyBudget ?? host.configOf()?.settings.latencyBudget },
         context,

@@ -7,6 +7,7 @@ import { cohortDimension, METRIC_UNITS, METRICS_NAMESPACE } from '../../contract
 import { type AmplitudeLayout, DEFAULT_PREFIX, prefixSchema } from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
 import { settingsFromEnvironment } from '../../contract/settings.js';
+import type { VaultChoice } from '../../contract/vault.js';
 import { endpointFrom } from '../../login/environment.js';
 import { schemesFrom } from '../../login/hash-keys.js';
 import type { HandlerHost } from './host.js';
@@ -18,6 +19,7 @@ export const awsHost: HandlerHost = {
   location: async () => ({
     endpoint: endpointFrom(process.env),
     prefix: parseInput(prefixSchema, process.env[VARIABLES.prefix] ?? DEFAULT_PREFIX, VARIABLES.prefix),
+    vault: deployedVault(),
     hostedIndex: ProxyKeys.of(amplitudeLayout()),
     schemeOptions: schemesFrom(
       process.env,
@@ -46,4 +48,9 @@ export const awsHost: HandlerHost = {
 function amplitudeLayout(): AmplitudeLayout | undefined {
   const project = process.env[VARIABLES.amplitudeProject];
   return project ? { project, prefix: process.env[VARIABLES.amplitudePrefix] } : undefined;
+}
+
+function deployedVault(): VaultChoice | undefined {
+  const location = process.env[VARIABLES.vault];
+  return location && location !== 'false' ? { location, isDefault: false, keeper: 'deployment' } : undefined;
 }

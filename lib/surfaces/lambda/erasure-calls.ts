@@ -2,11 +2,13 @@ import type { StepContext } from '../../engine/context.js';
 import { KEEPERS_OF_IDS } from '../../engine/sweep.js';
 import { purgeCohorts } from '../../erasure/pass.js';
 import { erasePeople, removeStrays, unerasePeople } from '../../erasure/people.js';
-import { endRestore, restorePart, savePart } from '../../erasure/saved.js';
+import { restorePart, savePart } from '../../erasure/saved.js';
 import type { ErasureCall, ErasureReplies } from '../../erasure/schema.js';
 import { findSpellings } from '../../erasure/spellings.js';
 import { requireCohortOfType } from '../../erasure/target.js';
 import { peopleOf, schemeProblems } from '../../schemes/erased.js';
+import { mendIfAble, requireDecisions, requireNoLoss } from '../../vault/gate.js';
+import { deciding } from '../../vault/keep.js';
 
 /** Ids reach a deployment only here, and never in an execution's input, which AWS keeps. */
 export async function answerErasureCall(
@@ -14,24 +16,32 @@ export async function answerErasureCall(
   context: StepContext,
 ): Promise<ErasureReplies[keyof ErasureReplies]> {
   const { store } = context;
+  const changingList = <T>(change: () => Promise<T>): Promise<T> =>
+    deciding(context, { kind: 'erased' }, change);
   switch (call.operation) {
     case 'requireCohortOfType':
+      await mendIfAble(context);
       return requireCohortOfType(context, call.groupType).then(() => null);
     case 'erase':
-      return erasePeople(store, await peopleOf(store, call));
+      return changingList(async () => erasePeople(store, await peopleOf(store, call)));
     case 'findSpellings':
       return findSpellings(context, call.groupType, call.from);
     case 'unerase':
-      return unerasePeople(store, await peopleOf(store, call));
+      return changingList(async () => unerasePeople(store, await peopleOf(store, call)));
     case 'purge':
+      await requireDecisions(context);
       return purgeCohorts(call.pass, context, KEEPERS_OF_IDS);
     case 'removeStrays':
-      return removeStrays(store, await peopleOf(store, call)).then(() => null);
+      // Keeping everything also takes the ids out of the vault.
+      return deciding(context, { kind: 'all' }, async () =>
+        removeStrays(store, await peopleOf(store, call)).then(() => null),
+      );
     case 'saveErasures':
+      await requireNoLoss(store);
       return savePart(store, call.part);
     case 'restoreErasures':
-      return restorePart(store, call.part);
+      return changingList(() => restorePart(store, call.part));
     case 'endRestore':
-      return endRestore(store, call.revision).then(() => schemeProblems(store));
+      return schemeProblems(store);
   }
 }

@@ -3,7 +3,8 @@ import type { MetricName } from '../../contract/metrics.js';
 import type { QuotedLine } from '../../contract/notes.js';
 import type { ProgressReport } from '../../engine/context.js';
 import type { Log, LogFields } from '../../feature/work.js';
-import type { StoreLocation } from '../../store/store.js';
+import type { Store, StoreLocation } from '../../store/store.js';
+import type { VaultContext } from '../../vault/gate.js';
 
 export interface HostLog extends Log {
   error(message: string, fields?: LogFields): void;
@@ -20,4 +21,15 @@ export interface HandlerHost {
   readonly quote?: ((quoted: QuotedLine) => void) | undefined;
   /** Stops every invocation. */
   readonly signal?: AbortSignal;
+}
+
+/** For work outside a step's invocation. */
+export function vaultContextOf(host: HandlerHost, step: string, store: Store): VaultContext {
+  const signal = host.signal ?? new AbortController().signal;
+  return {
+    store,
+    signal,
+    log: host.log({ step }),
+    count: (metric, value) => host.count(metric, value, undefined),
+  };
 }

@@ -2,9 +2,11 @@ import { Hono } from 'hono';
 import { Receiver } from '../../pushes/receiving/receiver.js';
 import { addPushRoutes } from '../../pushes/receiving/routes.js';
 import type { WebhookOptions } from '../../pushes/schema.js';
+import { acceptAndKeep } from '../../vault/keep.js';
 import { Executions } from '../remote/executions.js';
 import { type ApiHandler, type Bindings, behindKeys, pathOf, reporterOf } from './api.js';
 import type { HandlerHost } from './host.js';
+import { vaultContextOf } from './host.js';
 
 /** Amplitude resends after a second or two. A start that has not come off is made up for by a later push, or GC. */
 const START_MS = 1000;
@@ -24,6 +26,7 @@ export function pushHandler(
   const receiver = new Receiver({
     locate: () => host.location(),
     terms: (cohort) => ({ config: host.configOf(cohort) }),
+    accept: (store, push, terms) => acceptAndKeep(vaultContextOf(host, 'Push', store), push, terms),
     start: async (cohort) => {
       const executions = new Executions(stateMachineArn, AbortSignal.timeout(START_MS));
       await executions.start({ cohort, action: 'reconcile', automatic: true });

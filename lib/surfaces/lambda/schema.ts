@@ -4,6 +4,8 @@ import { schemeOptionsSchema } from '../../contract/id-scheme.js';
 import { cohortIdSchema, groupTypeSchema, memberIdSchema } from '../../contract/names.js';
 import { settingOverridesSchema } from '../../contract/settings.js';
 import type { CohortStatus } from '../../contract/status.js';
+import type { KeepPass, Restoration, VaultStatus } from '../../contract/vault.js';
+import { keepPassSchema, restoreRequestSchema } from '../../contract/vault.js';
 import { type VerifyPass, verifyPassSchema } from '../../contract/verify.js';
 import { ERASURE_CALLS, type ErasureReplies } from '../../erasure/schema.js';
 import {
@@ -45,6 +47,9 @@ const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('setPaused'), cohort: cohortIdSchema, paused: z.boolean() }),
   z.object({ operation: z.literal('gc'), pass: gcPassSchema }),
   z.object({ operation: z.literal('verify'), pass: verifyPassSchema }),
+  z.object({ operation: z.literal('vault') }),
+  z.object({ operation: z.literal('keep'), pass: keepPassSchema }),
+  restoreRequestSchema.extend({ operation: z.literal('restore') }),
   ...ERASURE_CALLS,
 ]);
 
@@ -68,4 +73,13 @@ export interface AdminReplies extends ErasureReplies {
   readonly setPaused: CohortStatus;
   readonly gc: GcPass;
   readonly verify: VerifyPass;
+  readonly vault: VaultStatus | null;
+  readonly keep: KeepPass;
+  readonly restore: Restoration & { readonly restart: string[] };
+}
+
+/** In place of the reply to a decision that is applied and not kept. The caller must still finish applying it. */
+export interface UnkeptReply {
+  readonly notKept: string;
+  readonly reply: unknown;
 }

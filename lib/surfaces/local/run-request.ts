@@ -1,36 +1,97 @@
 import { randomUUID } from 'node:crypto';
-import { isError, PASSING_ERRORS } from '../../contract/errors.js';
+import { mapAtOnce } from '../../contract/at-once.js';
+import { CohortSyncError, isError, PASSING_ERRORS, quoted } from '../../contract/errors.js';
 import type { Request } from '../../contract/request.js';
 import type { Result } from '../../contract/result.js';
+import type { KeepPass } from '../../contract/vault.js';
 import { startAfterAll } from '../../core/admission.js';
 import { giveUp } from '../../engine/give-up.js';
 import { readRecord } from '../../store/record-store.js';
+import type { Store } from '../../store/store.js';
 import { refuseReplica, withStore } from '../../store/store.js';
+import { needsKeeper } from '../../vault/gate.js';
 import { execute, localTask } from './execution.js';
 import type { LocalOptions } from './host.js';
+import { runAdmin } from './run-admin.js';
 
-/** Runs a request to its end on this machine. If it is stopped, it gives back what it holds. */
+/**
+ * Runs a request to its end on this machine. If the prefix has a vault and no keeper, this process does a keeper's
+ * work too: it restores the request's own cohort first, and the others afterwards.
+ */
 export async function runRequest(request: Request, options: LocalOptions): Promise<Result> {
   const { location, signal } = options;
-  // Requests are ordered by their start, so all machines take it from one clock. Asking first also
-  // makes a wrong address fail at once, where a step would retry.
-  const { record, now } = await withStore(
+  const [startedAt, isAlone] = await withStore(
     location,
-    async (store) => {
-      await refuseReplica(store);
-      return readRecord(store, request.cohort);
-    },
+    async (store) => [await startOf(store, request), await needsKeeper(store)] as const,
     signal,
   );
-  const id = randomUUID();
+  if (!isAlone || request.action === 'verify' || request.action === 'dry-run')
+    return runFrom(startedAt, request, options);
 
+  const isReturning = (await keep({ onlyRestores: true }, options)).includes(request.cohort);
+  if (isReturning) await bringBack(request.cohort, request, options);
   try {
-    return await execute({ id, request, startedAt: startAfterAll(record, now) }, localTask(options), {
-      signal,
-    });
+    return await (isReturning ? runNow(request, options) : runFrom(startedAt, request, options));
+  } finally {
+    if (!signal?.aborted)
+      await mapAtOnce(await keep({}, options), RESTORED_AT_ONCE, (cohort) =>
+        bringBack(cohort, request, options),
+      );
+  }
+}
+
+const RESTORED_AT_ONCE = 4;
+
+/**
+ * Requests are ordered by their start, so all machines take it from one clock. Asking first also makes a wrong
+ * address fail at once, where a step would retry.
+ */
+async function startOf(store: Store, { cohort }: Request): Promise<number> {
+  await refuseReplica(store);
+  const { record, now } = await readRecord(store, cohort);
+  return startAfterAll(record, now);
+}
+
+async function runNow(request: Request, options: LocalOptions): Promise<Result> {
+  return runFrom(
+    await withStore(options.location, (store) => startOf(store, request), options.signal),
+    request,
+    options,
+  );
+}
+
+/** If it is stopped, it gives back what it holds. */
+async function runFrom(startedAt: number, request: Request, options: LocalOptions): Promise<Result> {
+  const { location, signal } = options;
+  const id = randomUUID();
+  try {
+    return await execute({ id, request, startedAt }, localTask(options), { signal });
   } catch (error) {
     // After a permanent error, the handler has done this already.
     if (isError(error, ...PASSING_ERRORS)) await giveUp(location, { id, cohort: request.cohort }, error);
     throw error;
   }
+}
+
+/** Gives the cohorts whose members are still to come back. */
+async function keep(pass: Partial<KeepPass>, options: LocalOptions): Promise<string[]> {
+  const call = { operation: 'keep', pass: { ...pass, restart: [] as string[] } } as const;
+  return (await runAdmin(call, options).catch(warnOnly('The vault', options)))?.restart ?? [];
+}
+
+async function bringBack(cohort: string, { hashKey }: Request, options: LocalOptions): Promise<void> {
+  await runNow(
+    { cohort, action: 'reconcile', automatic: true, hashKey },
+    { ...options, onProgress: undefined },
+  ).catch(warnOnly(`Cohort ${quoted(cohort)}`, options));
+}
+
+/** The request itself finds out whether it can go on. */
+function warnOnly(subject: string, { onLog, signal }: LocalOptions): (error: unknown) => undefined {
+  return (error) => {
+    if (!(error instanceof CohortSyncError) || signal?.aborted) throw error;
+    if (error.name !== 'DataDamaged')
+      onLog?.({ level: 'warn', message: `${subject} is not up to date. ${error.message}` });
+    return undefined;
+  };
 }

@@ -1,9 +1,12 @@
 // The metrics that are read from Redis.
+
 import { Registry } from 'prom-client';
+import type { VaultStatus } from '../../contract/vault.js';
 import { readAllStatuses } from '../../engine/upkeep/status.js';
 import { readVitals, type Vitals } from '../../redis/vitals.js';
 import { countQueue } from '../../store/queue.js';
 import type { Store } from '../../store/store.js';
+import { readVaultStatus } from '../../vault/input.js';
 import { COHORT_FAMILIES } from './cohorts.js';
 import { type Family, registryOf } from './families.js';
 
@@ -38,9 +41,28 @@ const PRIMARY_FAMILIES: readonly Family<Vitals>[] = [
   },
 ];
 
+const VAULT_FAMILIES: readonly Family<VaultStatus>[] = [
+  {
+    name: 'vault_problem',
+    help: '1 if status names a problem with the vault.',
+    value: ({ problem }) => problem !== undefined,
+  },
+  {
+    name: 'vault_behind_seconds',
+    help: 'How long the oldest change has waited to be kept.',
+    value: ({ behindSeconds }) => behindSeconds,
+  },
+  {
+    name: 'vault_last_restore_timestamp_seconds',
+    help: 'When Redis last lacked data that the vault gave back.',
+    value: ({ lastRestore }) => Date.parse(lastRestore?.time ?? '') / 1000,
+  },
+];
+
 export async function readSnapshot(store: Store, signal: AbortSignal): Promise<Registry> {
   const primaries = await store.redis.primaries();
-  const [statuses, queue, vitals] = await Promise.all([
+  const [vault, statuses, queue, vitals] = await Promise.all([
+    readVaultStatus(store),
     readAllStatuses(store),
     countQueue(store),
     Promise.all(
@@ -52,6 +74,7 @@ export async function readSnapshot(store: Store, signal: AbortSignal): Promise<R
     .map((status) => [status.cohort, status] as const);
   return Registry.merge([
     registryOf(COHORT_FAMILIES, 'cohort', new Map(cohorts)),
+    registryOf(VAULT_FAMILIES, 'vault', new Map(vault && [[vault.location, vault]])),
     registryOf(QUEUE_FAMILIES, 'state', new Map(Object.entries(queue))),
     registryOf(PRIMARY_FAMILIES, 'primary', new Map(vitals)),
   ]);

@@ -6,7 +6,7 @@ import type { LocalConfig } from '../client/local-config.js';
 import type { RunnerLog } from './duty.js';
 
 const LOOK_MS = 500;
-const FIXED_FIELDS = ['prefix', 'amplitude', 'idSchemes', 'listener'] as const;
+const FIXED_FIELDS = ['prefix', 'vault', 'amplitude', 'idSchemes', 'listener'] as const;
 
 /**
  * Calls `onEdit` at the start, and whenever the file has changed and then lain still. It reads the file each time,

@@ -10,9 +10,11 @@ import { resolveSettings, type SettingOverrides } from '../../contract/settings.
 import { withClient } from '../../redis/client.js';
 import { defineCohorts } from '../../store/defining.js';
 import { refuseReplica, type StoreLocation, withStore } from '../../store/store.js';
+import { noteUnkept } from '../../vault/keep.js';
 import { type LocalConfig, readLocalConfig } from '../client/local-config.js';
 import { noteOmissions, requireNoRestart, watchFile } from './config-watch.js';
 import { dutiesOf, type Services } from './duties.js';
+import { Keeper } from './keeper.js';
 import { type Agenda, Scheduler, type Stop } from './scheduler.js';
 
 /** Inside the 30 s that orchestrators usually allow after SIGTERM. */
@@ -31,6 +33,7 @@ export interface RunnerOptions extends Services {
 export class Runner {
   readonly #options: RunnerOptions;
   readonly #scheduler: Scheduler;
+  readonly #keeper: Keeper;
   #config: LocalConfig;
   #isConfigBroken = false;
 
@@ -38,6 +41,10 @@ export class Runner {
   constructor(options: RunnerOptions) {
     this.#options = options;
     this.#config = options.config;
+    this.#keeper = new Keeper({
+      ...options,
+      settings: () => resolveSettings(this.#config.settings, options.settings),
+    });
     this.#scheduler = new Scheduler(options.location, this.#agendaOf(options.config), options.log);
   }
 
@@ -52,6 +59,7 @@ export class Runner {
     noteOmissions(undefined, this.#config, log);
     await this.#untilReachable(signal, async () => {
       await withStore(location, refuseReplica, signal);
+      await this.#keeper.start(signal);
       await this.#define(signal);
     });
     if (signal.aborted) return;
@@ -65,11 +73,13 @@ export class Runner {
       log.info(`Stopping. Running refreshes have ${DRAIN_MS / 1000} s to finish.`);
       drain = setTimeout(() => forced.abort(signal.reason), DRAIN_MS);
     });
-    await Promise.all([
+    const ended = new AbortController();
+    const working = Promise.all([
       this.#scheduler.run(stop),
       watchFile(path, signal, () => this.#reload(signal)),
       this.#config.listener === false ? undefined : this.#listen(stop),
-    ]).finally(() => clearTimeout(drain));
+    ]).finally(() => ended.abort());
+    await Promise.all([working, this.#keeper.run(stop, ended.signal)]).finally(() => clearTimeout(drain));
   }
 
   #agendaOf(config: LocalConfig): Agenda {
@@ -82,7 +92,10 @@ export class Runner {
     const { listed, settings = {} } = this.#config;
     return withStore(
       this.#options.location,
-      (store) => defineCohorts(store, [...listed.values()], settings),
+      async (store) => {
+        await defineCohorts(store, [...listed.values()], settings);
+        await noteUnkept(store, { kind: 'all' });
+      },
       signal,
     );
   }

@@ -1,6 +1,16 @@
 // A cohort's content in the vault is a *chain* of links: one that is whole, and then some that each list the ids
 // which have joined or left since the link before. A link is written in pieces, of which the last has its name.
 
+import type { PackedIds } from '../../blocks/diff.js';
+import { NO_IDS } from '../../blocks/diff.js';
+import { BUCKETS } from '../../blocks/hash.js';
+import { flipIds } from '../../blocks/revise.js';
+import { sum } from '../../contract/figures.js';
+import { entriesIn, entryNameOf } from '../layout.js';
+import type { Shelf } from '../shelf/shelf.js';
+import { readChecked, writeChecked } from '../shelf/shelf.js';
+import { Writing } from '../writing.js';
+
 /** Small for changes, as a restore holds one piece of every link at once. */
 const PIECE_BYTES = { whole: 8 * 1024 * 1024, changes: 512 * 1024 };
 const PIECE = 'piece';
@@ -36,10 +46,19 @@ export function linksIn(names: readonly string[], folder: string): ChainLink[] {
   return entriesIn(names, folder).flatMap(({ name, position, facts }) => {
     const [base, pieces, bytes, version, digest = '', applied, checked] = facts;
     if (base === PIECE) return [];
-    const earlier = Array.from({ length: Number(pieces) }, (_, piece) => entryNameOf(folder, position, [PIECE, piece]));
+    const earlier = Array.from({ length: Number(pieces) }, (_, piece) =>
+      entryNameOf(folder, position, [PIECE, piece]),
+    );
     if (!earlier.every((piece) => present.has(piece))) return [];
-    const numbers = { bytes: Number(bytes), version: Number(version), applied: Number(applied), checked: Number(checked) };
-    return [{ position, base: base === WHOLE ? undefined : base, digest, ...numbers, names: [...earlier, name] }];
+    const numbers = {
+      bytes: Number(bytes),
+      version: Number(version),
+      applied: Number(applied),
+      checked: Number(checked),
+    };
+    return [
+      { position, base: base === WHOLE ? undefined : base, digest, ...numbers, names: [...earlier, name] },
+    ];
   });
 }
 
@@ -78,15 +97,24 @@ export async function writeLink(
     bytes += length;
     unwritten += length;
   }
-  await writing.put(entryNameOf(folder, position, [base ?? WHOLE, pieces, bytes, version, digest, applied, checked]), parts);
+  await writing.put(
+    entryNameOf(folder, position, [base ?? WHOLE, pieces, bytes, version, digest, applied, checked]),
+    parts,
+  );
 }
 
-export async function* readLink(shelf: Shelf, { names }: ChainLink): AsyncGenerator<[bucket: number, ids: PackedIds], void> {
+export async function* readLink(
+  shelf: Shelf,
+  { names }: ChainLink,
+): AsyncGenerator<[bucket: number, ids: PackedIds], void> {
   for (const name of names) {
     const piece = await readChecked(shelf, name);
     for (let at = 0, end = 0; at < piece.length; at = end) {
       end = at + HEADER_BYTES + piece.readUInt32LE(at + 5);
-      yield [piece[at]!, { parts: [piece.subarray(at + HEADER_BYTES, end)], count: piece.readUInt32LE(at + 1) }];
+      yield [
+        piece[at]!,
+        { parts: [piece.subarray(at + HEADER_BYTES, end)], count: piece.readUInt32LE(at + 1) },
+      ];
     }
   }
 }

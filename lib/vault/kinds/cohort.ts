@@ -1,5 +1,20 @@
 // What the vault has of one cohort, as the names of its entries show it.
 
+import * as z from 'zod';
+import { partOfRecord } from '../../core/part.js';
+import type { CohortRecord } from '../../core/record.js';
+import type { Standing } from '../../core/standing.js';
+import { readPinState } from '../../pins/store.js';
+import type { StoredScheme } from '../../schemes/copies.js';
+import { readRecord } from '../../store/record-store.js';
+import type { Store } from '../../store/store.js';
+import { cohortFolder, entriesIn } from '../layout.js';
+import type { ChainLink } from './chain.js';
+import { chainIn } from './chain.js';
+import { membersFolder } from './members.js';
+import type { KeptDelivery } from './pushes.js';
+import { deliveriesIn } from './pushes.js';
+
 export const VAULT = 'vault';
 
 export const vaultPart = partOfRecord(
@@ -14,7 +29,8 @@ export const vaultPart = partOfRecord(
 );
 
 /** The body of a `standing` entry. */
-export interface KeptStanding extends Pick<CohortRecord, 'cohort' | 'decidedAt' | 'lastModified' | 'lastChecked' | 'newest'> {
+export interface KeptStanding
+  extends Pick<CohortRecord, 'cohort' | 'decidedAt' | 'lastModified' | 'lastChecked' | 'newest'> {
   readonly lineage: string;
   readonly standing: Standing;
   readonly typeScheme: StoredScheme | undefined;
@@ -69,11 +85,16 @@ export function hasStanding(record: CohortRecord, { standing }: KeptCohort): boo
 }
 
 /** The seals cannot show a key that was removed by hand or evicted. The names must have been listed first. */
-export async function hasLostKeys(store: Store, cohort: string, { standing, pins }: KeptCohort): Promise<boolean> {
+export async function hasLostKeys(
+  store: Store,
+  cohort: string,
+  { standing, pins }: KeptCohort,
+): Promise<boolean> {
   if (!standing) return false;
   const { revision } = await readPinState(store, { cohort });
   const { record } = await readRecord(store, cohort);
-  if (!record || lineageOf(record) !== standing.lineage || (record.decidedAt ?? 0) < standing.decidedAt) return true;
+  if (!record || lineageOf(record) !== standing.lineage || (record.decidedAt ?? 0) < standing.decidedAt)
+    return true;
   const isClearing = record.move?.action === 'delete' || record.lease?.changesType;
   return pins !== undefined && isOfThisLife(record, pins.since) && revision < pins.revision && !isClearing;
 }

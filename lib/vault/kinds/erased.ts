@@ -1,5 +1,16 @@
 // The list of erased ids in the vault. It holds none in clear.
 
+import { splitEntries } from '../../blocks/erased-ids.js';
+import { changeList, readList, readListHead } from '../../erasure/list.js';
+import type { ListHead } from '../../erasure/list-head.js';
+import type { Store } from '../../store/store.js';
+import { ERASED, entriesIn } from '../layout.js';
+import { LostKeys } from '../seals.js';
+import type { Shelf } from '../shelf/shelf.js';
+import { readJson } from '../shelf/shelf.js';
+import type { Own } from '../situation.js';
+import { Writing } from '../writing.js';
+
 interface KeptList {
   readonly types: ListHead['types'];
   /** Base64. */
@@ -22,7 +33,11 @@ export async function keepList(store: Store, own: Own): Promise<void> {
 }
 
 /** Gives how many ids Redis lacked. If its list is the older one, that also loses those unerased since. */
-export async function restoreList(store: Store, shelf: Shelf, { onlyAdds }: { onlyAdds: boolean }): Promise<number> {
+export async function restoreList(
+  store: Store,
+  shelf: Shelf,
+  { onlyAdds }: { onlyAdds: boolean },
+): Promise<number> {
   const entry = entriesIn(await shelf.list(ERASED), ERASED).at(-1);
   const { head, ids } = await readList(store, await readListHead(store));
   const revision = Number(entry?.facts[0]);
@@ -31,13 +46,20 @@ export async function restoreList(store: Store, shelf: Shelf, { onlyAdds }: { on
   const { types, entries: text } = await readJson<KeptList>(shelf, entry.name);
   const entries = Buffer.from(text, 'base64');
   // Everything counts as erased and unerased just now, so that every version is checked again.
-  const note = (next: ListHead): ListHead => withTypesAsOf(next, types, Math.max(next.revision, revision + 1));
-  const added = await changeList(store, { change: 'add', entries: splitEntries(entries), check: () => {}, note });
+  const note = (next: ListHead): ListHead =>
+    withTypesAsOf(next, types, Math.max(next.revision, revision + 1));
+  const added = await changeList(store, {
+    change: 'add',
+    entries: splitEntries(entries),
+    check: () => {},
+    note,
+  });
   if (onlyAdds || head.revision > revision) return added;
 
   const kept = new Set(splitEntries(entries).map((one) => one.toString('latin1')));
   const unerased = ids.buckets.flatMap(splitEntries).filter((one) => !kept.has(one.toString('latin1')));
-  if (unerased.length > 0) await changeList(store, { change: 'remove', entries: unerased, check: () => {}, note });
+  if (unerased.length > 0)
+    await changeList(store, { change: 'remove', entries: unerased, check: () => {}, note });
   return added;
 }
 

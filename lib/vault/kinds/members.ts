@@ -1,5 +1,30 @@
 // Keeping a cohort's content: as the changes since the last link where history has them, and otherwise whole.
 
+import type { IdSieve } from '../../blocks/erased-ids.js';
+import { BUCKET_COUNT, BUCKETS } from '../../blocks/hash.js';
+import { erasedAmong, flipIds, packIds } from '../../blocks/revise.js';
+import { isError } from '../../contract/errors.js';
+import { sum } from '../../contract/figures.js';
+import { DEFAULT_SETTINGS } from '../../contract/settings.js';
+import { contentDigestOf, contentOf } from '../../core/content.js';
+import type { CohortRecord } from '../../core/record.js';
+import { heldBy } from '../../core/record.js';
+import type { Erasures } from '../../erasure/list.js';
+import { bucketsErasedSince, typeOn } from '../../erasure/list-head.js';
+import { ERASURE } from '../../erasure/rules.js';
+import { Stretch, stretchSince } from '../../history/stretch.js';
+import { inboxPart } from '../../pushes/rules.js';
+import { DamagedVersion } from '../../store/buckets.js';
+import { readBuckets } from '../../store/read-buckets.js';
+import { readRecord } from '../../store/record-store.js';
+import type { Store } from '../../store/store.js';
+import { cohortFolder, namesBefore } from '../layout.js';
+import type { Shelf } from '../shelf/shelf.js';
+import { DamagedEntry, MissingEntry } from '../shelf/shelf.js';
+import { Writing } from '../writing.js';
+import type { Buckets, ChainLink, LinkFacts } from './chain.js';
+import { chainIn, linksIn, readChain, readLink, writeLink } from './chain.js';
+
 /** Past either of these, the next link is a whole one. Together they bound a restore, and the bytes written. */
 const MOST_LINKS = 48;
 const MOST_CHANGES = 0.6;
@@ -25,7 +50,11 @@ export function factsOf(record: CohortRecord, { head }: Erasures): LinkFacts {
 }
 
 /** Says whether the new link is sure to last. If not, another writer may have removed its base. */
-export async function keepMembers(writing: Writing, names: readonly string[], wanted: MembersToKeep): Promise<boolean> {
+export async function keepMembers(
+  writing: Writing,
+  names: readonly string[],
+  wanted: MembersToKeep,
+): Promise<boolean> {
   const { store, shelf, position } = writing;
   const { record, erasures } = wanted;
   const folder = membersFolder(record.cohort);
@@ -35,10 +64,17 @@ export async function keepMembers(writing: Writing, names: readonly string[], wa
   const base = changes && chain.at(-1)!.position;
   const mayHaveErased = changes || heldBy(record, record.live, ERASURE).revision < erasures.head.revision;
   const buckets = changes ?? readContent(store, record);
-  await writeLink(writing, folder, { ...facts, base }, mayHaveErased ? sieved(buckets, erasures.sieve) : buckets);
+  await writeLink(
+    writing,
+    folder,
+    { ...facts, base },
+    mayHaveErased ? sieved(buckets, erasures.sieve) : buckets,
+  );
 
   const after = await shelf.list(folder);
-  const isOvertaken = linksIn(after, folder).some((link) => base && link.position > base && link.position < position);
+  const isOvertaken = linksIn(after, folder).some(
+    (link) => base && link.position > base && link.position < position,
+  );
   const newest = chainIn(after, folder);
   if (isOvertaken || (newest.at(-1)?.position ?? '') < position) return false;
   const finished = new Set(linksIn(after, folder).flatMap((link) => link.names));
@@ -48,7 +84,12 @@ export async function keepMembers(writing: Writing, names: readonly string[], wa
 }
 
 /** Rids the vault's content of erased ids, for a cohort of which Redis has none to write in its place. */
-export async function sieveChain(writing: Writing, cohort: string, chain: readonly ChainLink[], erasures: Erasures): Promise<void> {
+export async function sieveChain(
+  writing: Writing,
+  cohort: string,
+  chain: readonly ChainLink[],
+  erasures: Erasures,
+): Promise<void> {
   const { shelf, position } = writing;
   const folder = membersFolder(cohort);
   const facts = chain.length > 0 && { ...chain.at(-1)!, base: undefined, checked: erasures.head.revision };
@@ -57,7 +98,12 @@ export async function sieveChain(writing: Writing, cohort: string, chain: readon
 }
 
 /** Whether any link has an id that has been erased. One that cannot be read may have. */
-export async function holdsErased(shelf: Shelf, links: readonly ChainLink[], record: CohortRecord, { head, sieve }: Erasures): Promise<boolean> {
+export async function holdsErased(
+  shelf: Shelf,
+  links: readonly ChainLink[],
+  record: CohortRecord,
+  { head, sieve }: Erasures,
+): Promise<boolean> {
   try {
     for (const link of links) {
       const suspect = new Set(bucketsErasedSince(head, record.groupType, link.checked));
@@ -80,7 +126,8 @@ async function changesSince(
 ): Promise<Buckets | undefined> {
   const tip = chain.at(-1);
   const changedBytes = sum(chain.slice(1).map(({ bytes }) => bytes));
-  if (!tip || mustBeWhole || chain.length >= MOST_LINKS || changedBytes > chain[0]!.bytes * MOST_CHANGES) return undefined;
+  if (!tip || mustBeWhole || chain.length >= MOST_LINKS || changedBytes > chain[0]!.bytes * MOST_CHANGES)
+    return undefined;
   // History never says that an erased id left, so it cannot say whether one that is unerased is in the vault.
   if ((typeOn(erasures.head, record.groupType)?.unerasedAt ?? 0) > tip.checked) return undefined;
   if (tip.digest === contentDigestOf(record, record.live)) return flipsOf(new Stretch(store, record, []));

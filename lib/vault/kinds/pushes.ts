@@ -1,5 +1,25 @@
 // Pushes in the vault: one entry for each page, until the kept content holds or replaces its delivery.
 
+import { decodeNumbers } from '../../blocks/bucket-lists.js';
+import { withoutIds } from '../../blocks/changes.js';
+import type { IdSieve } from '../../blocks/erased-ids.js';
+import { mapAtOnce } from '../../contract/at-once.js';
+import { inBatches } from '../../contract/batches.js';
+import type { CohortRecord } from '../../core/record.js';
+import type { DeliveryCopy } from '../../pushes/inbox/copies.js';
+import { restoreDelivery } from '../../pushes/inbox/copies.js';
+import { ENTRIES_AT_ONCE, findListed } from '../../pushes/inbox/inbox.js';
+import { readDelivery } from '../../pushes/inbox/notes.js';
+import { removeInbox } from '../../pushes/inbox/sweep.js';
+import { pageKey } from '../../pushes/keys.js';
+import { command } from '../../redis/commands.js';
+import { readChangeBlocks } from '../../store/change-blocks.js';
+import type { Store } from '../../store/store.js';
+import { cohortFolder, entriesIn, entryNameOf } from '../layout.js';
+import type { Shelf } from '../shelf/shelf.js';
+import { jsonOf, readJson, writeChecked } from '../shelf/shelf.js';
+import { Writing } from '../writing.js';
+
 const PAGES_AT_ONCE = 16;
 
 interface KeptPage {
@@ -31,7 +51,14 @@ export function deliveriesIn(names: readonly string[], cohort: string): KeptDeli
   const deliveries = new Map<string, KeptDelivery>();
   for (const { name, facts } of entriesIn(names, pushesFolder(cohort))) {
     const [since = '', key = '', page, stamp] = facts;
-    const kept: KeptDelivery = deliveries.get(key) ?? { key, since, stamp: 0, describedBy: name, pages: new Map(), names: [] };
+    const kept: KeptDelivery = deliveries.get(key) ?? {
+      key,
+      since,
+      stamp: 0,
+      describedBy: name,
+      pages: new Map(),
+      names: [],
+    };
     if (Number(stamp) >= kept.stamp) Object.assign(kept, { stamp: Number(stamp), describedBy: name });
     kept.pages.set(Number(page), name);
     kept.names.push(name);
@@ -61,8 +88,16 @@ export async function keepPages(
   const { store, position } = writing;
   const { cohort, holdsIdsSince = '' } = record;
   const found = await mapAtOnce(pages, PAGES_AT_ONCE, async ([copy, page]) => {
-    const blocks = await readChangeBlocks(store, pageKey(store, cohort, copy.id, (copy.entry ?? copy.note).nonce, page));
-    const name = entryNameOf(pushesFolder(cohort), position, [holdsIdsSince, deliveryKeyOf(copy), page, copy.entry?.stamp ?? 0]);
+    const blocks = await readChangeBlocks(
+      store,
+      pageKey(store, cohort, copy.id, (copy.entry ?? copy.note).nonce, page),
+    );
+    const name = entryNameOf(pushesFolder(cohort), position, [
+      holdsIdsSince,
+      deliveryKeyOf(copy),
+      page,
+      copy.entry?.stamp ?? 0,
+    ]);
     if (blocks) await writing.put(name, encodePage(copy, blocks, sieve));
     return blocks !== undefined;
   });
@@ -70,22 +105,39 @@ export async function keepPages(
 }
 
 /** Writes afresh, under the same names, the pages that have an erased id. */
-export async function purgePages(shelf: Shelf, deliveries: readonly KeptDelivery[], sieve: IdSieve): Promise<void> {
-  await mapAtOnce(deliveries.flatMap(({ names }) => names), PAGES_AT_ONCE, async (name) => {
-    const { copy, blocks } = await readPage(shelf, name);
-    if (blocks.some((block) => withoutIds(block, sieve.has).dropped > 0))
-      await writeChecked(shelf, name, encodePage(copy, blocks, sieve));
-  });
+export async function purgePages(
+  shelf: Shelf,
+  deliveries: readonly KeptDelivery[],
+  sieve: IdSieve,
+): Promise<void> {
+  await mapAtOnce(
+    deliveries.flatMap(({ names }) => names),
+    PAGES_AT_ONCE,
+    async (name) => {
+      const { copy, blocks } = await readPage(shelf, name);
+      if (blocks.some((block) => withoutIds(block, sieve.has).dropped > 0))
+        await writeChecked(shelf, name, encodePage(copy, blocks, sieve));
+    },
+  );
 }
 
 /** Whether Redis has every page of these deliveries. */
-export async function isInRedis(store: Store, cohort: string, deliveries: readonly KeptDelivery[]): Promise<boolean> {
+export async function isInRedis(
+  store: Store,
+  cohort: string,
+  deliveries: readonly KeptDelivery[],
+): Promise<boolean> {
   for (const batch of inBatches(deliveries, ENTRIES_AT_ONCE)) {
     const found = await Promise.all(
       batch.map(async ({ key, stamp, pages }) => {
         const [id = '', nonce = ''] = key.split('-');
-        const isKnown = stamp > 0 ? await findListed(store, cohort, id) : (await readDelivery(store, { cohort, id })) ?? (await findListed(store, cohort, id));
-        const stored = await store.redis.send([...pages.keys()].map((page) => command('exists', pageKey(store, cohort, id, nonce, page))));
+        const isKnown =
+          stamp > 0
+            ? await findListed(store, cohort, id)
+            : ((await readDelivery(store, { cohort, id })) ?? (await findListed(store, cohort, id)));
+        const stored = await store.redis.send(
+          [...pages.keys()].map((page) => command('exists', pageKey(store, cohort, id, nonce, page))),
+        );
         return isKnown !== undefined && !stored.includes(0);
       }),
     );
@@ -105,7 +157,8 @@ export async function restoreInbox(
   for (const { describedBy, pages } of deliveries) {
     const described = await readPage(shelf, describedBy);
     async function* eachPage(): AsyncGenerator<[number, Buffer[]]> {
-      for (const [page, name] of pages) yield [page, (name === describedBy ? described : await readPage(shelf, name)).blocks];
+      for (const [page, name] of pages)
+        yield [page, (name === describedBy ? described : await readPage(shelf, name)).blocks];
     }
     await restoreDelivery(store, cohort, asFarAsKept(described.copy, pages.size), eachPage());
   }
@@ -116,7 +169,17 @@ function asFarAsKept(copy: DeliveryCopy, pagesKept: number): DeliveryCopy {
   const total = decodeNumbers((copy.entry ?? copy.note).pages).length;
   if (!copy.entry || pagesKept >= total) return copy;
   const { id, nonce, isList, pages, ids, bytes, time, stamp } = copy.entry;
-  const note = { nonce, isList, pages, ids, bytes, time, total, highest: total, openedAt: copy.openedAt || stamp };
+  const note = {
+    nonce,
+    isList,
+    pages,
+    ids,
+    bytes,
+    time,
+    total,
+    highest: total,
+    openedAt: copy.openedAt || stamp,
+  };
   return { id, note: { ...note, state: 'open', isPaged: true } };
 }
 

@@ -1,5 +1,8 @@
 import { mkdir, open, readdir, readFile, rename, rm } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
+import { mapAtOnce } from '../../contract/at-once.js';
+import { newId } from '../../core/record.js';
+import type { Shelf } from './shelf.js';
 
 const REMOVED_AT_ONCE = 16;
 
@@ -24,9 +27,13 @@ export function folderShelf(root: string): Shelf {
       }
     },
     list: async (folder) => {
-      const found = await readdir(join(root, folder), { recursive: true, withFileTypes: true }).catch(ignoreMissing);
+      const found = await readdir(join(root, folder), { recursive: true, withFileTypes: true }).catch(
+        ignoreMissing,
+      );
       const files = (found ?? []).filter((entry) => entry.isFile());
-      return files.map(({ parentPath, name }) => relative(root, join(parentPath, name)).replaceAll(sep, '/')).sort();
+      return files
+        .map(({ parentPath, name }) => relative(root, join(parentPath, name)).replaceAll(sep, '/'))
+        .sort();
     },
     remove: async (names) => {
       await mapAtOnce(names, REMOVED_AT_ONCE, (name) => rm(join(root, name), { force: true }));

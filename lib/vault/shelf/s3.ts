@@ -1,3 +1,4 @@
+import type { S3Client } from '@aws-sdk/client-s3';
 import {
   DeleteObjectCommand,
   GetBucketVersioningCommand,
@@ -5,8 +6,11 @@ import {
   PutObjectCommand,
   paginateListObjectsV2,
 } from '@aws-sdk/client-s3';
-import type { S3Client } from '@aws-sdk/client-s3';
+import { mapAtOnce } from '../../contract/at-once.js';
+import { CohortSyncError, toError } from '../../contract/errors.js';
 import { statusOf } from '../../sources/aws.js';
+import { newS3Client, parseS3Url } from '../../sources/places/s3-store.js';
+import type { Shelf } from './shelf.js';
 
 const TIMEOUT_SECONDS = 20;
 const REMOVED_AT_ONCE = 16;
@@ -35,12 +39,17 @@ export function s3Shelf(url: string): Shelf {
     },
     list: async (folder) => {
       const names: string[] = [];
-      for await (const { Contents = [] } of paginateListObjectsV2({ client }, { Bucket, Prefix: root + folder }))
+      for await (const { Contents = [] } of paginateListObjectsV2(
+        { client },
+        { Bucket, Prefix: root + folder },
+      ))
         names.push(...Contents.map(({ Key }) => Key!.slice(root.length)));
       return names.sort();
     },
     remove: async (names) => {
-      await mapAtOnce(names, REMOVED_AT_ONCE, (name) => client.send(new DeleteObjectCommand({ Bucket, Key: root + name })));
+      await mapAtOnce(names, REMOVED_AT_ONCE, (name) =>
+        client.send(new DeleteObjectCommand({ Bucket, Key: root + name })),
+      );
     },
     assertErasable: async () => {
       const { Status } = await client.send(new GetBucketVersioningCommand({ Bucket }));

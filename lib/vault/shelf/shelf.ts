@@ -1,5 +1,9 @@
 // Where a vault's entries lie. An entry is written whole, once, and checks itself.
 
+import { createHash } from 'node:crypto';
+import { CohortSyncError, toError } from '../../contract/errors.js';
+import { folderShelf } from './folder.js';
+
 /** Names are paths with `/`, of letters, digits, `.`, `-` and `_`. */
 export interface Shelf {
   /** Undefined if there is no such entry. */
@@ -33,12 +37,18 @@ export class MissingEntry extends CohortSyncError {
 
 /** The SDK is loaded only for a vault in S3. */
 export async function openShelf(location: string): Promise<Shelf> {
-  const shelf = location.startsWith('s3://') ? (await import('./s3.js')).s3Shelf(location) : folderShelf(location);
+  const shelf = location.startsWith('s3://')
+    ? (await import('./s3.js')).s3Shelf(location)
+    : folderShelf(location);
   const explained = <T>(work: Promise<T>): Promise<T> =>
     work.catch((cause: unknown) => {
       if (cause instanceof CohortSyncError) throw cause;
       const { name, message } = toError(cause);
-      throw new CohortSyncError('VaultUnavailable', `The vault ${location} cannot be used: ${message || name}.`, { cause });
+      throw new CohortSyncError(
+        'VaultUnavailable',
+        `The vault ${location} cannot be used: ${message || name}.`,
+        { cause },
+      );
     });
   return {
     get: (name) => explained(shelf.get(name)),

@@ -7,7 +7,6 @@ import { interruptibly } from '../interrupt.js';
 import { addListedIds, listedIdsOf } from '../listed-ids.js';
 import { addApplyOptions, groupTypeOption } from '../options.js';
 import { Session } from '../session.js';
-import { SAVE_THE_LIST } from './erasures.js';
 
 const NOBODY_FOUND = "Check the group type and the spelling, and give people's own ids, not hashes.";
 
@@ -47,7 +46,6 @@ export function uneraseCommand(): Command {
       );
       session.print(receipt, [
         `Took ${formatCount(receipt.changed)} of ${counted(receipt.ids, 'id')} off the list of erased ids. The next sync may load them.`,
-        `  ${SAVE_THE_LIST}`,
       ]);
     },
   );
@@ -82,6 +80,5 @@ function describeErasure(receipt: ErasureReceipt): string[] {
             'case and in upper case. Erase any other spelling that you know of.',
         ]
       : []),
-    `  ${SAVE_THE_LIST}`,
   ];
 }

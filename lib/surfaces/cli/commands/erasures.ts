@@ -5,13 +5,11 @@ import type { SavedErasures } from '../../../erasure/schema.js';
 import { interruptibly } from '../interrupt.js';
 import { Session } from '../session.js';
 
-export const SAVE_THE_LIST = 'Save the list in a new file: cohort-sync erasures > erasures-$(date +%s).json';
-
 export function erasuresCommand(): Command {
   return new Command('erasures')
-    .description('print the list of erased ids, with none in clear, or restore it')
+    .description('print the list of erased ids, with none in clear, or add such a list')
     .option('--restore <file>', 'add a list that this command has printed')
-    .option('--force', 'after a loss, go on with the list as it is, though it may lack some ids')
+    .option('--force', 'after a loss, go on without the vault, as restore --accept-loss does')
     .action(async ({ restore, force }: { restore?: string; force?: boolean }, command: Command) => {
       const session = await Session.open(command);
       const client = session.clientForMany();
@@ -24,9 +22,6 @@ export function erasuresCommand(): Command {
           'Go on with a list of erased ids that may lack some? Exports will load those again.',
         );
       const added = await interruptibly((signal) => client.restoreErasures(saved, { force, signal }));
-      session.print({ added }, [
-        `Added ${formatCount(added)} to the list of erased ids, which is in force.`,
-        `  ${SAVE_THE_LIST}`,
-      ]);
+      session.print({ added }, [`Added ${formatCount(added)} to the list of erased ids, which is in force.`]);
     });
 }

@@ -23,7 +23,7 @@ export function runCommand(): Command {
     .addOption(hostOption());
 
   return addSyncOptions(command).action(async ({ host, port }: RunOptions) => {
-    const session = await Session.open(command);
+    const session = await Session.open(command, { isKeeper: true });
     if (session.stack)
       throw new CohortSyncError(
         'InvalidRequest',

@@ -1,0 +1,26 @@
+// The deployment's keeper. A schedule starts it every minute. It reads and writes the vault.
+
+import { keepPassSchema } from '../lib/contract/vault.js';
+import { keepAndRestore } from '../lib/engine/upkeep/keeping.js';
+import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
+import type { Handler } from '../lib/surfaces/lambda/handler.js';
+import { stepHandler } from '../lib/surfaces/lambda/handler.js';
+import type { HandlerHost } from '../lib/surfaces/lambda/host.js';
+import { announceKeeper } from '../lib/vault/board.js';
+
+const EVERY_MS = 60_000;
+/** One invocation may be missed, or may take as long as Lambda allows. */
+const TRUSTED_MS = 16 * EVERY_MS;
+
+export function keepHandler(host: HandlerHost): Handler {
+  return stepHandler(host, {
+    name: 'Keep',
+    input: keepPassSchema,
+    run: async (pass, context) => {
+      if (context.store.location.vault) await announceKeeper(context.store, EVERY_MS, TRUSTED_MS);
+      return keepAndRestore(pass, context);
+    },
+  });
+}
+
+export const handler: Handler = keepHandler(awsHost);
