@@ -28,6 +28,8 @@ export type ErrorName =
   | 'DataDamaged'
   /** The request makes no sense for the cohort as it stands. */
   | 'WrongState'
+  /** A look-up has no answer: the cohort is unknown, not yet loaded or lost, or the prefix or group type is wrong. */
+  | 'CannotTell'
   /** The changes since the version or time that was asked for are no longer all kept. */
   | 'HistoryTooShort'
   /** A cohort's inbox has no room until what waits there has been applied. */

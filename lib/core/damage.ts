@@ -19,10 +19,14 @@ const LOSSES: readonly Damage[] = [
   'keys-evicted',
 ];
 
+export function isLoss(damage: string | undefined): damage is Damage {
+  return LOSSES.includes(damage as Damage);
+}
+
 /** Marks the index as damaged. Only the first cause is kept, as the later ones tend to follow from it. */
 export function noteDamage(record: Draft, damage: Damage): void {
   record.damage ??= damage;
-  if (!LOSSES.includes(damage)) return;
+  if (!isLoss(damage)) return;
   record.hasOrphans = true;
   record.losses = (record.losses ?? 0) + 1;
 }

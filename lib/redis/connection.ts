@@ -62,6 +62,15 @@ export class Connection {
     );
   }
 
+  get clustered(): boolean {
+    return this.#shards.clustered;
+  }
+
+  /** A name for the shard that has this slot. Undefined while that is not known. */
+  shardOf(slot: number): string | undefined {
+    return this.#shards.ofSlot(slot).primary.address;
+  }
+
   /** Of these keys, one for each primary that has any. */
   onePerShard(keys: readonly string[]): string[] {
     return [...new Map(keys.map((key) => [this.#shards.ofKey(key), key])).values()];

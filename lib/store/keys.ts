@@ -4,7 +4,8 @@ import type { Layout } from '../contract/layout.js';
 import type { CohortRecord } from '../core/record.js';
 import { SLOT_COUNT, tagForSlot } from '../redis/slots.js';
 
-const MARKER_COUNT = 64;
+export const MARKER_COUNT = 64;
+
 export interface BucketName {
   readonly cohort: string;
   readonly version: string;
@@ -40,6 +41,7 @@ export class Keys {
   readonly prefix: string;
   /** Absent when the index is our own. */
   readonly hostedIndex: HostedIndex | undefined;
+  #directory: readonly string[] | undefined;
 
   constructor(prefix: string, hostedIndex?: HostedIndex) {
     this.prefix = prefix;
@@ -97,6 +99,11 @@ export class Keys {
     });
   }
 
+  /** The copies of the directory, one in the slot of each marker. */
+  get directory(): readonly string[] {
+    return (this.#directory ??= markerTags().map((tag) => `${this.prefix}:directory:{${tag}}`));
+  }
+
   touch(slot: number): string {
     return `${this.prefix}:touch:{${tagForSlot(slot)}}`;
   }
@@ -127,9 +134,11 @@ function decodeCohort(name: string): string | undefined {
 
 /** The hash tags of evenly spaced slots, so that any shard with a run of 256 slots has a marker. */
 export function markerTags(): string[] {
-  return Array.from({ length: MARKER_COUNT }, (_, index) =>
-    tagForSlot(((index + 0.5) * SLOT_COUNT) / MARKER_COUNT),
-  );
+  return Array.from({ length: MARKER_COUNT }, (_, index) => tagForSlot(slotOfMarker(index)));
+}
+
+export function slotOfMarker(index: number): number {
+  return ((index + 0.5) * SLOT_COUNT) / MARKER_COUNT;
 }
 
 /** A SCAN pattern for the keys that start with exactly this text. */

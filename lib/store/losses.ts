@@ -10,7 +10,7 @@ import type { CohortRecord } from '../core/record.js';
 import { newRecord } from '../core/record.js';
 import { readGenerations, readGenerationsOfEach, readIndexAddress } from './markers.js';
 import { countEvictions } from './memory.js';
-import { MissingRecord, readRecord, readRecords } from './record-store.js';
+import { MissingRecord, readRecord, readRecords } from './record-reading.js';
 import { isRegistered } from './registry.js';
 import type { Store } from './store.js';
 

@@ -9,4 +9,6 @@ export const scripts = new Scripts<
   | 'touch'
   | 'take-place'
   | 'count-queue'
+  | 'read-directory'
+  | 'write-directory'
 >(import.meta.url);

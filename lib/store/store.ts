@@ -19,7 +19,7 @@ export interface Store extends ReadStore {
 
 /** Enough to read a stored version, on any client. */
 export interface ReadStore {
-  readonly redis: Pick<Connection, 'call'>;
+  readonly redis: Pick<Connection, 'call' | 'clustered' | 'shardOf'>;
   readonly keys: Keys;
   /** Absent when nothing has been said of any scheme. */
   readonly schemeOptions?: ConfiguredSchemes | undefined;

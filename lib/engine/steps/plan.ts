@@ -10,6 +10,7 @@ import { hasWriters } from '../../core/leases.js';
 import { anyState } from '../../core/preconditions.js';
 import type { CohortRecord } from '../../core/record.js';
 import { describeWait, secondsToNextLook, type Wait, waitForLease, waitForPlace } from '../../core/waits.js';
+import { ensurePublished } from '../../store/directory/publish.js';
 import { recordIfLost } from '../../store/losses.js';
 import { leavePlace } from '../../store/queue.js';
 import type { Change } from '../../store/record-store.js';
@@ -111,6 +112,7 @@ async function admit(
     async (now) => (await recordIfLost(store, job, now)) ?? recordOfNewCohort(job),
   );
   if (!isProvisional(update.record)) await store.redis.call(registration(store, job.cohort));
+  await ensurePublished(store, update.record);
   return update;
 }
 

@@ -9,6 +9,7 @@ import { LIST_LOST } from '../../erasure/schema.js';
 import { MAX_ENTRIES, trimHistory } from '../../history/rules.js';
 import { cutHistory, readOldest } from '../../history/upkeep.js';
 import { measureKeys, unlinkKeys } from '../../store/buckets.js';
+import { publishDirectory } from '../../store/directory/publish.js';
 import { readRecord, readRecords, recordsAmong, updateRecord } from '../../store/record-store.js';
 import { inCohortBatches, listCohorts } from '../../store/registry.js';
 import type { Store } from '../../store/store.js';
@@ -37,7 +38,9 @@ export async function collectGarbage(input: GcPass, context: StepContext): Promi
 async function tidyCohorts(pass: GcPass, { store, signal, timeIsShort }: StepContext): Promise<boolean> {
   const erased = await readListHead(store);
   if (erased.lost && pass.after === undefined) pass.report.problems.push(LIST_LOST);
-  for (const cohort of await listCohorts(store)) {
+  const cohorts = await listCohorts(store);
+  if (!pass.dryRun && pass.after === undefined && cohorts.length > 0) await publishDirectory(store, cohorts);
+  for (const cohort of cohorts) {
     if (pass.after !== undefined && cohort <= pass.after) continue;
     signal.throwIfAborted();
     await tidyCohort(store, cohort, pass, erased).catch((error: unknown) => noteProblem(pass.report, error));

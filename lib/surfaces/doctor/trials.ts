@@ -90,6 +90,7 @@ export function readerTrials(keys: Keys): WireCommand[] {
   return commandsOf({
     smembers: [member],
     sismember: [member, 1],
+    scard: [member],
     exists: [record],
     hget: [record, 1],
     hmget: [record, 1],

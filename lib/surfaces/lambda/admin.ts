@@ -10,8 +10,7 @@ import { readHistory } from '../../history/list.js';
 import { changePins } from '../../pins/change.js';
 import { listPins } from '../../pins/list.js';
 import { acceptPush, cancelPush } from '../../pushes/receiving/accept.js';
-import { storedId } from '../../schemes/stored-ids.js';
-import { readMemberships } from '../../store/member-index.js';
+import { LookUps } from '../reader/vouching/look-ups.js';
 import { answerErasureCall } from './erasure-calls.js';
 import type { HandlerHost } from './host.js';
 import { readMemberPage } from './member-pages.js';
@@ -28,7 +27,7 @@ export async function administer(
     case 'status':
       return call.cohort === undefined ? readAllStatuses(store) : [await readStatus(store, call.cohort)];
     case 'memberships':
-      return readMemberships(store, call.groupType, await storedId(store, call.groupType, call.id));
+      return new LookUps().cohortsOf(store, call.groupType, call.id);
     case 'members':
       return readMemberPage(store, call.cohort, call.from);
     case 'history':

@@ -8,13 +8,11 @@ import { findChanges } from '../../history/changes.js';
 import { readVersion } from '../../history/members.js';
 import { type ChangeSpan, type MemberChange, type Since, sinceSchema } from '../../history/schema.js';
 import type { Client, RedisClient } from '../../redis/client.js';
-import { command } from '../../redis/commands.js';
-import { readMemberships } from '../../store/member-index.js';
 import type { ReadStore } from '../../store/store.js';
 import { readDescription, readLive } from './live.js';
 import { type PromotionOptions, type PromotionSubscription, subscribeToPromotions } from './promotions.js';
 import { type KeyOptions, readStoreOn } from './read-store.js';
-import { SchemeWatch } from './scheme-watch.js';
+import { LookUps } from './vouching/look-ups.js';
 
 /** Look-ups in flight, so that a long list holds up neither Redis nor the client's other users. */
 const IDS_AT_ONCE = 1000;
@@ -54,7 +52,7 @@ export class CohortReader {
   readonly #client: RedisClient;
   readonly #store: ReadStore;
   readonly #groupType: string;
-  readonly #schemes = new SchemeWatch();
+  readonly #lookUps = new LookUps();
 
   constructor(client: RedisClient, options: ReaderOptions = {}) {
     this.#client = client;
@@ -62,13 +60,9 @@ export class CohortReader {
     this.#groupType = checkedGroupType(options.groupType ?? DEFAULT_GROUP_TYPE);
   }
 
-  /** The cohorts that an id is in, sorted, in one round trip. */
+  /** The cohorts that an id is in, sorted, in one round trip. It throws `CannotTell` if one of them may be missing. */
   async cohortsOf(id: string, groupType?: string): Promise<string[]> {
-    const type = this.#groupTypeOr(groupType);
-    checkedId(id);
-    return this.#schemes.lookUp(this.#store, type, (ids) =>
-      readMemberships(this.#store, type, ids.convert(id)),
-    );
+    return this.#lookUps.cohortsOf(this.#store, this.#groupTypeOr(groupType), checkedId(id));
   }
 
   /** The cohorts of each id, in one round trip for every thousand. */
@@ -78,23 +72,21 @@ export class CohortReader {
     const distinct = Array.from(new Set(ids), checkedId);
     const found = new Map<string, string[]>();
     for (const batch of inBatches(distinct, IDS_AT_ONCE)) {
-      const cohorts = await this.#schemes.lookUp(this.#store, type, (converter) =>
-        Promise.all(batch.map((id) => readMemberships(this.#store, type, converter.convert(id)))),
-      );
+      const cohorts = await Promise.all(batch.map((id) => this.#lookUps.cohortsOf(this.#store, type, id)));
       for (const [index, id] of batch.entries()) found.set(id, cohorts[index]!);
     }
     return found;
   }
 
+  /** It throws `CannotTell` for a cohort that is unknown, not yet loaded or lost. A deleted one has no members. */
   async isMember(cohort: string, id: string, groupType?: string): Promise<boolean> {
-    const { redis, keys } = this.#store;
     const type = this.#groupTypeOr(groupType);
-    checkedId(id);
-    checkedCohort(cohort);
-    const reply = await this.#schemes.lookUp(this.#store, type, (ids) =>
-      redis.call(command('sismember', keys.memberPrefix(type) + ids.convert(id), cohort)),
-    );
-    return Number(reply) === 1;
+    return this.#lookUps.isMember(this.#store, checkedCohort(cohort), type, checkedId(id));
+  }
+
+  /** Throws if `cohortsOf` would, without looking the id up. It tells a cache of answers when to drop them. */
+  async check(id: string, groupType?: string): Promise<void> {
+    return this.#lookUps.check(this.#store, this.#groupTypeOr(groupType), checkedId(id));
   }
 
   /** Undefined for a cohort with no live version. */

@@ -64,7 +64,7 @@ export class RedisLink {
       store: {
         keys,
         schemeOptions: location.schemeOptions,
-        redis: { call: (command) => redis.call(command).catch(fail) },
+        redis: { ...redis, call: (command) => redis.call(command).catch(fail) },
       },
     };
     this.#opened = opened;

@@ -1,9 +1,12 @@
 import { LRUCache } from 'lru-cache';
-import { toError } from '../../contract/errors.js';
+import { isError, toError } from '../../contract/errors.js';
 import type { CohortReader } from './client.js';
 import type { PromotionSubscription } from './promotions.js';
 
 const RESUBSCRIBE_MS = 5000;
+/** A reader notices a loss within a second, so an answer is in doubt for a little longer than that. */
+const IN_DOUBT_MS = 1100;
+const CONFIRM_EVERY_MS = 500;
 
 export interface CacheLimits {
   readonly cacheMs: number;
@@ -15,6 +18,9 @@ export class MembershipCache {
   readonly #reader: CohortReader;
   /** It holds promises: callers share a look-up, and one that a promotion overtakes is never kept. */
   readonly #answers: LRUCache<string, Promise<string[]>>;
+  /** When each answer came that a loss may yet turn out to have preceded. */
+  readonly #inDoubt = new Map<string, number>();
+  #confirming: NodeJS.Timeout | undefined;
   #subscription: PromotionSubscription | undefined;
   #subscribeAt = 0;
   #closed = false;
@@ -30,8 +36,31 @@ export class MembershipCache {
     if (known) return known;
     const answer = lookUp();
     this.#answers.set(id, answer);
-    answer.catch(() => this.#answers.peek(id) === answer && this.#answers.delete(id));
+    answer.then(
+      () => this.#confirmLater(id),
+      () => this.#answers.peek(id) === answer && this.#answers.delete(id),
+    );
     return answer;
+  }
+
+  /** An answer from just after a flush is wrong, and must not be used again for all of `cacheMs`. */
+  #confirmLater(id: string): void {
+    if (this.#closed) return;
+    this.#inDoubt.set(id, performance.now());
+    this.#confirming ??= setInterval(() => this.#confirm(), CONFIRM_EVERY_MS).unref();
+  }
+
+  #confirm(): void {
+    const now = performance.now();
+    for (const [id, answeredAt] of this.#inDoubt) {
+      if (now - answeredAt > IN_DOUBT_MS) this.#inDoubt.delete(id);
+      this.#reader
+        .check(id)
+        .catch((error: unknown) => isError(error, 'CannotTell') && this.#answers.delete(id));
+    }
+    if (this.#inDoubt.size > 0) return;
+    clearInterval(this.#confirming);
+    this.#confirming = undefined;
   }
 
   /** Subscribes to promotions, unless that is done or has just failed. Once made, a subscription mends itself. */
@@ -54,6 +83,7 @@ export class MembershipCache {
 
   close(): void {
     this.#closed = true;
+    clearInterval(this.#confirming);
     this.#subscription?.close();
   }
 }

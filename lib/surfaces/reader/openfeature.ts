@@ -26,7 +26,7 @@ export interface CohortHookOptions {
    */
   readonly timeoutMs?: number | undefined;
   /**
-   * What an evaluation does when Redis fails or is too slow. With `error` it gives the caller's default value,
+   * What an evaluation does when Redis fails, is too slow or cannot tell. With `error` it gives the caller's default value,
    * and with `empty` it goes on as if the id were in no cohort.
    * @default 'error'
    */

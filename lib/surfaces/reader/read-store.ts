@@ -1,4 +1,4 @@
-import { Command as ClientCommand } from 'ioredis';
+import { Command as ClientCommand, type Cluster } from 'ioredis';
 import * as z from 'zod';
 import { ProxyKeys } from '../../amplitude/proxy-keys.js';
 import { VARIABLES } from '../../contract/deployment.js';
@@ -45,6 +45,8 @@ export function readStoreOn(client: RedisClient, options: KeyOptions): ReadStore
     keys: new Keys(prefix, ProxyKeys.of(amplitude)),
     schemeOptions: key ? () => ({ key: async () => key }) : undefined,
     redis: {
+      clustered: 'slots' in client,
+      shardOf: (slot) => (client as Cluster).slots[slot]?.[0],
       call: async ({ name, args }) => client.sendCommand(new ClientCommand(name, [...args]) as never),
     },
   };

@@ -11,8 +11,8 @@ import type { ReadStore } from '../../store/store.js';
 import { ChangesRoute } from './changes-route.js';
 import { Downloads } from './downloads.js';
 import { readLive } from './live.js';
-import { SchemeWatch } from './scheme-watch.js';
 import { Turnstile } from './turnstile.js';
+import { LookUps } from './vouching/look-ups.js';
 
 export interface RouteOptions<Bindings> {
   readonly store: () => Promise<ReadStore>;
@@ -35,15 +35,15 @@ export function createRoutes<Bindings extends object>(
   const turnstile = new Turnstile();
   const downloads = new Downloads(turnstile);
   const changes = new ChangesRoute(options.store, turnstile);
-  const schemes = new SchemeWatch();
+  const lookUps = new LookUps();
 
   app.get('/sdk/v2/memberships/*', behind(membershipsGate(keys)), (c) => {
     turnstile.noteLookUp();
-    return memberships(c, options, schemes);
+    return memberships(c, options, lookUps);
   });
   app.get('/sdk/v1/cohort/*', behind(downloadGate(keys)), async (c) => {
     await turnstile.turn();
-    return download(c, options, downloads);
+    return download(c, options, downloads, lookUps);
   });
   // On Lambda, a slash in the cohort's id arrives unescaped.
   app.get('/v1/cohorts/:cohort{.+}/changes', behind(downloadGate(keys)), (c) =>
@@ -59,7 +59,8 @@ export function createRoutes<Bindings extends object>(
     if (!(error instanceof CohortSyncError)) return c.text('Internal error', 500);
     if (error.name === 'WrongHashKey')
       return c.text('This server lacks the hash key of that group type', 500);
-    return c.text('Cohorts cannot be read at the moment', 503, { 'Retry-After': '1' });
+    const reason = error.name === 'CannotTell' ? error.message : 'Cohorts cannot be read at the moment';
+    return c.text(reason, 503, { 'Retry-After': '1' });
   });
   return app;
 }
@@ -74,22 +75,28 @@ function segmentsOf(c: Context): string[] {
   return c.req.path.split('/').slice(4).map(decodeURIComponent);
 }
 
-async function memberships(c: Context, options: Options, schemes: SchemeWatch): Promise<Response> {
+async function memberships(c: Context, options: Options, lookUps: LookUps): Promise<Response> {
   // Amplitude's JVM SDK does not escape a slash in an id.
   const [groupType, ...rest] = segmentsOf(c);
   const id = rest.join('/');
   if (!groupType || groupType.includes(':')) return c.text('Invalid group type', 400);
   if (!id) return c.text('Invalid group name', 400);
-  const store = await options.store();
-  return c.json(
-    await schemes.lookUp(store, groupType, (ids) => readMemberships(store, groupType, ids.convert(id))),
-  );
+  return c.json(await lookUps.cohortsOf(await options.store(), groupType, id));
 }
 
-async function download(c: Context, options: Options, downloads: Downloads): Promise<Response> {
+async function download(
+  c: Context,
+  options: Options,
+  downloads: Downloads,
+  lookUps: LookUps,
+): Promise<Response> {
   const store = await options.store();
-  const live = await readLive(store, segmentsOf(c).join('/'));
-  if (!live) return c.text('Cohort not found', 404);
+  const cohort = segmentsOf(c).join('/');
+  const live = await readLive(store, cohort);
+  if (!live) {
+    await lookUps.assertNotLost(store, cohort);
+    return c.text('Cohort not found', 404);
+  }
   const { description } = live;
   const tooLarge = (): Response => c.text('Cohort too large', 413);
   if (description.size > (integerQuery(c, 'maxCohortSize') ?? Number.POSITIVE_INFINITY)) return tooLarge();
