@@ -27,7 +27,7 @@ export interface SchemeCopy extends StoredScheme {
   readonly revision: string;
 }
 
-/** One promise for each copy, so that a reader need not wait for a shard that is away. */
+/** One promise for each copy. */
 export function readEachCopy(
   { redis, keys }: ReadStore,
   groupType: string,

@@ -26,6 +26,7 @@ import {
 } from './frozen-data.js';
 import { collect, countingScans, ids, indexed, jsonOf, keysLike } from './plain.js';
 
+const LOST = 'lost members of cohort "damaged"';
 const NEWEST = [...NEWER.slice(1, -2), ...ids(30, 2)].sort();
 
 const PLACES = stressedEngines.flatMap((engine) => [
@@ -133,9 +134,20 @@ describe.each([1, 2])('format %i', (format) => {
           size: members.length,
         });
         expect((await collect(reader.members(row.cohort))).sort()).toEqual(members);
-        expect(await reader.cohortsOf(member)).toContain(row.cohort);
+        if (row.cohort === 'damaged') {
+          await expect(reader.isMember(row.cohort, member)).rejects.toThrow(LOST);
+          await expect(reader.cohortsOf(member)).rejects.toThrow(LOST);
+          continue;
+        }
         expect(await reader.isMember(row.cohort, member)).toBe(true);
         expect(await reader.isMember(row.cohort, '7')).toBe(false);
+      }
+
+      // A cohort that has lost members makes every list of its group type doubtful.
+      await redis.client.srem('cs:cohorts', 'damaged');
+      for (const row of rows.filter(({ cohort, versions }) => versions.length > 0 && cohort !== 'damaged')) {
+        const member = row.groupType === 'Email' ? 'zoë@EXAMPLE.com' : 'Zoë';
+        expect(await readerOf(row).cohortsOf(member)).toContain(row.cohort);
       }
     },
   );
@@ -146,6 +158,10 @@ describe.each([1, 2])('format %i', (format) => {
     expect(await jsonOf(runCli, redis, ['status', '--deleted'])).toMatchObject(
       rows.map((row) => ({ cohort: row.cohort, state: row.state, size: liveMembers(row).length })),
     );
+    for (const row of rows.filter(({ cohort }) => cohort === 'damaged')) {
+      await expect(jsonOf(runCli, redis, ['memberships', 'Zoë'])).rejects.toThrow(LOST);
+      await clientOf(row).sync(row.cohort, NEWER);
+    }
     expect(await jsonOf(runCli, redis, ['memberships', 'Zoë'])).toEqual(
       without(
         rows.map(({ cohort }) => cohort),

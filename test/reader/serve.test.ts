@@ -194,6 +194,8 @@ test('while Redis is away or silent the answer is 503, and then it recovers', as
 
   expect(await statuses()).toEqual([503, 503, 503]);
   await server.restart();
+  expect(await statuses()).toEqual([503, 503, 200]);
+  await new Site(server, 'cs').sync('other', ['bob']);
   expect(await statuses()).toEqual([200, 404, 200]);
   server.freeze();
   expect(await statuses()).toEqual([503, 503, 503]);

@@ -14,6 +14,7 @@ import { CohortClient } from '../../lib/surfaces/client/index.js';
 import { readStoreOn } from '../../lib/surfaces/reader/read-store.js';
 import { createRoutes } from '../../lib/surfaces/reader/routes.js';
 import { startCluster, startServer } from '../../scripts/servers/index.js';
+import { crash } from '../support/execution.js';
 import { ids, Site } from '../support/site.js';
 import { BASIC, DEPLOYMENT, KEYS } from './support.js';
 
@@ -77,7 +78,7 @@ const asDeleted = (record, now) => void (record.paused = { reason: DELETED, at: 
 /** Stops a sync once its members are in the index, short of the promotion. */
 async function syncPartWay(site, cohort, request = {}) {
   const execution = site.execution({ cohort, source: site.source(MEMBERS), ...request });
-  await execution.runUntil('Promote');
+  await expect(execution.run(crash('before', 'Promote'))).rejects.toThrow('Crashed');
   return execution;
 }
 

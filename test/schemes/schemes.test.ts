@@ -139,7 +139,8 @@ describe.concurrent('id schemes', () => {
     await clientOf(site, 'other').sync('a', PEOPLE, { dryRun: true });
     await expect(clientOf(site, 'other').sync('a', ['a\tb'])).rejects.toThrow('control character');
     const [reader, keyless] = [readerOf(site, KEY), readerOf(site)];
-    for (const early of [reader, keyless]) expect(await early.cohortsOf(PEOPLE[0])).toEqual([]);
+    for (const early of [reader, keyless])
+      await expect(early.cohortsOf(PEOPLE[0])).rejects.toThrow('not yet loaded');
     await clientOf(site, KEY).sync('a', PEOPLE);
     expect(await reader.cohortsOf(PEOPLE[0])).toEqual(['a']);
     await expect(keyless.cohortsOf(PEOPLE[0])).rejects.toMatchObject(WRONG_KEY);

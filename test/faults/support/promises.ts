@@ -35,6 +35,7 @@ export async function expectPromisesKept(
   for (const key of await scene.keys('survey:'))
     if ((await scene.redis.client.ttl(key)) !== -1) expected.add(key);
   for (const key of await scene.keys('scheme:')) expected.add(key);
+  for (const key of await scene.keys('directory:')) expected.add(key);
   const leaked = (await scene.keys()).filter((key) => !key.startsWith(index) && !expected.has(key));
   expect(leaked, 'leaked keys').toEqual([]);
 }

@@ -1,7 +1,8 @@
+import { SCHEME_TRUSTED_MS } from '../../../schemes/copies.js';
 import type { ReadStore } from '../../../store/store.js';
 
-/** How long a check is believed. A load that changes an id scheme waits as long. */
-const TRUSTED_MS = 1000;
+/** How long a check is believed. It tells of id schemes too. */
+const TRUSTED_MS = SCHEME_TRUSTED_MS;
 /** Early checks that may come in a row. After those, there is one a second. */
 const BURST = 5;
 
