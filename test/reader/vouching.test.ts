@@ -14,6 +14,7 @@ import { CohortClient } from '../../lib/surfaces/client/index.js';
 import { readStoreOn } from '../../lib/surfaces/reader/read-store.js';
 import { createRoutes } from '../../lib/surfaces/reader/routes.js';
 import { startCluster, startServer } from '../../scripts/servers/index.js';
+import { COHORT, ProxySite } from '../amplitude/support.js';
 import { crash } from '../support/execution.js';
 import { ids, Site } from '../support/site.js';
 import { BASIC, DEPLOYMENT, KEYS } from './support.js';
@@ -365,4 +366,31 @@ test('the routes and the client say why they cannot tell', async () => {
   await bringBack(site, 'beta', 'User', asLost);
   expect(await get('/sdk/v1/cohort/beta', BASIC)).toMatch(/^503 Redis has lost members/);
   await expect(client.memberships('user-1')).rejects.toThrow('lost members of cohort "beta"');
+});
+
+test('a cohort that the proxy owns is answered, also while it is taken over and after it is handed back', async () => {
+  const site = new ProxySite(server);
+  const ask = (cohort) => {
+    const reader = new CohortReader(server.client, {
+      prefix: site.prefix,
+      amplitude: { project: site.project },
+    });
+    return Promise.all([outcomeOf(reader.isMember(cohort, 'user-1')), outcomeOf(reader.cohortsOf('user-1'))]);
+  };
+  const owned = [true, [COHORT]];
+  expect(await ask(COHORT)).toEqual(Array(2).fill(expect.stringContaining('The proxy has no cohort')));
+
+  await site.load(MEMBERS);
+  expect(await ask(COHORT)).toEqual(owned);
+  expect(await ask('misspelt')).toEqual([expect.stringContaining('no cohort "misspelt"'), [COHORT]]);
+  const around = async (call) => {
+    expect(await ask(COHORT)).toEqual(owned);
+    return call.invoke();
+  };
+  await site.execution({ cohort: COHORT, action: 'adopt' }).run({ around });
+  expect(await outcomeOf((await readerOf(site)).isMember(COHORT, 'user-1'))).toContain(
+    "in the proxy's index",
+  );
+  await site.execution({ cohort: COHORT, action: 'release' }).run({ around });
+  expect(await ask(COHORT)).toEqual(owned);
 });
