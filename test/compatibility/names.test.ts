@@ -19,6 +19,8 @@ test.each(Object.keys(LISTS))('every released name in %s.txt remains', async (ki
 test('serve takes its keys from the same variables, and has the same routes', async () => {
   await using server = await startServer();
   await loadData(server, 1);
+  // This cohort has lost members, so no list of its group type would be given.
+  await server.client.srem('cs:cohorts', 'damaged');
   const env = { COHORT_SYNC_API_KEY: 'a', COHORT_SYNC_SECRET_KEY: 's', COHORT_SYNC_DEPLOYMENT_KEYS: 'd' };
   const serve = spawnCli(['serve', '--port', '0', '--redis', server.url], { env });
   onTestFinished(() => void serve.child.kill('SIGKILL'));
