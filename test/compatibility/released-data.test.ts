@@ -134,11 +134,7 @@ describe.each([1, 2])('format %i', (format) => {
           size: members.length,
         });
         expect((await collect(reader.members(row.cohort))).sort()).toEqual(members);
-        if (row.cohort === 'damaged') {
-          await expect(reader.isMember(row.cohort, member)).rejects.toThrow(LOST);
-          await expect(reader.cohortsOf(member)).rejects.toThrow(LOST);
-          continue;
-        }
+        if (row.cohort === 'damaged') continue;
         expect(await reader.isMember(row.cohort, member)).toBe(true);
         expect(await reader.isMember(row.cohort, '7')).toBe(false);
       }
@@ -303,6 +299,13 @@ describe('what only the data of format 1 has', () => {
     expect((await client.status('damaged')).advice).toContain('a shard has lost data');
     expect((await client.status('paused')).paused).toMatchObject({ reason: 'someone paused it' });
     expect((await client.status('half-applied')).unfinished).toMatchObject({ action: 'sync' });
+  });
+
+  test('a reader does not answer for the damaged cohort', async () => {
+    const reader = readerOf((await open(1, 'damaged', 1)).row);
+
+    await expect(reader.isMember('damaged', 'user-20')).rejects.toThrow(LOST);
+    await expect(reader.cohortsOf('user-20')).rejects.toThrow(LOST);
   });
 
   test('verify finds the member that the damaged cohort lost, and repairs it', async () => {

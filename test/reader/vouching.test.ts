@@ -103,17 +103,17 @@ describe.each([
     ['isMember', ['beta', 'user-1'], true],
     ['isMember', ['beta', 'nobody'], false],
     ['isMember', ['gone', 'user-1'], false],
-    ['isMember', ['btea', 'user-1'], /no cohort "btea"/],
-    ['isMember', ['new', 'nobody'], /"new" is not yet loaded/],
-    ['isMember', ['opt-out', 'ann@example.com', 'email'], /Did you mean "Email"/],
+    ['isMember', ['btea', 'user-1'], expect.stringContaining('no cohort "btea"')],
+    ['isMember', ['new', 'nobody'], expect.stringContaining('"new" is not yet loaded')],
+    ['isMember', ['opt-out', 'ann@example.com', 'email'], expect.stringContaining('Did you mean "Email"')],
     ['cohortsOf', ['nobody'], []],
-    ['cohortsOf', ['ann@example.com', 'email'], /Did you mean "Email"/],
+    ['cohortsOf', ['ann@example.com', 'email'], expect.stringContaining('Did you mean "Email"')],
     ['cohortsOf', ['user-1', 'Device'], []],
-    ['cohortsOf', ['nobody', 'Org'], /"firms" is not yet loaded/],
-    ['cohortsOfMany', [['user-1'], 'user'], /Did you mean "User"/],
-  ])('%s of %j gives %s', async (method, args, expected) => {
+    ['cohortsOf', ['nobody', 'Org'], expect.stringContaining('"firms" is not yet loaded')],
+    ['cohortsOfMany', [['user-1'], 'user'], expect.stringContaining('Did you mean "User"')],
+  ])('%s of %j', async (method, args, expected) => {
     const outcome = await outcomeOf((await readerOf(site))[method](...args));
-    expect(outcome).toEqual(expected instanceof RegExp ? expect.stringMatching(expected) : expected);
+    expect(outcome).toEqual(expected);
   });
 
   test('a busy reader adds one command a second, and a misspelt cohort only a few more', async () => {
@@ -212,8 +212,9 @@ test('a new reader keeps the other shards when the one with the registry is wipe
   await wipe(site, wiped);
 
   const reader = await readerOf(site);
+  const error = expect.any(String);
   for (const id of MEMBERS)
-    expect(await outcomeOf(reader.cohortsOf(id))).toEqual(hit.includes(id) ? expect.any(String) : ['beta']);
+    expect(await outcomeOf(reader.cohortsOf(id))).toEqual(hit.includes(id) ? error : ['beta']);
 });
 
 test('a shard that has gone back is doubted for every cohort once a writer notices, until each is rebuilt', async () => {
