@@ -7,7 +7,7 @@ import type { WorkContext } from '../feature/work.js';
 import { command } from '../redis/commands.js';
 import type { Store } from '../store/store.js';
 import { boardKey, readKeeper, readTickets } from './board.js';
-import { hasLostKeys, keptOf, pinsFolder, standingFolder } from './kinds/cohort.js';
+import { essenceFolder, hasLostKeys, keptOf, pinsFolder } from './kinds/cohort.js';
 import { keptListRevision } from './kinds/erased.js';
 import { COHORTS, ERASED, HEAD, IDENTITY } from './layout.js';
 import { guardStranger, sealWith, withLock } from './restore.js';
@@ -144,7 +144,7 @@ async function lacksKeys(
 ): Promise<boolean> {
   if (cohort === undefined) return false;
   const [erased, ...own] = await Promise.all(
-    [ERASED, standingFolder(cohort), pinsFolder(cohort)].map((folder) => shelf.list(folder)),
+    [ERASED, essenceFolder(cohort), pinsFolder(cohort)].map((folder) => shelf.list(folder)),
   );
   return (
     (await readListHead(store)).revision < keptListRevision(erased!) ||

@@ -35,7 +35,7 @@ import { endIdle } from '../reconcile.js';
 import { reportResult } from '../report.js';
 import { applyMove, done, goTo } from '../run.js';
 import { sweep } from '../sweep.js';
-import { assertNoLossSince, noteStanding } from '../vaulting.js';
+import { assertNoLossSince, noteEssence } from '../vaulting.js';
 
 /** Judges what a move would do, and records the move. A read-only request ends here, with the figures. */
 export async function commit(run: Run, context: StepContext): Promise<Run> {
@@ -121,7 +121,7 @@ async function endReadOnly(
 async function endIfWhole(lease: CohortLease, run: Run, end: Change<Result>): Promise<Run | undefined> {
   if ((await checkForLoss(lease, ({ live }) => [live])).damage) return undefined;
   const ending = await lease.update(end);
-  await noteStanding(lease.store, ending);
+  await noteEssence(lease.store, ending);
   return done(run, reportResult(lease.context, ending.value));
 }
 

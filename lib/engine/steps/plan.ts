@@ -10,6 +10,7 @@ import { hasWriters } from '../../core/leases.js';
 import { anyState } from '../../core/preconditions.js';
 import type { CohortRecord } from '../../core/record.js';
 import { describeWait, secondsToNextLook, type Wait, waitForLease, waitForPlace } from '../../core/waits.js';
+import { ensurePublished } from '../../store/directory/publish.js';
 import { recordIfLost } from '../../store/losses.js';
 import { leavePlace } from '../../store/queue.js';
 import type { Change } from '../../store/record-store.js';
@@ -33,7 +34,7 @@ import type { PlanTask } from '../request.js';
 import { defineJob, recordOfNewCohort } from '../request.js';
 import { applyMove, done, goTo } from '../run.js';
 import { sweep } from '../sweep.js';
-import { awaitsReturn, noteStanding, withVault } from '../vaulting.js';
+import { awaitsReturn, noteEssence, withVault } from '../vaulting.js';
 
 /** A rebuild after finishing an earlier move takes three. Many more mean that something keeps breaking. */
 const MAX_ROUNDS = 8;
@@ -122,7 +123,8 @@ async function admit(
     async (now) => (await recordIfLost(store, job, now)) ?? recordOfNewCohort(job),
   );
   if (!isProvisional(update.record)) await store.redis.call(registration(store, job.cohort));
-  await noteStanding(store, update);
+  await noteEssence(store, update);
+  await ensurePublished(store, update.record);
   return update;
 }
 

@@ -11,11 +11,10 @@ import { readHistory } from '../../history/list.js';
 import { changePins } from '../../pins/change.js';
 import { listPins } from '../../pins/list.js';
 import { cancelPush } from '../../pushes/receiving/accept.js';
-import { storedId } from '../../schemes/stored-ids.js';
-import { readMemberships } from '../../store/member-index.js';
 import { requireNoLoss } from '../../vault/gate.js';
 import { readVaultStatus } from '../../vault/input.js';
 import { acceptAndKeep, deciding, NotKept } from '../../vault/keep.js';
+import { LookUps } from '../reader/vouching/look-ups.js';
 import { answerErasureCall } from './erasure-calls.js';
 import type { HandlerHost } from './host.js';
 import { readMemberPage } from './member-pages.js';
@@ -39,7 +38,7 @@ async function answer(
     case 'status':
       return call.cohort === undefined ? readAllStatuses(store) : [await readStatus(store, call.cohort)];
     case 'memberships':
-      return readMemberships(store, call.groupType, await storedId(store, call.groupType, call.id));
+      return new LookUps().cohortsOf(store, call.groupType, call.id);
     case 'members':
       return readMemberPage(store, call.cohort, call.from);
     case 'history':

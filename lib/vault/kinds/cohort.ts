@@ -1,9 +1,9 @@
 // What the vault has of one cohort, as the names of its entries show it.
 
 import * as z from 'zod';
+import type { Essence } from '../../core/essence.js';
 import { partOfRecord } from '../../core/part.js';
 import type { CohortRecord } from '../../core/record.js';
-import type { Standing } from '../../core/standing.js';
 import { readPinState } from '../../pins/store.js';
 import type { StoredScheme } from '../../schemes/copies.js';
 import { readRecord } from '../../store/record-store.js';
@@ -28,11 +28,11 @@ export const vaultPart = partOfRecord(
   }),
 );
 
-/** The body of a `standing` entry. */
-export interface KeptStanding
+/** The body of an `essence` entry. */
+export interface KeptEssence
   extends Pick<CohortRecord, 'cohort' | 'decidedAt' | 'lastModified' | 'lastChecked' | 'newest'> {
   readonly lineage: string;
-  readonly standing: Standing;
+  readonly essence: Essence;
   readonly typeScheme: StoredScheme | undefined;
   readonly isPushed: boolean;
 }
@@ -40,14 +40,14 @@ export interface KeptStanding
 export interface KeptCohort {
   readonly names: readonly string[];
   /** `cleanAt` is the revision of the list of erased ids whose ids none of the cohort's entries has. */
-  readonly standing: { name: string; lineage: string; decidedAt: number; cleanAt: number } | undefined;
+  readonly essence: { name: string; lineage: string; decidedAt: number; cleanAt: number } | undefined;
   readonly pins: { name: string; since: string; revision: number } | undefined;
   readonly chain: readonly ChainLink[];
   readonly deliveries: readonly KeptDelivery[];
 }
 
-export function standingFolder(cohort: string): string {
-  return `${cohortFolder(cohort)}standing/`;
+export function essenceFolder(cohort: string): string {
+  return `${cohortFolder(cohort)}essence/`;
 }
 
 export function pinsFolder(cohort: string): string {
@@ -55,15 +55,15 @@ export function pinsFolder(cohort: string): string {
 }
 
 export function keptOf(names: readonly string[], cohort: string): KeptCohort {
-  const standing = entriesIn(names, standingFolder(cohort)).at(-1);
+  const essence = entriesIn(names, essenceFolder(cohort)).at(-1);
   const pins = entriesIn(names, pinsFolder(cohort)).at(-1);
   return {
     names,
-    standing: standing && {
-      name: standing.name,
-      lineage: standing.facts[0]!,
-      decidedAt: Number(standing.facts[1]),
-      cleanAt: Number(standing.facts[2]),
+    essence: essence && {
+      name: essence.name,
+      lineage: essence.facts[0]!,
+      decidedAt: Number(essence.facts[1]),
+      cleanAt: Number(essence.facts[2]),
     },
     pins: pins && { name: pins.name, since: pins.facts[0]!, revision: Number(pins.facts[1]) },
     chain: chainIn(names, membersFolder(cohort)),
@@ -80,20 +80,20 @@ export function isOfThisLife(record: CohortRecord, since: string): boolean {
   return since === String(record.holdsIdsSince);
 }
 
-export function hasStanding(record: CohortRecord, { standing }: KeptCohort): boolean {
-  return standing?.lineage === lineageOf(record) && standing.decidedAt === (record.decidedAt ?? 0);
+export function hasEssence(record: CohortRecord, { essence }: KeptCohort): boolean {
+  return essence?.lineage === lineageOf(record) && essence.decidedAt === (record.decidedAt ?? 0);
 }
 
 /** The seals cannot show a key that was removed by hand or evicted. The names must have been listed first. */
 export async function hasLostKeys(
   store: Store,
   cohort: string,
-  { standing, pins }: KeptCohort,
+  { essence, pins }: KeptCohort,
 ): Promise<boolean> {
-  if (!standing) return false;
+  if (!essence) return false;
   const { revision } = await readPinState(store, { cohort });
   const { record } = await readRecord(store, cohort);
-  if (!record || lineageOf(record) !== standing.lineage || (record.decidedAt ?? 0) < standing.decidedAt)
+  if (!record || lineageOf(record) !== essence.lineage || (record.decidedAt ?? 0) < essence.decidedAt)
     return true;
   const isClearing = record.move?.action === 'delete' || record.lease?.changesType;
   return pins !== undefined && isOfThisLife(record, pins.since) && revision < pins.revision && !isClearing;
