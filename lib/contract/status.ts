@@ -90,6 +90,8 @@ export interface InboxStatus {
   readonly oldest?: string | undefined;
   /** One of them is a whole list, behind which the later ones wait. */
   readonly hasList?: boolean | undefined;
+  /** The latest push that listed members with no usable id: how many, and when it came. */
+  readonly skipped?: { members: number; at: string } | undefined;
   /** Deliveries of which pages are missing. */
   readonly incomplete: { pages: number; total?: number | undefined; since: string; expired: boolean }[];
   /** Redis has lost data, perhaps with pushes in it. Only a whole export or list puts that right. */

@@ -10,7 +10,7 @@ import type { Period } from '../core/version.js';
 import type { Revision } from '../feature/input.js';
 import type { Lease } from '../feature/work.js';
 import type { IdSink, Reading } from '../sources/reading.js';
-import { STAMPS_A_MS } from './inbox/delivery.js';
+import { NO_TIME, STAMPS_A_MS } from './inbox/delivery.js';
 import { type InboxEntry, isForgettable, readInbox, readPages, walkInbox } from './inbox/inbox.js';
 import { PushedEdits } from './pushed-edits.js';
 import { inboxPart, noteLostPushes, PUSHES, pushesFor } from './rules.js';
@@ -94,7 +94,10 @@ export async function readPushedList(lease: Lease, stamp: number, sink: IdSink):
   throw new Replan();
 }
 
-/** Oldest first. Earlier deliveries are among them if their senders made them later, as they then overrule. */
+/**
+ * Oldest first. If an applied delivery has a later time than one that is due, they reach back to it: it may overrule
+ * that one, unless a delivery between the two has changed the same id.
+ */
 async function findEntries({ store, job }: Lease, after: number, upTo: number): Promise<InboxEntry[]> {
   const entries: InboxEntry[] = [];
   let earliest = Number.POSITIVE_INFINITY;
@@ -102,8 +105,8 @@ async function findEntries({ store, job }: Lease, after: number, upTo: number): 
     const { stamp, time, latest, isList } = entry;
     if (stamp <= after && latest <= earliest) break;
     if (isList || stamp > upTo) continue;
-    if (stamp > after) earliest = Math.min(earliest, time);
-    if (stamp > after || time > earliest) entries.push(entry);
+    if (stamp > after && time !== NO_TIME) earliest = Math.min(earliest, time);
+    entries.push(entry);
   }
   return entries.reverse();
 }

@@ -2,16 +2,22 @@
 import { forEachChange } from '../blocks/changes.js';
 import { hashId, lastBucket, viewOf } from '../blocks/hash.js';
 import type { Edit } from '../blocks/revise.js';
+import { NO_TIME } from './inbox/delivery.js';
 
 /** Its delivery's index in `#deliveries`, its kind and its length. */
 const HEADER_BYTES = 7;
 const FIRST_BYTES = 256;
 
 export interface Delivered {
-  /** When the sender made its changes. */
+  /** When the sender made its changes, or `NO_TIME`. */
   readonly time: number;
-  /** It changes nothing now, but overrules older changes of the same ids. */
+  /** It changes nothing now, but may overrule a change that comes late. */
   readonly isPast: boolean;
+}
+
+/** Only if both have a sender's time. `NO_TIME` is before any other. */
+function overrules(last: Delivered, next: Delivered): boolean {
+  return next.time !== NO_TIME && last.time > next.time;
 }
 
 /** Keeps the ids as bytes, which take a fraction of what strings in a map would. */
@@ -30,7 +36,7 @@ export class PushedEdits {
     return [...this.#changed].sort((a, b) => a - b);
   }
 
-  /** Takes in one page. Between equally new changes of an id, the page that is added later wins. */
+  /** Takes in one page. Pages must be added in the order in which their deliveries came. */
   add(delivery: Delivered, blocks: readonly Buffer[]): void {
     const index = this.#deliveries.push(delivery) - 1;
     for (const block of blocks) {
@@ -49,7 +55,7 @@ export class PushedEdits {
     }
   }
 
-  /** For each id the newest change wins, and of two that are equally new, the one that came later. */
+  /** For each id, the changes count in order of arrival, apart from any that the last one overrules. */
   of(bucket: number): Map<string, Edit> {
     const { bytes, used } = this.#rows.get(bucket) ?? { bytes: Buffer.alloc(0), used: 0 };
     const deliveryAt = (row: number): Delivered => this.#deliveries[bytes.readUInt32LE(row)]!;
@@ -58,7 +64,7 @@ export class PushedEdits {
       end = row + HEADER_BYTES + bytes.readUInt16LE(row + 5);
       const id = bytes.toString('utf8', row + HEADER_BYTES, end);
       const rival = newest.get(id);
-      if (rival === undefined || deliveryAt(rival).time <= deliveryAt(row).time) newest.set(id, row);
+      if (rival === undefined || !overrules(deliveryAt(rival), deliveryAt(row))) newest.set(id, row);
     }
     const edits = new Map<string, Edit>();
     for (const [id, row] of newest)

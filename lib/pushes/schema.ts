@@ -43,8 +43,10 @@ export const pushSchema = z.object({
   isList: z.boolean().optional(),
   /** The sender's name for the delivery, by which a repeat is told. */
   key: z.string().optional(),
-  /** When the sender made the changes, in milliseconds since the epoch. The default is when they arrive. */
+  /** When the sender made the changes, in milliseconds since the epoch. It tells a late push. */
   sentAt: z.number().optional(),
+  /** Members that the sender listed with no usable id. */
+  skipped: z.int().min(0).optional(),
   /** `total` may be left out until the last page. */
   page: z.object({ number: pageNumber, total: pageNumber.optional() }).optional(),
   /** The key of another delivery, with which this one may share its page numbers. */

@@ -6,7 +6,7 @@ import type { WorkContext } from '../feature/work.js';
 import { inCohortBatches } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import { giveUpIfDue, STAMPS_A_MS } from './inbox/delivery.js';
-import { listInboxes, readInbox, readInboxes } from './inbox/inbox.js';
+import { listInboxes, readInbox, readInboxes, readSkipped } from './inbox/inbox.js';
 import { readDeliveries } from './inbox/notes.js';
 import { inboxPart, isListTooLarge, mayHaveLostPushes, noteInbox } from './rules.js';
 
@@ -41,7 +41,11 @@ export async function reportInboxAge({ store, count }: WorkContext): Promise<voi
 
 async function readInboxStatus(store: Store, record: CohortRecord): Promise<InboxStatus> {
   const { cohort } = record;
-  const [head, deliveries] = await Promise.all([readInbox(store, cohort), readDeliveries(store, cohort)]);
+  const [head, deliveries, skipped] = await Promise.all([
+    readInbox(store, cohort),
+    readDeliveries(store, cohort),
+    readSkipped(store, cohort),
+  ]);
   // A request may have promoted a version since the record was read, which is no loss.
   noteInbox(record, head.now / STAMPS_A_MS, { ...head, applied: 0 }, inboxPart.of(record)!.revision);
   const { oldest } = head;
@@ -54,6 +58,7 @@ async function readInboxStatus(store: Store, record: CohortRecord): Promise<Inbo
     ids: oldest ? head.ids - oldest.idsBefore : 0,
     oldest: oldest && isoOf(oldest.stamp),
     hasList: head.list > head.applied || undefined,
+    skipped: skipped && { members: skipped.members, at: isoOf(skipped.stamp) },
     incomplete: incomplete.map(({ pages, total, openedAt, state }) => ({
       pages: decodeNumbers(pages).length,
       total,

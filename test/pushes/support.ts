@@ -5,7 +5,7 @@ import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { Site } from '../support/site.js';
 
 export const BEARER = { authorization: 'Bearer push-key' };
-const MIXPANEL = { authorization: `Basic ${btoa('anyone:push-key')}` };
+export const MIXPANEL = { authorization: `Basic ${btoa('anyone:push-key')}` };
 
 /** The routes in this process. Nothing is applied until the test says so. */
 export class Desk {
@@ -36,8 +36,8 @@ export class Desk {
   }
 
   async post(path, body, headers = BEARER) {
-    const text = typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body);
-    const response = await this.#app.request(path, { method: 'POST', body: text, headers });
+    const text = Object.getPrototypeOf(body) === Object.prototype ? JSON.stringify(body) : body;
+    const response = await this.#app.request(path, { method: 'POST', body: text, headers, duplex: 'half' });
     return { status: response.status, body: await response.json() };
   }
 

@@ -6,8 +6,10 @@ import { PUSH_LIMITS, type Push } from '../schema.js';
 export const STAMPS_A_MS = 1000;
 /** A single request that has not been stored after this long never will be. */
 const SINGLE_ARRIVAL_MS = 600_000;
-/** A sender's clock that is further ahead would overrule every other change for too long. */
-const MOST_AHEAD_MS = 3_600_000;
+/** A sender's time that is further ahead cannot be right, and counts as none. */
+const MOST_AHEAD_MS = 300_000;
+/** The `time` of a delivery whose sender gave none. */
+export const NO_TIME = 0;
 
 export interface Delivery {
   /** `listed` is in the inbox, which then answers for its pages. Those of the last two states are doomed. */
@@ -17,7 +19,7 @@ export interface Delivery {
   readonly isList: boolean;
   readonly isPaged: boolean;
   readonly openedAt: number;
-  /** When the sender made its changes, or else `openedAt`. */
+  /** When the sender made its changes, or `NO_TIME`. Format 2 has `openedAt` in place of that. */
   readonly time: number;
   readonly total?: number | undefined;
   /** No page with a higher number has been written. */
@@ -59,8 +61,8 @@ export function openDelivery(push: Push, nonce: string, { now, revision }: Inbox
   const { sentAt, isList = false } = push;
   // Even if the clock has stepped back, it comes after all that the inbox has.
   const openedAt = Math.max(now, revision);
-  const latest = openedAt + MOST_AHEAD_MS * STAMPS_A_MS;
-  const time = sentAt === undefined ? openedAt : Math.min(Math.round(sentAt * STAMPS_A_MS), latest);
+  const isCredible = sentAt !== undefined && sentAt > 0 && sentAt <= now / STAMPS_A_MS + MOST_AHEAD_MS;
+  const time = isCredible ? Math.round(sentAt * STAMPS_A_MS) : NO_TIME;
   const empty = { highest: 0, pages: '', ids: 0, bytes: 0 };
   return { state: 'open', nonce, isList, isPaged: isPaged(push), openedAt, time, ...empty };
 }
@@ -103,6 +105,11 @@ export function drop(delivery: Delivery): Delivery {
   return delivery.state === 'open' ? { ...delivery, state: 'dropped' } : delivery;
 }
 
+/** Gives up one that has no page yet. Nothing of it was acknowledged, and a writer that is still at work begins again. */
+export function giveUpIfEmpty(delivery: Delivery): Delivery {
+  return delivery.state === 'open' && delivery.pages === '' ? { ...delivery, state: 'expired' } : delivery;
+}
+
 /** Gives up one that has waited too long, or that began before the newest whole list did. */
 export function giveUpIfDue(delivery: Delivery, { now, listOpenedAt }: InboxMoment): Delivery {
   if (delivery.state !== 'open') return delivery;
@@ -118,6 +125,7 @@ export function giveUpIfDue(delivery: Delivery, { now, listOpenedAt }: InboxMome
 export function afterItsEnd(delivery: Delivery, now: number): Delivery | undefined {
   if (delivery.state === 'open') return delivery;
   const keptMs = PUSH_LIMITS.arrivalMs + PUSH_LIMITS.rememberedMs;
-  if (!delivery.isPaged || now - delivery.openedAt >= keptMs * STAMPS_A_MS) return undefined;
+  const neverBegan = delivery.state === 'expired' && delivery.pages === '';
+  if (!delivery.isPaged || neverBegan || now - delivery.openedAt >= keptMs * STAMPS_A_MS) return undefined;
   return delivery.highest > 0 ? { ...delivery, highest: 0 } : delivery;
 }

@@ -147,6 +147,24 @@ export function releaseClaim({ keys }: Store, cohort: string): Command {
   return command('hdel', inboxKey(keys, cohort), 'claimed');
 }
 
+/** Of the latest push that had members with no usable id: how many, and when it came. */
+export interface Skipped {
+  readonly members: number;
+  readonly stamp: number;
+}
+
+export async function noteSkipped({ redis, keys }: Store, cohort: string, skipped: Skipped): Promise<void> {
+  await redis.callReplicated(
+    command('hset', inboxKey(keys, cohort), 'skipped', JSON.stringify(skipped)),
+    () => true,
+  );
+}
+
+export async function readSkipped({ redis, keys }: Store, cohort: string): Promise<Skipped | undefined> {
+  const text = (await redis.call(command('hget', inboxKey(keys, cohort), 'skipped'))) as Buffer | null;
+  return text ? JSON.parse(text.toString()) : undefined;
+}
+
 /** The cohorts that take pushes. */
 export function listInboxes(store: ReadStore): Promise<string[]> {
   return cohortsIn(store, inboxesKey(store.keys));

@@ -5,7 +5,14 @@ import { unlinkKeys } from '../../store/buckets.js';
 import type { Store } from '../../store/store.js';
 import { inboxKey, pageKey } from '../keys.js';
 import { inboxScripts } from '../scripts.js';
-import { afterItsEnd, type Delivery, giveUpIfDue, hasDoomedPages, type InboxMoment } from './delivery.js';
+import {
+  afterItsEnd,
+  type Delivery,
+  giveUpIfDue,
+  giveUpIfEmpty,
+  hasDoomedPages,
+  type InboxMoment,
+} from './delivery.js';
 
 export interface DeliveryName {
   readonly cohort: string;
@@ -82,6 +89,17 @@ export async function tidyDelivery(
   return changeTry(store, name, ended, (delivery) =>
     delivery.state === ended.state ? afterItsEnd(delivery, moment.now) : delivery,
   );
+}
+
+/** Removes a delivery that has no page yet, so that it does not count as unfinished. It works in a full Redis. */
+export async function removeIfEmpty(
+  store: Store,
+  name: DeliveryName,
+  seen: Delivery,
+  moment: InboxMoment,
+): Promise<void> {
+  const judged = await changeTry(store, name, seen, giveUpIfEmpty);
+  if (judged) await tidyDelivery(store, name, judged, moment);
 }
 
 /** Every page that it may have. */

@@ -12,7 +12,7 @@ import { keepingErasedOut } from '../../erasure/list.js';
 import { storedIds } from '../../schemes/stored-ids.js';
 import type { Store } from '../../store/store.js';
 import { drop, hasPage, isPaged } from '../inbox/delivery.js';
-import { findListed, readInbox } from '../inbox/inbox.js';
+import { findListed, noteSkipped, readInbox } from '../inbox/inbox.js';
 import { changeTry, readDelivery, tidyDelivery } from '../inbox/notes.js';
 import { purgeInbox } from '../inbox/sweep.js';
 import type { Push, PushReceipt } from '../schema.js';
@@ -26,6 +26,7 @@ export async function acceptPush(store: Store, push: Push, terms: PushTerms): Pr
   const { cohort, key = newId() + newId(), siblingKey } = push;
   const admitted = await admitCohort(store, push, terms);
   const page = pageOf({ ...push, ...(await storedChanges(store, admitted.record.groupType, push)) });
+  if (push.skipped) await noteSkipped(store, cohort, { members: push.skipped, stamp: admitted.head.now });
   if (page.ids === 0 && !push.isList && !isPaged(push)) return { repeated: false };
 
   // A sender that uses one key for two contents has sent two things, and neither may be lost.

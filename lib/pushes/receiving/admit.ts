@@ -22,12 +22,16 @@ import type { Change } from '../../store/record-store.js';
 import { readRecord, updateRecord } from '../../store/record-store.js';
 import { registration } from '../../store/registry.js';
 import { confirmReplicated, type Store } from '../../store/store.js';
-import type { Delivery } from '../inbox/delivery.js';
+import { afterItsEnd, type Delivery, giveUpIfDue, giveUpIfEmpty, STAMPS_A_MS } from '../inbox/delivery.js';
 import { type InboxHead, readInbox } from '../inbox/inbox.js';
-import { readDeliveries } from '../inbox/notes.js';
+import { readDeliveries, removeIfEmpty } from '../inbox/notes.js';
 import { inboxesKey } from '../keys.js';
 import { inboxPart, openInbox } from '../rules.js';
 import { PUSH_LIMITS, type Push } from '../schema.js';
+
+/** The routes have answered 503 by then. */
+const WRITER_GONE_MS = 3000;
+const NOTES_AT_ONCE = 32;
 
 /** A cohort's inbox, as a push finds it. */
 export interface OpenedInbox {
@@ -42,7 +46,7 @@ export interface OpenedInbox {
 /** It creates and defines the cohort if need be. */
 export async function admitCohort(store: Store, push: Push, terms: PushTerms): Promise<OpenedInbox> {
   const { cohort } = push;
-  const [{ record: found, now }, isKnown, head, deliveries] = await Promise.all([
+  const [{ record: found, now }, isKnown, head, noted] = await Promise.all([
     readRecord(store, cohort),
     store.redis.call(command('sismember', inboxesKey(store.keys), cohort)),
     readInbox(store, cohort),
@@ -64,7 +68,24 @@ export async function admitCohort(store: Store, push: Push, terms: PushTerms): P
   const isOpen = isKnown && head.revision > 0 && JSON.stringify(found) === JSON.stringify(wanted);
   const record = isOpen ? wanted : await storeOpened(store, { ...wanted, settings }, open);
   const { revision, applied } = inboxPart.of(record)!;
+  const deliveries =
+    noted.size < PUSH_LIMITS.openDeliveries ? noted : await makeRoom(store, cohort, head, noted);
   return { record, settings, head, deliveries, floor: Math.max(revision, applied) };
+}
+
+/** Removes some notes that nothing needs, and gives the rest. A push cannot wait for GC, which may not be running. */
+async function makeRoom(
+  store: Store,
+  cohort: string,
+  head: InboxHead,
+  noted: ReadonlyMap<string, Delivery>,
+): Promise<ReadonlyMap<string, Delivery>> {
+  const isSpent = (delivery: Delivery): boolean =>
+    head.now - delivery.openedAt > WRITER_GONE_MS * STAMPS_A_MS &&
+    !afterItsEnd(giveUpIfDue(giveUpIfEmpty(delivery), head), head.now);
+  const spent = [...noted].filter(([, delivery]) => isSpent(delivery)).slice(0, NOTES_AT_ONCE);
+  await Promise.all(spent.map(([id, seen]) => removeIfEmpty(store, { cohort, id }, seen, head)));
+  return spent.length > 0 ? readDeliveries(store, cohort) : noted;
 }
 
 /** The refusal, if the inbox cannot take so many more bytes. */

@@ -23,7 +23,14 @@ import {
   type PagePosition,
 } from '../inbox/delivery.js';
 import { findListed } from '../inbox/inbox.js';
-import { changeDelivery, changeTry, type DeliveryName, readDelivery, tidyDelivery } from '../inbox/notes.js';
+import {
+  changeDelivery,
+  changeTry,
+  type DeliveryName,
+  readDelivery,
+  removeIfEmpty,
+  tidyDelivery,
+} from '../inbox/notes.js';
 import { pageKey } from '../keys.js';
 import type { Push } from '../schema.js';
 import type { OpenedInbox } from './admit.js';
@@ -61,7 +68,13 @@ export async function deliverPage(
     // From here on, a delete either removes this delivery or sees it.
     if (!takesSameIds(record, (await readRecord(store, name.cohort)).record)) return { kind: 'overtaken' };
     const writes = page.blocks.map((block) => command('sadd', key, block));
-    await store.redis.callReplicated(transaction(command('unlink', key), ...writes), () => true);
+    try {
+      await store.redis.callReplicated(transaction(command('unlink', key), ...writes), () => true);
+    } catch (error) {
+      // If this fails too, the note goes when its place is needed, or when it expires.
+      await removeIfEmpty(store, name, announced, head).catch(() => {});
+      throw error;
+    }
     const noted = await changeTry(store, name, announced, (current) => notePage(current, page.number, page));
     const isKept =
       noted && (noted.state === 'open' || noted.state === 'listed') && hasPage(noted, page.number);

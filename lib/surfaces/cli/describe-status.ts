@@ -82,13 +82,18 @@ function describePins({ count, waiting, lostAt }: NonNullable<CohortStatus['pins
   return `${formatCount(count)}${waiting ? ', not all applied yet' : ''}${lost}`;
 }
 
-function describeInbox({ waiting, ids, oldest, incomplete }: InboxStatus, now: number): string {
+function describeInbox({ waiting, ids, oldest, incomplete, skipped }: InboxStatus, now: number): string {
   const waits = `${formatCount(waiting)} waiting, with ${counted(ids, 'id')}, since ${withAge(oldest, now)}`;
   const unfinished = incomplete.map(
     ({ pages, total, since, expired }) =>
       `an export ${expired ? 'expired' : 'is incomplete'}, with ${pages} of ${total ?? 'its'} pages, begun ${withAge(since, now)}`,
   );
-  return [waiting > 0 ? waits : 'nothing waiting', ...unfinished].join('; ');
+  const unusable = skipped
+    ? [
+        `skipped ${counted(skipped.members, 'member')} with no usable id in the push of ${withAge(skipped.at, now)}`,
+      ]
+    : [];
+  return [waiting > 0 ? waits : 'nothing waiting', ...unfinished, ...unusable].join('; ');
 }
 
 function describeDefinition({
