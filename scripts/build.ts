@@ -1,10 +1,14 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, cpSync, existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
 import { configJsonSchema } from '../lib/config/schema.js';
 import { localDefinition } from '../lib/surfaces/cdk/compute/local-definition.js';
 import { checkout } from './programs.js';
+
+/** A command may be running from dist/, so that is replaced only once the new build is whole. */
+const OUT = 'dist.new';
+const REPLACED = 'dist.old';
 
 const LUA_FOLDERS = readdirSync(join(checkout, 'lib'))
   .map((folder) => `lib/${folder}/lua`)
@@ -16,10 +20,14 @@ function copyScripts(to: string): void {
 }
 
 function compilePackage(): void {
-  execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '--project', 'tsconfig.build.json'], {
-    stdio: 'inherit',
-  });
-  for (const folder of LUA_FOLDERS) copyScripts(`dist/${folder}`);
+  execFileSync(
+    process.execPath,
+    ['node_modules/typescript/bin/tsc', '--project', 'tsconfig.build.json', '--outDir', OUT],
+    {
+      stdio: 'inherit',
+    },
+  );
+  for (const folder of LUA_FOLDERS) copyScripts(`${OUT}/${folder}`);
 }
 
 async function bundle(outdir: string, options: BuildOptions): Promise<void> {
@@ -41,7 +49,7 @@ async function bundle(outdir: string, options: BuildOptions): Promise<void> {
 
 /** A folder that Lambda can run as it is, so that users need no bundler. */
 function bundleFunction(name: string): Promise<void> {
-  return bundle(`dist/lambda/${name}`, {
+  return bundle(`${OUT}/lambda/${name}`, {
     entryPoints: { index: `functions/${name}.ts` },
     outExtension: { '.js': '.mjs' },
   });
@@ -71,18 +79,21 @@ const leanInterpreter: Plugin = {
 
 /** The command starts in half the time, and an app that only reads installs none of their libraries. */
 async function bundleCommandAndClient(): Promise<void> {
-  await bundle('dist/cli', {
+  await bundle(`${OUT}/cli`, {
     entryPoints: { main: 'lib/surfaces/cli/main.ts', client: 'lib/surfaces/client/index.ts' },
     splitting: true,
     plugins: [sharedErrors, leanInterpreter],
   });
-  chmodSync('dist/cli/main.js', 0o755);
+  chmodSync(`${OUT}/cli/main.js`, 0o755);
 }
 
 process.chdir(checkout);
-rmSync('dist', { recursive: true, force: true });
+for (const folder of [OUT, REPLACED]) rmSync(folder, { recursive: true, force: true });
 compilePackage();
 await bundleCommandAndClient();
 await Promise.all(readdirSync('functions').map((file) => bundleFunction(basename(file, '.ts'))));
-writeFileSync('dist/config.schema.json', `${JSON.stringify(configJsonSchema(), undefined, 2)}\n`);
-writeFileSync('dist/workflow.asl.json', localDefinition());
+writeFileSync(`${OUT}/config.schema.json`, `${JSON.stringify(configJsonSchema(), undefined, 2)}\n`);
+writeFileSync(`${OUT}/workflow.asl.json`, localDefinition());
+if (existsSync('dist')) renameSync('dist', REPLACED);
+renameSync(OUT, 'dist');
+rmSync(REPLACED, { recursive: true, force: true });

@@ -4,6 +4,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { join } from 'node:path';
+import { guardConsole } from '../lib/surfaces/cli/terminal.js';
 import { cohortId, generateCohort, serialRange } from './generate-cohort.js';
 import { builtCommand } from './programs.js';
 import { type Server, startServer, temporaryFolder } from './servers/index.js';
@@ -87,6 +88,7 @@ async function showFiles(server: Server, files: string[], options: string[]): Pr
   }
 }
 
+guardConsole();
 const args = process.argv.slice(2);
 const firstOption = args.findIndex((arg) => arg.startsWith('-'));
 const files = firstOption === -1 ? args : args.slice(0, firstOption);

@@ -70,10 +70,11 @@ export function toError(thrown: unknown): Error {
 
 /** Users' text as it appears in a message: delimited, and with control characters escaped. */
 export function quoted(text: string): string {
-  return JSON.stringify(text).replace(
-    /\p{Cc}/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return JSON.stringify(text).replace(/\p{Cc}/gu, escapeCharacter);
+}
+
+export function escapeCharacter(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
 /** A source's content, cut to fit on a line, for a `quoting` template. Logs get `standIn` in its place. */

@@ -19,6 +19,8 @@ export interface StepContext extends WorkContext {
   readonly report: (progress: ProgressReport) => void;
   /** Shows a source's line to the person who runs the command. A deployment has none. */
   readonly quote?: ((quoted: QuotedLine) => void) | undefined;
+  /** A result may have sample ids, as nothing keeps it. */
+  readonly showsIds?: boolean | undefined;
 }
 
 /** Why an invocation's signal aborts at its deadline. */

@@ -9,7 +9,7 @@ export interface AccessKeys {
   readonly deploymentKeys?: string | undefined;
   /** Comma-separated. */
   readonly pushKeys?: string | undefined;
-  /** The exception: without it, the metrics are open to all. */
+  /** The exception: without it, the metrics are open on loopback and on a port of their own. */
   readonly metricsKey?: string | undefined;
 }
 

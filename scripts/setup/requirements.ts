@@ -1,19 +1,45 @@
-import { findMotoFolder, findPostgresFolder, findPrograms, findRedisPython } from '../programs.js';
-import { availableEngines } from '../servers/engines.js';
+import { existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import {
+  findMotoFolder,
+  findPostgresFolder,
+  findPrograms,
+  findRedisPython,
+  toolsFolder,
+} from '../programs.js';
+import { availableEngines, type Engine } from '../servers/engines.js';
 import type { Requirement } from './install.js';
+
+/**
+ * apt's redis-server package would enable a service with no password. Its program is only a link to redis-check-rdb,
+ * of redis-tools, which is the server when it is run under that name. So this checkout makes such a link for itself.
+ */
+function linkServerOfRedisTools(): boolean {
+  const [program] = findPrograms('redis-check-rdb');
+  const link = join(toolsFolder, 'redis-tools/bin/redis-server');
+  if (!program || existsSync(link)) return false;
+  mkdirSync(dirname(link), { recursive: true });
+  rmSync(link, { force: true });
+  symlinkSync(program, link);
+  return true;
+}
+
+function hasServer(wanted: (engine: Engine) => boolean): boolean {
+  return availableEngines().some(wanted) || (linkServerOfRedisTools() && availableEngines().some(wanted));
+}
 
 const anyServer: Requirement = {
   name: 'Redis or Valkey 7 or later',
-  isMet: () => availableEngines().length > 0,
-  apt: ['redis-server'],
+  isMet: () => hasServer(() => true),
+  apt: ['redis-tools'],
   brew: ['valkey'],
   conda: ['valkey-server'],
 };
 
 const redis: Requirement = {
   name: 'Redis 7 or later',
-  isMet: () => availableEngines().includes('redis'),
-  apt: ['redis-server'],
+  isMet: () => hasServer((engine) => engine === 'redis'),
+  apt: ['redis-tools'],
   conda: ['redis-server'],
 };
 
@@ -70,6 +96,7 @@ const prometheus: Requirement = {
 
 /** What each npm script needs from outside npm. CI tests on both engines. */
 export const requirements: Record<string, Requirement[]> = {
+  prepare: [],
   start: [anyServer],
   bench: [redis, valkey],
   test: [

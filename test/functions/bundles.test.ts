@@ -80,6 +80,22 @@ test('the built bundles run a refresh, a verify and GC, with JSON logs and metri
   expect(JSON.stringify(logs)).not.toContain('hunter2');
 });
 
+test("a verify leaves no id in an execution's history", async () => {
+  const site = new Site(server);
+  const { invoke, logs } = lambdasOn(site);
+  await site.sync('a', ['user-1']);
+  await server.client.sadd(`${site.prefix}:m:User:user-2`, 'a');
+  const history: unknown[] = [];
+  const recording = async (name, event) => history[history.push(await invoke(name, event)) - 1];
+
+  const request = { cohort: 'a', action: 'verify' } as const;
+  expect(await execute({ id: 'one', request, startedAt: Date.now() }, recording)).toMatchObject({
+    removed: 1,
+  });
+
+  expect(JSON.stringify([history, logs])).not.toMatch(/user-\d/);
+});
+
 test("a function uses the evaluation-proxy's index when its environment says so", async () => {
   const { invoke } = lambdasOn(new Site(server), { COHORT_SYNC_AMPLITUDE_PROJECT: '123' });
   await server.client.sadd(

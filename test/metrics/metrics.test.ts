@@ -6,6 +6,7 @@ import { findPrograms } from '../../scripts/programs.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { untilInSync } from '../../scripts/servers/replication.js';
 import { DEPLOYMENT, KEYS, startServe } from '../reader/support.js';
+import { spawnCli } from '../support/cli.js';
 import { run } from '../support/process.js';
 import { ids, Site } from '../support/site.js';
 
@@ -35,6 +36,12 @@ function seriesIn(text) {
 
 function metricsOf({ location }, onError = (error) => expect.unreachable(error.message)) {
   return new Metrics({ location, onError });
+}
+
+function skipAhead(ms) {
+  const now = performance.now.bind(performance);
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + ms);
+  onTestFinished(() => clock.mockRestore());
 }
 
 /** With every family that there is. */
@@ -86,6 +93,23 @@ test('the queue counts who runs and who waits, and nobody who has vanished', asy
   });
 });
 
+test('scrapes share one reading of Redis for ten seconds, and what the process counts is never old', async () => {
+  const other = new Site(redis);
+  const metrics = metricsOf(other);
+  const countPass = metrics.countGcPasses();
+  const connections = async () =>
+    Number(/connections_received:(\d+)/.exec(await redis.client.info('stats'))[1]);
+  const before = await connections();
+  await Promise.all([metrics.text(), metrics.text()]);
+  countPass('failed');
+  expect(seriesIn(await metrics.text())).toMatchObject({ up: 1, 'gc_passes_total{outcome="failed"}': 1 });
+  expect(await connections()).toBe(before + 1);
+
+  await other.sync('new', ['ann']);
+  skipAhead(10_000);
+  expect(seriesIn(await metrics.text())).toMatchObject({ 'members{cohort="new"}': 1 });
+});
+
 test('a replica that stands still shows as lag, and a Redis that is down as only that', async () => {
   await using primary = await startServer();
   await using replica = await startServer();
@@ -96,13 +120,12 @@ test('a replica that stands still shows as lag, and a Redis that is down as only
   replica.freeze();
   await primary.client.set('key', 'value');
 
-  const scrape = metrics.text();
-  expect(metrics.text()).toBe(scrape);
   const lag = `redis_replication_lag_seconds{primary="127.0.0.1:${primary.port}"}`;
-  expect(seriesIn(await scrape)).toMatchObject({ up: 1, [lag]: 5 });
+  expect(seriesIn(await metrics.text())).toMatchObject({ up: 1, [lag]: 5 });
 
   replica.thaw();
   await primary.kill();
+  skipAhead(10_000);
   expect(seriesIn(await metrics.text())).toEqual({ up: 0 });
   expect(onError.mock.calls).toMatchObject([[{ name: 'RedisUnavailable' }]]);
 });
@@ -120,6 +143,8 @@ test('serve has them only when asked, behind a key if one is set, and times its 
   expect(await locked.request('/metrics', DEPLOYMENT)).toMatchObject({ status: 401 });
   expect(await locked.request('/metrics', { authorization: 'Bearer k' })).toMatchObject({ status: 200 });
 
+  expect(await open.request('/metrics', { 'x-forwarded-for': '192.0.2.1' })).toMatchObject({ status: 401 });
+
   await open.request('/sdk/v2/memberships/User/user-3', DEPLOYMENT);
   await open.request('/user-3');
   const { text, headers } = await open.request('/metrics');
@@ -130,6 +155,28 @@ test('serve has them only when asked, behind a key if one is set, and times its 
     'http_request_duration_seconds_count{route="other",code="404"}': 1,
   });
   expect(text).not.toContain('user-3');
+});
+
+test('beyond loopback they need a key, or a port of their own', async () => {
+  const start = (...args) => {
+    const running = spawnCli([...args, '--port', '0', ...site.args]);
+    onTestFinished(() => void running.child.kill('SIGKILL'));
+    return running;
+  };
+  const statusAt = async (running, line, path) => {
+    const [, port] = await running.printed(new RegExp(`${line} http://[\\d.]+:(\\d+)`));
+    return (await fetch(`http://127.0.0.1:${port}${path}`)).status;
+  };
+  const wide = start('serve', '--metrics', '--host', '0.0.0.0');
+  const apart = start('serve', '--metrics-port', '0');
+
+  expect(await statusAt(wide, 'Listening on', '/metrics')).toBe(401);
+  await wide.printed(/warning: Beyond loopback/);
+  expect(await statusAt(apart, 'Listening on', '/metrics')).toBe(404);
+  expect(await statusAt(apart, 'Metrics are at', '/metrics')).toBe(200);
+  expect(await statusAt(apart, 'Metrics are at', '/health')).toBe(404);
+  apart.child.kill('SIGTERM');
+  expect(await apart.result).toMatchObject({ exitCode: 0 });
 });
 
 test('the rules use only metrics that exist, and the docs list them all', async () => {

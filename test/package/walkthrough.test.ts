@@ -1,5 +1,5 @@
 // Types the commands of the walkthrough and of the README as they are printed, in a fresh clone.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { findPrograms } from '../../scripts/programs.js';
@@ -30,6 +30,8 @@ function localised(line) {
     .replace('redis-cli', `${cli} --no-raw -p ${server.port}`)
     .replaceAll('~/', `${home}/`);
 }
+
+const buildTime = () => statSync(join(clone, 'dist/cli/main.js')).mtimeMs;
 
 /** Times differ, and the pages leave out the indented details of a result. */
 const asShown = (text) => text.replace(/ \([\d.]+ s\)/g, '').replace(/^( {2}.*\n)+/gm, '  ...\n');
@@ -70,9 +72,11 @@ async function follow(steps) {
       onTestFinished(() => void running.child.kill('SIGKILL'));
       for (const text of shown) await running.printed(new RegExp(text));
     } else {
+      const built = line.startsWith('npm link') && buildTime();
       const check = async () => expectAsShown(line, shown, await run('bash', script(line), options));
       // A busy machine needs longer than the page's pause.
       await (line.startsWith('sleep') ? vi.waitFor(check, { timeout: 60_000 }) : check());
+      if (built) expect(buildTime(), 'The clone was built again under the running command.').toBe(built);
     }
     shell.push(...line.split(' && ').filter((command) => /^(cd|export) /.test(command)));
     done.push(line);

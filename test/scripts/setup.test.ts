@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { checkout } from '../../scripts/programs.js';
@@ -37,13 +37,26 @@ test('uses a server on the PATH, and builds only after a change', async () => {
   writeFileSync(join(cwd, 'lib/file.ts'), '');
   expect(await setUp()).toMatchObject({ exitCode: 0, stderr: 'Building\n' });
   expect(await setUp()).toMatchObject({ exitCode: 0, stderr: '' });
+  // npm runs this for each `npm link`.
+  expect(await setUp('prepare')).toMatchObject({ exitCode: 0, stderr: '' });
   rmSync(join(cwd, 'lib/file.ts'));
   expect(await setUp()).toMatchObject({ exitCode: 0, stderr: 'Building\n' });
 });
 
+test('takes from apt only the package that has no service, and runs its server through a link', async () => {
+  const { cwd, setUp } = machine({
+    'apt-get': `echo "$*" >> asked; ${installs('bin', 'redis-check-rdb', SERVER)}`,
+  });
+  expect(await setUp()).toMatchObject({ exitCode: 0 });
+  expect(readFileSync(join(cwd, 'asked'), 'utf8')).toBe('update\ninstall -y redis-tools\n');
+  expect(readlinkSync(join(cwd, '.tools/redis-tools/bin/redis-server'))).toBe(
+    join(cwd, 'bin/redis-check-rdb'),
+  );
+});
+
 test('says what it installs, and moves on from a version that is too old', async () => {
   const { setUp } = machine({
-    'apt-get': installs('bin', 'redis-server', OLD_SERVER),
+    'apt-get': installs('bin', 'redis-check-rdb', OLD_SERVER),
     micromamba: installs('.tools/valkey-server/bin', 'valkey-server', 'echo "Valkey server v=9.1.0"'),
   });
   const { exitCode, stderr } = await setUp();

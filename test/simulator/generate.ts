@@ -146,8 +146,15 @@ class Generator {
         return { people: lettersOf(this.#export()) };
       case 'rollback':
         return random.chance(0.4) ? { back: 1 + random.below(2) } : {};
-      case 'push':
-        return { people: lettersOf(few), remove: lettersOf(random.below(EVERYONE + 1) & ~few) };
+      case 'push': {
+        // Only the first, as one dated push may rightly overrule another.
+        const ahead = !this.#steps.some((step) => step.do === 'push') && [0, 120, 86_400][this.#seed % 3];
+        return {
+          people: lettersOf(few),
+          remove: lettersOf(random.below(EVERYONE + 1) & ~few),
+          ...(ahead && { ahead }),
+        };
+      }
       case 'unerase':
         return { people: this.#steps.findLast((step) => step.do === 'erase')!.people! };
       case 'add':

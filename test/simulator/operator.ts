@@ -3,7 +3,7 @@ import type { Operation } from './oracle/operation.js';
 import type { Oracle } from './oracle/oracle.js';
 import { HASH_KEY, idsOf, named } from './people.js';
 import { Process } from './process.js';
-import { CohortClient, type Result } from './product.js';
+import { acceptPush, CohortClient, type Result, storeLocationOf, withStore } from './product.js';
 import type { Schedule, Step } from './schedule.js';
 import type { Stage } from './stage.js';
 import { PREFIX } from './wire.js';
@@ -23,6 +23,7 @@ export interface Run {
 /** Gives the product's client a schedule's commands, each in a process of its own, and tells the oracle. */
 export class Operator {
   readonly runs: Run[] = [];
+  readonly #options;
   readonly #client: CohortClient;
   readonly #stage: Stage;
   readonly #oracle: Oracle;
@@ -34,13 +35,14 @@ export class Operator {
     this.#oracle = oracle;
     this.#schedule = schedule;
     this.#note = note;
-    this.#client = new CohortClient({
+    this.#options = {
       redis: stage.url,
       prefix: PREFIX,
       environment: {},
       idSchemes: { Hashed: { lowercase: true, hashKey: 'env:SIMULATOR_HASH_KEY' } },
       settings: { lease: stage.leaseSeconds, pipelineSize: 2 },
-    });
+    };
+    this.#client = new CohortClient(this.#options);
   }
 
   start(step: Step, accept?: string): Run {
@@ -86,6 +88,16 @@ export class Operator {
     return run;
   }
 
+  /** As the routes do, since the client dates no push. */
+  async #pushAhead(step: Step, seconds: number): Promise<Result> {
+    const { name: cohort, groupType } = this.#oracle.cohortOf(step);
+    const [add, remove] = [idsOf(named(step.people)), idsOf(named(step.remove))];
+    const push = { cohort, groupType, add, remove, sentAt: Date.now() + seconds * 1000 };
+    const terms = { settings: { ...this.#options.settings, ...step.settings } };
+    await withStore(storeLocationOf(this.#options), (store) => acceptPush(store, push, terms));
+    return this.#client.run({ cohort, action: 'reconcile' }, { settings: step.settings });
+  }
+
   #call({ step, people, to, accept }: Operation): Promise<Partial<Result>> {
     const client = this.#client;
     const { name: cohort, groupType } = this.#oracle.cohortOf(step);
@@ -119,6 +131,7 @@ export class Operator {
       case 'unpin':
         return client[step.do](cohort, ids, { settings });
       case 'push':
+        if (step.ahead) return this.#pushAhead(step, step.ahead);
         return client.apply(
           cohort,
           { add: ids, ...(step.remove && { remove: idsOf(named(step.remove)) }) },

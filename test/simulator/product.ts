@@ -1,11 +1,13 @@
-// All that the simulator takes from the product: its client, and the seam through which it reaches Redis.
+// All that the simulator takes from the product: its client, the way in for dated pushes, and the seam through which it reaches Redis.
 
+export { acceptPush } from '../../lib/pushes/receiving/accept.js';
 export { type Argument, type Command, command, type WireCommand } from '../../lib/redis/commands.js';
 export { type Pipeline, pipelineOf, sendPipeline } from '../../lib/redis/pipeline.js';
 export { Primary } from '../../lib/redis/primary.js';
 export { explainRedisError } from '../../lib/redis/redis-errors.js';
 export { Scripts } from '../../lib/redis/scripts.js';
 export { SLOT_COUNT, slotOf } from '../../lib/redis/slots.js';
+export { withStore } from '../../lib/store/store.js';
 export {
   CohortClient,
   type CohortStatus,
@@ -13,3 +15,4 @@ export {
   type Result,
   type SyncOptions,
 } from '../../lib/surfaces/client/index.js';
+export { storeLocationOf } from '../../lib/surfaces/client/target.js';

@@ -15,6 +15,17 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     { do: 'sync', people: 'ab' },
     { do: 'sync', people: 'bc', faults: [{ kind: 'clock', leases: -3, at: 20 }] },
   ]),
+  'a push from the future does not overrule a later one, also after a sync': schedule([
+    { do: 'push', people: 'ab', ahead: 120 },
+    { do: 'sync', people: 'abc' },
+    { do: 'push', people: 'd', remove: 'a' },
+  ]),
+  'a push that fails in a full Redis does not harm those around it': schedule([
+    { do: 'push', people: 'a' },
+    { do: 'push', people: 'b', faults: [{ kind: 'full', leases: 0.5, at: 1 }] },
+    { do: 'settle' },
+    { do: 'push', people: 'b', remove: 'a' },
+  ]),
   'a rollback with no previous version does not cancel a sync': schedule([
     { do: 'sync', people: 'ab' },
     { do: 'sync', people: 'bc', overlap: 20 },

@@ -24,6 +24,8 @@ export interface Step {
   readonly people?: string;
   /** Those to push out. */
   readonly remove?: string;
+  /** A push is dated so many seconds ahead of the clock. No later push of the schedule may be overruled by that. */
+  readonly ahead?: number;
   readonly automatic?: boolean;
   readonly force?: boolean;
   /** A sync that is held is run again, accepting that version. */

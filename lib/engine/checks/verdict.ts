@@ -26,12 +26,12 @@ export function heldResult(record: CohortRecord, job: Job, verdict: Verdict): Re
 }
 
 /** The result of a dry run or a verify. */
-export function readOnlyResult(record: CohortRecord, job: Job, verdict: Verdict): Result {
+export function readOnlyResult(record: CohortRecord, job: Job, verdict: Verdict, showsIds = false): Result {
   const { added, removed, addedSample, removedSample } = verdict.estimate;
   const outcome = job.action === 'dry-run' ? 'planned' : added + removed > 0 ? 'drifted' : 'unchanged';
   const shown = (ids: readonly Buffer[]): string[] => ids.slice(0, SAMPLES_SHOWN).map(String);
   const result = figuresOf(record, job, outcome, verdict);
-  result.samples = { added: shown(addedSample), removed: shown(removedSample) };
+  if (showsIds) result.samples = { added: shown(addedSample), removed: shown(removedSample) };
   if (outcome === 'drifted' && record.move)
     result.reason = `The index is part way through an unfinished ${record.move.action}, which a repair would finish.`;
   return result;

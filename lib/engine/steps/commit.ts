@@ -113,7 +113,8 @@ async function endReadOnly(
     if (lease.job.action === 'verify') noteDrift(current, added + removed);
     releaseLease(current, now);
   });
-  return done(run, reportResult(lease.context, readOnlyResult(record, lease.job, verdict)));
+  const { job, context } = lease;
+  return done(run, reportResult(context, readOnlyResult(record, job, verdict, context.showsIds)));
 }
 
 /** Ends the request, unless Redis has lost something: a result of "unchanged" also promises that the index is right. */

@@ -5,6 +5,9 @@ import { CohortSyncError } from '../../contract/errors.js';
 import { exitCodeOfError, FAILED } from './exit-codes.js';
 import { interrupt } from './interrupt.js';
 import { createProgram } from './program.js';
+import { guardConsole } from './terminal.js';
+
+guardConsole();
 
 // On a machine with much memory, V8 would let garbage take three times as much as the data in use.
 setFlagsFromString('--heap-growing-percent=80');

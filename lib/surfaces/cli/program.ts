@@ -31,6 +31,7 @@ import { syncCommand } from './commands/sync.js';
 import { verifyCommand } from './commands/verify.js';
 import { briefHelp, helpFooter } from './help.js';
 import { addCommonOptions } from './options.js';
+import { printable } from './terminal.js';
 
 /** By the heading that `--help` gives them. */
 const COMMANDS = {
@@ -83,7 +84,7 @@ export function createProgram(): Command {
     .version(version)
     .configureHelp(briefHelp)
     .addHelpText('afterAll', helpFooter)
-    .configureOutput({ outputError: (message, write) => write(usageLine(message)) })
+    .configureOutput({ outputError: (message, write) => write(printable(usageLine(message))) })
     .exitOverride();
   addCommonOptions(program);
   addAmplitudeOptions(program);

@@ -3,7 +3,7 @@ import { Option } from 'commander';
 import * as z from 'zod';
 import { parseInput } from '../../contract/parse.js';
 import { variableOf } from '../../contract/settings.js';
-import { accessKeysFrom, downloadGate, membershipsGate } from '../../login/access-keys.js';
+import { type AccessKeys, accessKeysFrom, downloadGate, membershipsGate } from '../../login/access-keys.js';
 import type { ServeOptions } from '../reader/server.js';
 import { checked } from './options.js';
 import type { Session } from './session.js';
@@ -15,8 +15,12 @@ const portSchema = z
 /** Node takes an empty host for every interface. */
 const hostSchema = z.string().min(1, 'must not be empty');
 
-export function portOption(summary: string): Option {
-  return new Option('--port <port>', summary).argParser((text) => parseInput(portSchema, text, '--port'));
+export function portOption(summary: string, flag = '--port'): Option {
+  return new Option(`${flag} <port>`, summary).argParser((text) => parseInput(portSchema, text, flag));
+}
+
+export function metricsPortOption(): Option {
+  return portOption('serve /metrics on this port instead, where it needs no key', '--metrics-port');
 }
 
 export function hostOption(): Option {
@@ -25,24 +29,56 @@ export function hostOption(): Option {
     .default('127.0.0.1');
 }
 
-/** Serves until the signal, with the keys of the environment. */
-export async function serveRoutes(
-  session: Session,
-  options: Omit<ServeOptions, 'keys' | 'onListening' | 'onError'>,
-): Promise<void> {
+interface Serving extends Omit<ServeOptions, 'keys' | 'port' | 'hasMetricsPort' | 'onListening' | 'onError'> {
+  readonly port: number | undefined;
+  readonly metricsPort: number | undefined;
+}
+
+/** Serves on each port that is given until the signal, with the keys of the environment. */
+export async function serveRoutes(session: Session, { port, metricsPort, ...given }: Serving): Promise<void> {
+  const { serve, serveMetrics } = await import('../reader/server.js');
   const keys = accessKeysFrom(process.env);
+  if (port !== undefined) warnOfShutRoutes(session, keys);
+  await sideBySide(given.signal, (signal) => [
+    port === undefined
+      ? undefined
+      : serve({
+          ...given,
+          keys,
+          port,
+          signal,
+          hasMetricsPort: metricsPort !== undefined,
+          onListening: (url) => session.print({ url }, [`Listening on ${url}`]),
+          onError: ({ message }) => session.warn(message),
+        }),
+    metricsPort === undefined || !given.metrics
+      ? undefined
+      : serveMetrics(given.metrics, {
+          keys,
+          host: given.host,
+          port: metricsPort,
+          signal,
+          onListening: (url) => session.note(`Metrics are at ${url}/metrics`),
+        }),
+  ]);
+}
+
+/** Waits for all parts. If one fails, the others are told to stop, so that they do not keep the process alive. */
+export async function sideBySide(
+  signal: AbortSignal,
+  start: (signal: AbortSignal) => (Promise<void> | undefined)[],
+): Promise<void> {
+  const failed = new AbortController();
+  const parts = start(AbortSignal.any([signal, failed.signal])).filter((part) => part !== undefined);
+  await Promise.all(parts.map((part) => part.catch((error: unknown) => failed.abort(error))));
+  failed.signal.throwIfAborted();
+}
+
+function warnOfShutRoutes(session: Session, keys: AccessKeys): void {
   if (membershipsGate(keys).isShut)
     session.warn(`Nobody can read memberships until ${variableOf('deploymentKeys')} is set.`);
   if (downloadGate(keys).isShut)
     session.warn(
       `Nobody can download cohorts until ${variableOf('apiKey')} and ${variableOf('secretKey')} are set.`,
     );
-
-  const { serve } = await import('../reader/server.js');
-  await serve({
-    ...options,
-    keys,
-    onListening: (url) => session.print({ url }, [`Listening on ${url}`]),
-    onError: ({ message }) => session.warn(message),
-  });
 }

@@ -82,6 +82,7 @@ async function invoke<T>(
           count: (metric, value) => host.count(metric, value, job?.cohort),
           report: (progress) => host.report?.(progress),
           quote: host.quote,
+          showsIds: host.showsIds,
           timeIsShort: () => invocation.getRemainingTimeInMillis() < HAND_OVER_MS,
         }),
       signal,

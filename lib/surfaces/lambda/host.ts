@@ -18,6 +18,8 @@ export interface HandlerHost {
   count(metric: MetricName, value: number, cohort: string | undefined): void;
   report?(progress: ProgressReport): void;
   readonly quote?: ((quoted: QuotedLine) => void) | undefined;
+  /** Results may have sample ids. Not on AWS, where an execution's history keeps them out of `erase`'s reach. */
+  readonly showsIds?: boolean;
   /** Stops every invocation. */
   readonly signal?: AbortSignal;
 }

@@ -45,6 +45,7 @@ export function localHost({
     count: (metric, value, cohort) => onLog?.({ level: 'info', message: 'Metric', metric, value, cohort }),
     report: onProgress,
     quote: onQuote,
+    showsIds: true,
   };
 }
 

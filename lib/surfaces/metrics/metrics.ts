@@ -1,12 +1,14 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { CohortSyncError, toError } from '../../contract/errors.js';
 import { type StoreLocation, withStore } from '../../store/store.js';
-import type { ServedMetrics } from '../reader/server.js';
+import type { ServedMetrics } from '../reader/metrics-route.js';
 import { NAMESPACE } from './families.js';
 import { readSnapshot } from './snapshot.js';
 
 /** With the time that a store takes to wind down, this is inside the 10 s that Prometheus allows by default. */
 const PATIENCE_MS = 7000;
+/** A reading of thousands of cohorts takes seconds of CPU. This is under the usual 15 s between one scraper's turns. */
+const READING_KEPT_MS = 10_000;
 /** From a look-up on the same network to the download of a large cohort. */
 const LATENCY_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10, 60];
 
@@ -33,18 +35,21 @@ export class Metrics implements ServedMetrics {
     buckets: LATENCY_BUCKETS,
     registers: [this.#own],
   });
-  #scrape: Promise<string> | undefined;
+  #reading: { readonly text: Promise<string>; until: number } | undefined;
 
   constructor(options: MetricsOptions) {
     this.#options = options;
   }
 
-  /** Scrapes that overlap share one reading, so that any number of them costs Redis the same as one. */
-  text(): Promise<string> {
-    this.#scrape ??= this.#read().finally(() => {
-      this.#scrape = undefined;
-    });
-    return this.#scrape;
+  /** Scrapes share one reading of Redis for a while, so that any number of them costs the same as one. */
+  async text(): Promise<string> {
+    if (!this.#reading || performance.now() >= this.#reading.until)
+      this.#reading = { text: this.#read(), until: Number.POSITIVE_INFINITY };
+    const reading = this.#reading;
+    const text = await reading.text;
+    reading.until = Math.min(reading.until, performance.now() + (text ? READING_KEPT_MS : 0));
+    this.#up.set(text ? 1 : 0);
+    return `${await this.#own.metrics()}\n${text}`;
   }
 
   observeRequest(route: string, code: number, seconds: number): void {
@@ -64,14 +69,14 @@ export class Metrics implements ServedMetrics {
     return (outcome) => passes.inc({ outcome });
   }
 
+  /** Empty if Redis cannot be read. */
   async #read(): Promise<string> {
     const { location, onError } = this.#options;
     const signal = AbortSignal.timeout(PATIENCE_MS);
     const snapshot = await withStore(location, (store) => readSnapshot(store, signal), signal).catch(
       (error: unknown) => onError(signal.aborted ? tooSlow() : toError(error)),
     );
-    this.#up.set(snapshot ? 1 : 0);
-    return Registry.merge(snapshot ? [this.#own, snapshot] : [this.#own]).metrics();
+    return snapshot ? snapshot.metrics() : '';
   }
 }
 

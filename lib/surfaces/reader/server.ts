@@ -2,13 +2,20 @@ import { once } from 'node:events';
 import { createServer, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener, type HttpBindings } from '@hono/node-server';
-import type { Hono } from 'hono';
+import { Hono } from 'hono';
 import { CohortSyncError, isError, toError } from '../../contract/errors.js';
 import { type AccessKeys, metricsGate } from '../../login/access-keys.js';
 import type { StoreLocation } from '../../store/store.js';
 import { RedisLink } from './link.js';
 import { doubtAboutIndex } from './live.js';
-import { behind, createRoutes } from './routes.js';
+import {
+  addMetricsRoute,
+  isForwarded,
+  isLoopback,
+  METRICS_SHUT,
+  type ServedMetrics,
+} from './metrics-route.js';
+import { createRoutes } from './routes.js';
 
 /** Longer than a load balancer's usual 60 s, so that it is never this end that closes under a request. */
 const KEEP_ALIVE_MS = 75_000;
@@ -29,29 +36,27 @@ const ROUTES: readonly [RegExp, string][] = [
   [/^\/metrics$/, 'metrics'],
 ];
 
-/** What the server needs of lib/metrics. */
-export interface ServedMetrics {
-  readonly contentType: string;
-  text(): Promise<string>;
-  observeRequest(route: string, code: number, seconds: number): void;
+export interface ListenOptions {
+  readonly keys: AccessKeys;
+  readonly host: string;
+  readonly port: number;
+  /** Starts the shutdown. */
+  readonly signal: AbortSignal;
+  readonly onListening: (url: string) => void;
 }
 
-export interface ServeOptions {
+export interface ServeOptions extends ListenOptions {
   readonly location: StoreLocation;
-  readonly keys: AccessKeys;
   /** Without them, there is no `/metrics`. */
   readonly metrics?: ServedMetrics | undefined;
+  /** `serveMetrics` has them, so this port only times its answers. */
+  readonly hasMetricsPort?: boolean | undefined;
   /** Adds routes that write, which this folder knows nothing of. */
   readonly addRoutes?:
     | ((app: Hono<{ Bindings: HttpBindings }>, onError: (error: Error) => void) => void)
     | undefined;
   /** This process loads the cohorts too, so an empty index is no sign of a wrong prefix. */
   readonly loadsCohorts?: boolean | undefined;
-  readonly host: string;
-  readonly port: number;
-  /** Starts the shutdown. */
-  readonly signal: AbortSignal;
-  readonly onListening: (url: string) => void;
   readonly onError: (error: Error) => void;
 }
 
@@ -68,13 +73,9 @@ export async function serve(options: ServeOptions): Promise<void> {
     onError,
   });
   options.addRoutes?.(routes, onError);
-  if (metrics) {
-    const gate = metricsGate(keys);
-    if (gate) routes.use('/metrics', behind(gate));
-    routes.get('/metrics', async (c) =>
-      c.body(await metrics.text(), 200, { 'Content-Type': metrics.contentType }),
-    );
-  }
+  const shared = options.hasMetricsPort ? undefined : metrics;
+  let isLocal = false;
+  if (shared) addMetricsRoute(routes, shared, keys, (c) => isLocal && !isForwarded(c));
   const listener = getRequestListener(routes.fetch);
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
     // The listener refuses a path with `%2E%2E` or a backslash, and an id may be either. It needs only the query.
@@ -95,12 +96,25 @@ export async function serve(options: ServeOptions): Promise<void> {
     // Only advice, so it does not matter if this user may not list the cohorts.
     const doubt = store && !options.loadsCohorts && (await doubtAboutIndex(store).catch(() => undefined));
     if (doubt) options.onError(new CohortSyncError('WrongState', doubt));
-    options.onListening(await listen(server, options));
-    if (!signal.aborted) await once(signal, 'abort');
-    await drain(server);
+    const bound = await listen(server, options, '--port');
+    isLocal = isLoopback(bound.address);
+    if (shared && !isLocal && !metricsGate(keys))
+      options.onError(new CohortSyncError('WrongState', METRICS_SHUT));
+    options.onListening(urlOf(bound));
+    await drainAt(signal, server);
   } finally {
     await link.close();
   }
+}
+
+/** Serves only `/metrics` until the signal. Whoever gives them a port of their own decides who reaches it. */
+export async function serveMetrics(metrics: ServedMetrics, options: ListenOptions): Promise<void> {
+  const routes = new Hono<{ Bindings: HttpBindings }>();
+  addMetricsRoute(routes, metrics, options.keys, () => true);
+  const listener = getRequestListener(routes.fetch);
+  const server = createServer((request, response) => void listener(request, response));
+  options.onListening(urlOf(await listen(server, options, '--metrics-port')));
+  await drainAt(options.signal, server);
 }
 
 function timeAnswer(metrics: ServedMetrics, path: string, response: ServerResponse): void {
@@ -113,18 +127,22 @@ function timeAnswer(metrics: ServedMetrics, path: string, response: ServerRespon
   });
 }
 
-async function listen(server: Server, { host, port }: ServeOptions): Promise<string> {
+async function listen(server: Server, { host, port }: ListenOptions, flag: string): Promise<AddressInfo> {
   await once(server.listen(port, host), 'listening').catch((error: unknown) => {
     throw new CohortSyncError(
       'WrongState',
-      `Cannot listen on port ${port} of ${host} (${toError(error).message}). Check --port and --host.`,
+      `Cannot listen on port ${port} of ${host} (${toError(error).message}). Check ${flag} and --host.`,
     );
   });
-  const { address, family, port: bound } = server.address() as AddressInfo;
-  return `http://${family === 'IPv6' ? `[${address}]` : address}:${bound}`;
+  return server.address() as AddressInfo;
 }
 
-async function drain(server: Server): Promise<void> {
+function urlOf({ address, family, port }: AddressInfo): string {
+  return `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`;
+}
+
+async function drainAt(signal: AbortSignal, server: Server): Promise<void> {
+  if (!signal.aborted) await once(signal, 'abort');
   // `close` ends only the connections that are idle at that moment.
   const closeIdle = setInterval(() => server.closeIdleConnections(), DRAIN_CHECK_MS);
   const closeAll = setTimeout(() => server.closeAllConnections(), DRAIN_MS);

@@ -8,21 +8,23 @@ import { describeForLog } from '../describe-result.js';
 import { exitCodeOfOutcome } from '../exit-codes.js';
 import { interruptibly } from '../interrupt.js';
 import { addSyncOptions } from '../options.js';
-import { hostOption, portOption, serveRoutes } from '../serving.js';
+import { hostOption, metricsPortOption, portOption, serveRoutes, sideBySide } from '../serving.js';
 import { Session } from '../session.js';
 
 interface RunOptions {
   readonly host: string;
   readonly port?: number;
+  readonly metricsPort?: number;
 }
 
 export function runCommand(): Command {
   const command = new Command('run')
     .description('keep every configured cohort fresh on its schedule, until stopped')
     .addOption(portOption('also serve the HTTP routes and /metrics on this port, or 0 for any'))
+    .addOption(metricsPortOption())
     .addOption(hostOption());
 
-  return addSyncOptions(command).action(async ({ host, port }: RunOptions) => {
+  return addSyncOptions(command).action(async ({ host, port, metricsPort }: RunOptions) => {
     const session = await Session.open(command);
     if (session.stack)
       throw new CohortSyncError(
@@ -58,21 +60,19 @@ export function runCommand(): Command {
     });
     session.configOf = (cohort) => ({ ...configurationIn(runner.config, cohort), isCurrent: true });
 
-    await interruptibly(async (interrupted) => {
-      // If one of the two fails, the other must not keep the process alive.
-      const failed = new AbortController();
-      const signal = AbortSignal.any([interrupted, failed.signal]);
-      const pushing = { location, config: () => runner.config, signal, onResult, onError };
-      const parts = [
+    const serving = { location, metrics, host, port, metricsPort, loadsCohorts: true };
+    await interruptibly((interrupted) =>
+      sideBySide(interrupted, (signal) => [
         runner.run(signal),
-        applyPushes(session, pushing, (addRoutes) =>
-          port === undefined
-            ? undefined
-            : serveRoutes(session, { location, addRoutes, metrics, host, port, signal, loadsCohorts: true }),
+        applyPushes(
+          session,
+          { location, config: () => runner.config, signal, onResult, onError },
+          (addRoutes) =>
+            (port ?? metricsPort) === undefined
+              ? undefined
+              : serveRoutes(session, { ...serving, addRoutes, signal }),
         ),
-      ];
-      await Promise.all(parts.map((part) => part.catch((error: unknown) => failed.abort(error))));
-      failed.signal.throwIfAborted();
-    });
+      ]),
+    );
   });
 }

@@ -6,13 +6,14 @@ import { describeForLog } from '../describe-result.js';
 import { interruptibly } from '../interrupt.js';
 import { addSyncOptions } from '../options.js';
 import { hashKeyOption } from '../scheme-options.js';
-import { hostOption, portOption, serveRoutes } from '../serving.js';
+import { hostOption, metricsPortOption, portOption, serveRoutes } from '../serving.js';
 import { Session } from '../session.js';
 
 interface ServeFlags {
   readonly host: string;
   readonly port: number;
   readonly metrics?: boolean;
+  readonly metricsPort?: number;
 }
 
 export function serveCommand(): Command {
@@ -21,8 +22,9 @@ export function serveCommand(): Command {
     .addOption(portOption('the port to listen on, or 0 for any').makeOptionMandatory())
     .addOption(hostOption())
     .option('--metrics', "also serve /metrics, in Prometheus's format")
+    .addOption(metricsPortOption().implies({ metrics: true }))
     .addOption(hashKeyOption())
-    .action(async ({ host, port, metrics }: ServeFlags, command: Command) => {
+    .action(async ({ host, port, metrics, metricsPort }: ServeFlags, command: Command) => {
       const session = await Session.open(command);
       if (session.stack) {
         throw new CohortSyncError(
@@ -36,7 +38,7 @@ export function serveCommand(): Command {
         ? new (await import('../../metrics/metrics.js')).Metrics({ location, onError })
         : undefined;
       await interruptibly(async (signal) => {
-        const options = { location, metrics: served, host, port, signal };
+        const options = { location, metrics: served, host, port, metricsPort, signal };
         // Without push keys nothing is written, so a read-only user will do.
         if (pushGate(accessKeysFrom(process.env), 'bearer').isShut) return serveRoutes(session, options);
         const { applyPushes } = await import('../pushing.js');
