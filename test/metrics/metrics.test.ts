@@ -7,6 +7,7 @@ import { startServer } from '../../scripts/servers/index.js';
 import { untilInSync } from '../../scripts/servers/replication.js';
 import { DEPLOYMENT, KEYS, startServe } from '../reader/support.js';
 import { spawnCli } from '../support/cli.js';
+import { skipAhead } from '../support/clock.js';
 import { run } from '../support/process.js';
 import { ids, Site } from '../support/site.js';
 
@@ -36,12 +37,6 @@ function seriesIn(text) {
 
 function metricsOf({ location }, onError = (error) => expect.unreachable(error.message)) {
   return new Metrics({ location, onError });
-}
-
-function skipAhead(ms) {
-  const now = performance.now.bind(performance);
-  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + ms);
-  onTestFinished(() => clock.mockRestore());
 }
 
 /** With every family that there is. */

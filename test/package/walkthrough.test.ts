@@ -72,11 +72,11 @@ async function follow(steps) {
       onTestFinished(() => void running.child.kill('SIGKILL'));
       for (const text of shown) await running.printed(new RegExp(text));
     } else {
-      const built = line.startsWith('npm link') && buildTime();
+      const built = line.startsWith('npm link') ? buildTime() : undefined;
       const check = async () => expectAsShown(line, shown, await run('bash', script(line), options));
       // A busy machine needs longer than the page's pause.
       await (line.startsWith('sleep') ? vi.waitFor(check, { timeout: 60_000 }) : check());
-      if (built) expect(buildTime(), 'The clone was built again under the running command.').toBe(built);
+      expect(built && buildTime(), 'The clone was built again under the running command.').toBe(built);
     }
     shell.push(...line.split(' && ').filter((command) => /^(cd|export) /.test(command)));
     done.push(line);

@@ -1,8 +1,9 @@
 // Pushes from senders that misbehave, and into a Redis that is full.
 import { gzipSync } from 'node:zlib';
-import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, describe, expect, test } from 'vitest';
 import { describeStatus } from '../../lib/surfaces/cli/describe-status.js';
 import { startServer } from '../../scripts/servers/index.js';
+import { skipAhead } from '../support/clock.js';
 import { amplitudeBatch, BEARER, Desk, MIXPANEL } from './support.js';
 
 const server = await startServer();
@@ -183,7 +184,7 @@ describe('a body', () => {
     const uploads = Array.from({ length: 10 }, () => upload(desk, 4_900_000));
     await Promise.all(uploads.map(({ waits }) => waits));
     const answers = await Promise.all(uploads.map(({ finish }) => finish()));
-    expect(answers.map(({ status }) => status).sort()).toEqual([
+    expect(answers.map(({ status }) => status).sort((a, b) => a - b)).toEqual([
       ...Array(4).fill(202),
       ...Array(6).fill(503),
     ]);
@@ -200,9 +201,7 @@ describe('a body', () => {
     using desk = new Desk(server);
     const stalled = [1, 2, 3, 4].map(() => upload(desk, 4_999_000));
     await Promise.all(stalled.map(({ waits }) => waits));
-    const now = performance.now.bind(performance);
-    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 3000);
-    onTestFinished(() => clock.mockRestore());
+    skipAhead(3000);
 
     expect(await desk.plain({ add: ['ann'] })).toMatchObject({ status: 202 });
 

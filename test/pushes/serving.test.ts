@@ -9,6 +9,7 @@ import { untilHeldUp } from '../faults/support/servers.js';
 import { BASIC, DEPLOYMENT, httpApiEvent, KEYS, startServe } from '../reader/support.js';
 import { serve } from '../remote/deployment.js';
 import { runCli, spawnCli } from '../support/cli.js';
+import { skipAhead } from '../support/clock.js';
 import { ids, Site, sorted } from '../support/site.js';
 import { amplitudeBatch, BEARER, Desk } from './support.js';
 
@@ -97,6 +98,8 @@ test('a push that a replica lacks is not acknowledged, and counts once when it i
 
   const answer = desk.amplitude(true, 0, 'second', ['bob']);
   await untilHeldUp(primary, answer);
+  // After a quick failure the receiver tries again, and the new primary might take that.
+  skipAhead(1000);
   await cluster.failOver(primary);
 
   expect(await answer).toMatchObject({ status: 503 });
