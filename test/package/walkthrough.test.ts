@@ -33,6 +33,10 @@ function localised(line) {
 
 const buildTime = () => statSync(join(clone, 'dist/cli/main.js')).mtimeMs;
 
+function expectSameBuild(built) {
+  expect(built && buildTime(), 'The clone was built again under the running command.').toBe(built);
+}
+
 /** Times differ, and the pages leave out the indented details of a result. */
 const asShown = (text) => text.replace(/ \([\d.]+ s\)/g, '').replace(/^( {2}.*\n)+/gm, '  ...\n');
 
@@ -76,7 +80,7 @@ async function follow(steps) {
       const check = async () => expectAsShown(line, shown, await run('bash', script(line), options));
       // A busy machine needs longer than the page's pause.
       await (line.startsWith('sleep') ? vi.waitFor(check, { timeout: 60_000 }) : check());
-      expect(built && buildTime(), 'The clone was built again under the running command.').toBe(built);
+      expectSameBuild(built);
     }
     shell.push(...line.split(' && ').filter((command) => /^(cd|export) /.test(command)));
     done.push(line);
