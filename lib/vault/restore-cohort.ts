@@ -85,7 +85,7 @@ export async function restoreCohort(
   const { record } = await updateRecord(
     store,
     cohort,
-    (current, now) => {
+    (current: Draft, now) => {
       restoreEssence(current, saved, found.record === undefined);
       if (found.loss) noteDamage(current, found.loss);
       if (rewritesInbox) resetInbox(current, plan.isLost ? (plan.tip?.applied ?? 0) : applied);
