@@ -18,6 +18,14 @@ groups:
           summary: Cohort {{ $labels.cohort }} has had no successful refresh for its staleAfter.
           description: "`cohort-sync status <cohort>` says whether it is failing, held or paused."
 
+      - alert: CohortSyncConfigRejected
+        expr: max by (job) (cohort_sync_config_rejected) > 0
+        # Time to mend a slip.
+        for: 5m
+        annotations:
+          summary: An edit of the config was rejected, and is not in force.
+          description: "`cohort-sync status` says why."
+
       - alert: CohortSyncDriftFound
         expr: max by (job, cohort) (cohort_sync_drifted_entries) > 0
         annotations:

@@ -59,10 +59,16 @@ export interface Settings {
    */
   readonly latencyBudget: number;
   /**
-   * Cohorts that may be refreshed at once. The rest queue in order.
+   * Cohorts that may be refreshed at once, once their sources are read. The rest queue in order.
+   * Pins, pushes and erasures have as many places again.
    * @default 4
    */
   readonly maxRefreshes: number;
+  /**
+   * Syncs that may have begun to read their sources, and not yet ended. The rest queue in order.
+   * @default - four times `maxRefreshes`
+   */
+  readonly maxSources?: number | undefined;
   /**
    * The share of a cohort that a version may remove without being held, from 0 to 1.
    * @default 0.5
@@ -141,6 +147,11 @@ export const SETTINGS: Readonly<Record<SettingName, SettingDefinition>> = {
     summary: 'added Redis latency at which workers slow down',
   },
   maxRefreshes: { schema: count(1, 1000), unit: 'count', summary: 'cohorts refreshed at once' },
+  maxSources: {
+    schema: count(1, 4000),
+    unit: 'count',
+    summary: 'syncs that may read their sources at once (default: four times --max-refreshes)',
+  },
   brakeThreshold: {
     schema: between(0, 1),
     unit: 'share',
@@ -180,6 +191,10 @@ export const settingOverridesSchema: z.ZodType<SettingOverrides, SettingOverride
 export function resolveSettings(...layers: readonly (SettingOverrides | undefined)[]): Settings {
   const given = layers.flatMap((layer) => Object.entries(layer ?? {}));
   return { ...DEFAULT_SETTINGS, ...Object.fromEntries(given.filter(([, value]) => value !== undefined)) };
+}
+
+export function maxSourcesOf({ maxSources, maxRefreshes }: Settings): number {
+  return maxSources ?? 4 * maxRefreshes;
 }
 
 /** Only the settings that are given, of any options or props. */

@@ -7,6 +7,8 @@ export const AMPLITUDE_REGIONS = ['us', 'eu'] as const;
 
 /** In seconds. */
 export const SOURCE_DEFAULTS = { settle: 30, maxPartGap: 600, sourceTimeout: 30 } as const;
+/** A command's default for `sourceTimeout`. Many a query prints nothing until it has ended. */
+export const COMMAND_TIMEOUT_SECONDS = 600;
 
 /** Only the process that holds a command or a list of ids can read it, under a random name. */
 const SCHEMES = ['s3', 'https', 'amplitude', 'command', 'ids'] as const;
@@ -136,8 +138,8 @@ export const sourceSchema = z.strictObject({
   /** A source that was written longer ago fails the refresh: seconds, or text such as `2 days`. */
   maxSourceAge: spanSchema.optional(),
 
-  /** How long a server may stay silent. */
-  sourceTimeout: seconds(0.1, 600).optional(),
+  /** How long a server or a command may stay silent. */
+  sourceTimeout: seconds(0.1, 43_200).optional(),
   /** Names the Authorization header of an HTTPS source, or Amplitude's keys. */
   secret: sourceSecretSchema.optional(),
   /** Names the query of an HTTPS source. */

@@ -11,6 +11,11 @@ export const spanSchema: z.ZodType<Span, Span> = z
   .union([z.number(), z.string()], { error })
   .refine((span) => secondsIn(span) >= 1 && secondsIn(span) <= LONGEST_SECONDS, { error });
 
+/** Whether a stored time is from a clock that was ahead and has been put right, beyond the drift between servers. */
+export function isFromTheFuture(time: number, now: number): boolean {
+  return time > now + SECONDS.minute * 1000;
+}
+
 /** NaN for text that is not a span. */
 export function secondsIn(span: Span): number {
   const [, count, unit = 'second'] =

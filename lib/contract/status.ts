@@ -42,6 +42,8 @@ export interface CohortStatus {
   /** Seconds without a successful sync after which the cohort is stale. Absent is never. */
   readonly staleAfter?: number | undefined;
   readonly stale?: boolean | undefined;
+  /** Why a `run` has rejected an edit of the config. It is given for every cohort that a config lists. */
+  readonly configRejected?: string | undefined;
   readonly deleted?: boolean | undefined;
   /** About what its stored versions and change sets take in Redis. The index is not counted, as all cohorts share it. */
   readonly storedBytes?: number | undefined;
@@ -78,8 +80,8 @@ export interface CohortStatus {
 }
 
 /** What makes `status --check` fail. */
-export function needsAttention({ state, stale }: CohortStatus): boolean {
-  return state === 'failed' || state === 'held' || stale === true;
+export function needsAttention({ state, stale, configRejected }: CohortStatus): boolean {
+  return state === 'failed' || state === 'held' || stale === true || configRejected !== undefined;
 }
 
 /** Times are ISO 8601. */

@@ -40,10 +40,16 @@ const contentSchema = z
   );
 export type Content = z.output<typeof contentSchema>;
 
+/** The queue has separate places for reading a source, for a refresh's work on Redis, and for edits. */
+const laneSchema = z.enum(['source', 'refresh', 'edit']);
+export type Lane = z.output<typeof laneSchema>;
+
 /** A request, with its identity and every setting decided. */
 const jobSchema = requestSchema.omit({ source: true, staleAfter: true }).extend({
   action: actionSchema,
   content: contentSchema.optional(),
+  /** Absent while the request is in the lane in which it began. */
+  lane: laneSchema.optional(),
   id: z.string(),
   startedAt: z.number(),
   redrives: z.number(),

@@ -56,7 +56,8 @@ export function takeTurn(
   // A holder that only waits would not notice the interruption until it wakes.
   if (record.lease?.progress.phase === 'queued' && interrupts(ticket, record.lease))
     releaseLease(record, now);
-  if (record.lease || record.waiters.some((waiter) => goesBefore(waiter, ticket))) {
+  const passes = passesWaitingSync(record, job, now);
+  if (record.lease || (!passes && record.waiters.some((waiter) => goesBefore(waiter, ticket)))) {
     record.waiters.push({ ...ticket, until });
     return { kind: 'wait' };
   }
@@ -64,6 +65,19 @@ export function takeTurn(
   record.lease = { ...ticket, until, progress: { phase: 'queued', done: 0 } };
   if (isSuperseding(job)) record.newest[job.automatic ? 'automatic' : 'manual'] = ticket;
   return { kind: 'go' };
+}
+
+/**
+ * Makes room for pins or an erasure, if the holder is a sync that has done nothing yet but wait for a place.
+ * Pushes may not pass: the sync must apply them again on top of its export, and by then they may be forgotten.
+ */
+function passesWaitingSync(record: Draft, { keepContent }: Job, now: number): boolean {
+  const { lease, live, staged, move, waiters } = record;
+  const onlyWaits = lease?.action === 'sync' && lease.progress.phase === 'queued' && !staged && !move;
+  if (!keepContent || !onlyWaits || !live || waiters.some(isUrgent)) return false;
+  waiters.push({ ...ticketOf(lease), until: lease.until });
+  releaseLease(record, now);
+  return true;
 }
 
 /** The start of a new request. Even if the clock has stepped back, it comes after all that the record knows. */
@@ -136,6 +150,6 @@ function isLater(a: Ticket, b: Ticket): boolean {
   return a.startedAt === b.startedAt ? a.id > b.id : a.startedAt > b.startedAt;
 }
 
-function ticketOf({ id, startedAt, action, automatic }: Job): Ticket {
+function ticketOf({ id, startedAt, action, automatic }: Ticket): Ticket {
   return { id, startedAt, action, automatic };
 }

@@ -1,5 +1,6 @@
 // What the record keeps only for `status` and the metrics. No decision about the index rests on any of it.
 
+import { isFromTheFuture } from '../contract/spans.js';
 import type { Job } from '../contract/steps.js';
 import { staleAfterIn } from './definition.js';
 import { DELETED } from './group-type.js';
@@ -11,7 +12,9 @@ type Figures = NonNullable<Draft['figures']>;
 export function isStale(record: CohortRecord, now: number): boolean {
   const seconds = staleAfterIn(record);
   if (!seconds || isDeleted(record)) return false;
-  return now - (record.lastChecked ?? record.definition!.staleSince!) > seconds * 1000;
+  const since = record.lastChecked ?? record.definition!.staleSince!;
+  // Nobody can tell how long ago that really was.
+  return isFromTheFuture(since, now) || now - since > seconds * 1000;
 }
 
 export function isDeleted({ live, paused }: CohortRecord): boolean {

@@ -1,13 +1,15 @@
-// How a request waits for one of the places that --max-refreshes allows (rule 11).
+// How a request waits for a place (rule 11). Each lane has places of its own, so a slow source holds up no work on
+// Redis, and no refresh holds up an edit.
 //
 // Places go in order, so one stands empty while the request whose turn it is sleeps. Nothing can wake a Wait
 // state. So a request sleeps only for as long as its turn cannot be expected, and near the front it stays in
 // Plan and watches those ahead of it.
 import { sum } from '../contract/figures.js';
-import type { Job } from '../contract/steps.js';
-import { LONGEST_WAIT_SECONDS } from './waits.js';
+import { maxSourcesOf } from '../contract/settings.js';
+import { type Job, type Lane, sourceOf } from '../contract/steps.js';
+import { LONGEST_WAIT_SECONDS, type Wait } from './waits.js';
 
-/** A *turn* is the time in which every place changes hands once. This many hardly ever take under a second. */
+/** A *turn* is the time in which `maxRefreshes` places change hands. This many hardly ever take under a second. */
 const TURNS_A_SECOND = 8;
 /** A shorter sleep costs more in state transitions than staying in Plan does. */
 const SHORTEST_USEFUL_SLEEP_SECONDS = 4;
@@ -21,6 +23,7 @@ const URGENT_PATIENCE_MS = 1000;
 
 export interface PlaceClaim {
   readonly request: string;
+  readonly lane: Lane;
   readonly places: number;
   /** It goes before all that wait: a person is waiting for a rollback, or for a small edit. */
   readonly urgent: boolean;
@@ -38,26 +41,49 @@ export interface Line {
   readonly requests: readonly string[];
 }
 
+export function laneOf(job: Job): Lane {
+  return job.lane ?? (sourceOf(job) ? 'source' : job.action === 'reconcile' ? 'edit' : 'refresh');
+}
+
+function placesFor(job: Job): number {
+  return laneOf(job) === 'source' ? maxSourcesOf(job.settings) : job.settings.maxRefreshes;
+}
+
+/** Places for sources change hands no faster for being many, as most of their holders wait for a refresh's place. */
+function placesATurn(job: Job): number {
+  return Math.min(placesFor(job), job.settings.maxRefreshes);
+}
+
+export function waitForPlace(job: Job): Wait {
+  const allowed = {
+    source: 'that --max-sources allows',
+    refresh: 'that --max-refreshes allows',
+    edit: 'for edits that --max-refreshes allows',
+  };
+  return { what: `one of the ${placesFor(job)} places ${allowed[laneOf(job)]}` };
+}
+
 export function claimOf(job: Job, watchedMs = 0): PlaceClaim {
-  const { maxRefreshes } = job.settings;
   const urgent = (job.action === 'rollback' || job.keepContent === true) && !job.automatic;
   return {
     request: job.id,
-    places: maxRefreshes + (urgent && watchedMs >= URGENT_PATIENCE_MS ? 1 : 0),
+    lane: laneOf(job),
+    places: placesFor(job) + (urgent && watchedMs >= URGENT_PATIENCE_MS ? 1 : 0),
     urgent,
-    mostWatched: maxRefreshes * (TURNS_A_SECOND + 1),
+    mostWatched: placesFor(job) + placesATurn(job) * TURNS_A_SECOND,
   };
 }
 
 /** Zero means that the request should stay in Plan and watch. */
 export function secondsToSleep(job: Job, now: number, { ahead, heldMs }: Line): number {
-  const places = job.settings.maxRefreshes;
-  const turns = (ahead - places + 1) / places;
+  const places = placesFor(job);
+  const handovers = ahead - places + 1;
+  const turns = handovers / placesATurn(job);
   if (turns <= 1) return 0;
 
   // A holder takes at least as long as it has taken so far. Of a place that stands empty, nothing is known.
   const mostHandoversASecond = sum(heldMs.map((ms) => 1000 / ms));
-  const expected = heldMs.length < places ? 0 : (turns * places) / mostHandoversASecond;
+  const expected = heldMs.length < places ? 0 : handovers / mostHandoversASecond;
   // Those that come next may be far quicker, so the time that a request can oversleep by is bounded.
   const likely = Math.min(expected, (now - job.startedAt) / 3000);
   if (turns < TURNS_A_SECOND && likely < SHORTEST_USEFUL_SLEEP_SECONDS) return 0;
@@ -66,6 +92,6 @@ export function secondsToSleep(job: Job, now: number, { ahead, heldMs }: Line): 
 
 /** The least sleep that keeps a request inside the limit on history events, however the queue moves. */
 export function secondsOwed({ startedAt }: Job, now: number, looks: number): number {
-  const owed = (looks - SPARE_LOOKS) * LONGEST_WAIT_SECONDS - (now - startedAt) / 1000;
+  const owed = (looks - SPARE_LOOKS) * LONGEST_WAIT_SECONDS - Math.max(now - startedAt, 0) / 1000;
   return Math.ceil(Math.min(Math.max(owed, 0), LONGEST_WAIT_SECONDS));
 }

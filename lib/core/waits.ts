@@ -28,10 +28,6 @@ export function waitForWriters(record: CohortRecord): Wait | undefined {
   };
 }
 
-export function waitForPlace({ settings }: Job): Wait {
-  return { what: `one of the ${settings.maxRefreshes} places that --max-refreshes allows` };
-}
-
 export function describeWait({ what, until }: Wait): string {
   return until === undefined ? what : `${what}, until ${new Date(until).toISOString()} at the latest`;
 }

@@ -1,4 +1,4 @@
-import type { Job } from '../contract/steps.js';
+import type { Job, Lane } from '../contract/steps.js';
 import { mayContinue } from '../core/admission.js';
 import { noteDamagedVersion } from '../core/damage.js';
 import { renewLease } from '../core/leases.js';
@@ -71,6 +71,12 @@ export class CohortLease implements Lease {
   /** Stops the step, for a failure in the background. */
   abort(reason: unknown): void {
     this.#lost.abort(reason);
+  }
+
+  /** Ends this invocation's work, and takes the request to another lane. Says whether it has a place there at once. */
+  async changeLane(lane: Lane): Promise<boolean> {
+    await this.stopRenewing();
+    return !(await takePlace(this.store, claimOf({ ...this.job, lane }), this.lengthMs));
   }
 
   async stopRenewing(): Promise<void> {

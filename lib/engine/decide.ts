@@ -1,7 +1,7 @@
 // What the holder of a cohort's lease does next, given the record alone.
 
 import type { Result } from '../contract/result.js';
-import type { Content, Job } from '../contract/steps.js';
+import type { Content, Job, Lane } from '../contract/steps.js';
 import { ACTIONS, assertPrecondition, isReadOnly } from '../core/actions.js';
 import { contentDigestOf } from '../core/content.js';
 import { beginTypeChange, hasStoredIds } from '../core/group-type.js';
@@ -10,7 +10,7 @@ import { dropMove, returnsToLive, reverseMove, startMove } from '../core/moves.j
 import type { CohortRecord, Draft, Move } from '../core/record.js';
 import { versionOf } from '../core/record.js';
 import { reject } from '../core/rejections.js';
-import { keepsContent, targetOf, undoneDigest, undoneVersion } from '../core/targets.js';
+import { isEdit, keepsContent, targetOf, undoneDigest, undoneVersion } from '../core/targets.js';
 import { holdMs, type Wait, waitForWriters } from '../core/waits.js';
 import { beginRecording } from '../history/rules.js';
 import { isOutdated } from './inputs.js';
@@ -59,6 +59,16 @@ export function decideNextStep(record: Draft, job: Job, now: number): Decision {
     : startMove(record, job, now, { from: record.live, to: targetOf(record, job), rebuild: false });
   beginRecording(record, job.settings);
   return { next: 'Diff', move: started };
+}
+
+/** The lane in which the work that was decided on is done. A reconcile is an edit only while it edits. */
+export function laneFor(decision: Decision, { action }: Job): Lane {
+  if (decision.next === 'Ingest' && decision.content.kind === 'export') return 'source';
+  const edits =
+    decision.next === 'Diff'
+      ? isEdit(decision.move.action) && !decision.move.rebuild
+      : decision.next === 'Commit';
+  return action === 'reconcile' && edits ? 'edit' : 'refresh';
 }
 
 /** Whether the version to move to has yet to be made, from the one that `targetOf` names. */

@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Run } from '../contract/steps.js';
 import { keepLeaseUntil } from '../core/leases.js';
-import { claimOf, type Line, secondsOwed, secondsToSleep } from '../core/queue.js';
-import { describeWait, holdMs, LONGEST_WAIT_SECONDS, waitForPlace } from '../core/waits.js';
+import { claimOf, type Line, secondsOwed, secondsToSleep, waitForPlace } from '../core/queue.js';
+import { describeWait, holdMs, LONGEST_WAIT_SECONDS } from '../core/waits.js';
 import { stayInLine, stillQueued, takePlace } from '../store/queue.js';
 import { updateRecord } from '../store/record-store.js';
 import type { StepContext } from './context.js';
@@ -43,7 +43,7 @@ export async function seekPlace(
   const keepMs = (seconds + job.settings.lease) * 1000;
   if (keepMs > holdMs(job, now)) {
     await updateRecord(store, job.cohort, (record, at) => keepLeaseUntil(record, job.id, at + keepMs));
-    await stayInLine(store, job.id, keepMs);
+    await stayInLine(store, job.id, claim.lane, keepMs);
   }
   return { kind: 'sleep', seconds };
 }

@@ -20,7 +20,7 @@ import type { Change } from '../store/record-store.js';
 import { readRecord } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
 import { readEditRevisions } from './inputs.js';
-import { goTo } from './run.js';
+import { goToWaiting } from './run.js';
 
 /** What Plan is given. */
 export interface PlanTask extends Run {
@@ -46,7 +46,7 @@ export function planTaskOf({ execution, previous, cohorts }: PlanInput, configOf
     const rounds = previous.job.redrives === redrives ? previous.rounds : 0;
     // A reconcile chooses its work afresh each time.
     const content = previous.job.action === 'reconcile' ? undefined : previous.job.content;
-    return goTo({ ...previous, job: { ...previous.job, content, redrives }, rounds }, 'Plan');
+    return goToWaiting({ ...previous, job: { ...previous.job, content, redrives }, rounds }, 'Plan');
   }
 
   const request = parseInput(requestSchema, execution.Input, 'The request');

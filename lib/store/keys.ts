@@ -64,6 +64,10 @@ export class Keys {
     return `${this.prefix}:ticks`;
   }
 
+  get rejectedConfig(): string {
+    return `${this.prefix}:rejected-config`;
+  }
+
   record(cohort: string): string {
     return `${this.prefix}:cohort:${encodeURIComponent(cohort)}`;
   }

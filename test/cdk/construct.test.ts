@@ -280,6 +280,11 @@ test('a wrong cohort is refused, and so are more than a payload can hold', () =>
   expect(() => sync.addCohort('a', { source })).toThrow('configured twice');
   expect(() => sync.addCohort('b', { source: 'missing.csv' })).toThrow('neither a URL nor a file');
   expect(() => sync.addCohort('b', { source, staleAfter: Duration.days(8) })).toThrow(/"b".*staleAfter/);
+  const [invalid, never] = ['cron(99 25 ? * MONDAY *)', 'cron(0 6 31 2 ? *)'].map((text) =>
+    ScheduleExpression.expression(text),
+  );
+  expect(() => sync.addCohort('b', { source, schedule: invalid })).toThrow(/"b".*not a valid schedule/);
+  expect(() => sync.addCohort('b', { source, verify: never })).toThrow(/"b".*never due/);
   expect(sync.node.validate()).toEqual([]);
   sync.addCohort('b', { source: { location: source, column: 'x'.repeat(200_000) } });
   expect(sync.node.validate()).toEqual([expect.stringContaining('Split it')]);

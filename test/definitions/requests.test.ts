@@ -173,14 +173,14 @@ test('a stored source that would need a secret is not read', async () => {
 
 test('a sync that waits for a place does not undo a definition that came after it', async () => {
   const site = new Site(server);
-  const configOf = (maxSize) => [{ id: 'a', source: 'a.txt', settings: { maxSize, maxRefreshes: 1 } }];
+  const configOf = (maxSize) => [{ id: 'a', source: 'a.txt', settings: { maxSize, maxSources: 1 } }];
   const here = new Checkout(site, configOf(5));
   const [reading, released] = [Promise.withResolvers(), Promise.withResolvers()];
   const slowly = async function* () {
     reading.resolve();
     yield await released.promise;
   };
-  const ahead = clientOf(site).sync('b', slowly(), { settings: { maxRefreshes: 1 } });
+  const ahead = clientOf(site).sync('b', slowly(), { settings: { maxSources: 1 } });
   await reading.promise;
   const waiting = here.client.sync('a', ['ann']);
   await expect.poll(() => site.record('a')).toHaveProperty('definition');

@@ -34,7 +34,7 @@ describe.each(stressedEngines)('many cohorts on %s', (engine) => {
     for (const [cohort, [, members]] of routes) {
       queue.push(cohort);
       const planned = once(events, cohort);
-      const execution = scene.refresh(members!, { cohort, settings: { maxRefreshes: CAP, lease: 600 } });
+      const execution = scene.refresh(members!, { cohort, settings: { maxSources: CAP, lease: 600 } });
       const result = execution.run({
         around: async ({ step, invoke }) => {
           if (step === 'Promote') {
@@ -69,7 +69,7 @@ describe.each(stressedEngines)('many cohorts on %s', (engine) => {
 
   test('a crashed holder gives its place back unaided, and its redrive goes to the back', async () => {
     await using scene = await Scene.on(server());
-    const one = { maxRefreshes: 1 };
+    const one = { maxSources: 1 };
     const holder = await crashed(scene.refresh(A, { settings: { ...one, lease: 2 } }), 'before', 'Ingest');
     expect(await server().client.hkeys(`${scene.prefix}:queue`)).toEqual([holder.id]);
 

@@ -75,12 +75,13 @@ test('each cohort that is not deleted has its state, size, times, changes and fa
 test('the queue counts who runs and who waits, and nobody who has vanished', async () => {
   const other = new Site(redis);
   await other.withStore(async (store) => {
-    for (const request of ['a', 'b', 'c'])
-      await takePlace(store, { request, places: 1, urgent: request === 'c', mostWatched: 0 }, 600_000);
+    for (const [request, lane] of Object.entries({ a: 'refresh', b: 'refresh', c: 'refresh', d: 'source' }))
+      await takePlace(store, { request, lane, places: 1, urgent: request === 'c', mostWatched: 0 }, 600_000);
   });
-  await redis.client.hset(`${other.prefix}:queue`, 'vanished', '9:1:1');
+  await redis.client.hset(`${other.prefix}:queue`, 'vanished', '9:1:1:refresh:');
 
   expect(seriesIn(await metricsOf(other).text())).toMatchObject({
+    'queue_requests{state="reading"}': 1,
     'queue_requests{state="running"}': 1,
     'queue_requests{state="waiting"}': 2,
   });

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { examineRedis } from '../../lib/surfaces/doctor/redis.js';
 import { startServer, temporaryFolder } from '../../scripts/servers/index.js';
 import { runCli, spawnCli } from '../support/cli.js';
 import { Site } from '../support/site.js';
@@ -45,10 +46,21 @@ test('run loads, follows schedules, requests and edits, serves, and stops cleanl
   write('often.txt', 'cy\n');
   await expect.poll(() => site.members('often'), PATIENCE).toEqual(['cy']);
   configure([{ ...often, schedule: '61 * * * *' }]);
-  await run.printed(/stays in force. The schedule 61 \* \* \* \* of "often" is not valid/);
+  await run.printed(/stays in force. .*cohorts.0.schedule: 61 \* \* \* \* is not a valid schedule/);
+  const configRejected = async () => (await site.status('often')).configRejected;
+  await expect.poll(configRejected, PATIENCE).toMatch(/rejected an edit.*61 \* \* \* \*/);
+  expect(await (await fetch(`${url}/metrics`)).text()).toContain('cohort_sync_config_rejected 1');
+  expect(await runCli(['status', '--check', ...site.args])).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringContaining('rejected an edit'),
+  });
+  expect(await examineRedis(site.location)).toContainEqual(
+    expect.objectContaining({ check: 'config', status: 'failed' }),
+  );
 
   configure([asked, { id: 'added', source: { exec: 'cat asked.txt' } }]);
   await run.printed(/added: promoted/);
+  await expect.poll(configRejected, PATIENCE).toBeUndefined();
   write('asked.txt', 'di\n');
   await server.client.publish(`${site.prefix}:requests`, '{"message_id": "1", "cohort": "added"}');
   await expect.poll(() => site.members('added'), PATIENCE).toEqual(['di']);

@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import example from '../../cohort-sync.config.json';
 import { forAws, scheduleOf, scheduleSchema } from '../../lib/config/schedule.js';
 import { configJsonSchema } from '../../lib/config/schema.js';
+import { readConfig } from '../../lib/surfaces/cdk/config/config.js';
 import { readLocalConfig } from '../../lib/surfaces/client/local-config.js';
 import { temporaryFolder } from '../../scripts/servers/index.js';
 import withCache from '../compatibility/fixtures/with-cache.config.json';
@@ -31,18 +32,44 @@ test.each([
   ['cron(0 8 ? * 1 *)', '2026-12-27T08:00:00'],
   ['0 8 * * 1', '2026-12-28T08:00:00'],
   ['cron(0 8 ? * 6L *)', '2027-01-29T08:00:00'],
-  ['cron(0 8 L * ? 2028)', '2028-01-31T08:00:00'],
+  ['cron(0 8 L * ? 2128)', '2128-01-31T08:00:00'],
+  ['cron(0 8 ? * L *)', '2027-01-02T08:00:00'],
+  ['cron(0/30 20-2 ? * MON-FRI *)', '2026-12-28T00:00:00'],
+  ['cron(0 21-5/4 ? * SUN *)', '2026-12-27T01:00:00'],
+  ['cron(0 8 1 NOV-FEB ? *)', '2027-01-01T08:00:00'],
+  ['cron(0 8 L-2 * ? *)', '2026-12-29T08:00:00'],
+  ['cron(0 8 L-28 FEB ? *)', '2028-02-01T08:00:00'],
 ])('%s next ticks at %s', (text, time) => {
   expect(ticks(text)).toEqual([`${time}.000Z`]);
 });
 
-test.each(['*/20 * * * *', '0 8 * * 1-5', '0 8 * * */2', '5 0 * * 5-7', '0 3 1,15 jan-mar *', '0 8 * * sun'])(
-  '%s ticks at the same times on AWS',
-  (text) => {
-    expect(forAws(text)).toMatch(/^cron\(/);
-    expect(ticks(forAws(text), 10)).toEqual(ticks(text, 10));
-  },
-);
+test.each([
+  '*/20 * * * *',
+  '0 8 * * 1-5',
+  '0 8 * * */2',
+  '5 0 * * 5-7',
+  '0 3 1,15 jan-mar *',
+  '0 8 * * sun',
+  '0 22-2 * * fri-mon',
+])('%s ticks at the same times on AWS', (text) => {
+  expect(forAws(text)).toMatch(/^cron\(/);
+  expect(ticks(forAws(text), 10)).toEqual(ticks(text, 10));
+});
+
+test.each([
+  ['cron(99 25 ? * MONDAY *)', /is not a valid schedule/],
+  ['cron(0 25-2 * * ? *)', /is not a valid schedule/],
+  ['cron(0 8 * * ? 2300)', /at most 2199/],
+  ['0 6 31 2 *', /is never due/],
+  ['cron(0 6 L-30 FEB ? *)', /is never due/],
+  ['cron(0 6 * * ? 2020)', /is never due/],
+])('%s is refused here and at synth', (text, problem) => {
+  for (const field of ['schedule', 'verify']) {
+    const path = write({ cohorts: [{ id: 'a', source: 's3://b/a.csv', [field]: text }] });
+    expect(() => readLocalConfig(path)).toThrow(problem);
+    expect(() => readConfig(path)).toThrow(problem);
+  }
+});
 
 test('a mistake is refused, or only reported if no refresh depends on it', () => {
   const path = write({ colour: 'red', cohorts: [{ id: 'a', source: 'a.csv', shedule: 'rate(1 hour)' }] });

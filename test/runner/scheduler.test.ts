@@ -88,6 +88,24 @@ test('at a start, only what is new, edited, failed or overdue runs', async () =>
   expect(new Set(runs)).toEqual(new Set(['failed', 'new', 'edited', 'overdue']));
 });
 
+test('a tick and a claim from a clock that was a day ahead hold nothing up', async () => {
+  const site = new Site(server);
+  const at = Date.now() + 86_400_000;
+  const last = { at, definition: '1', failed: false };
+  await server.client.hset(`${site.prefix}:ticks`, {
+    ended: JSON.stringify({ last }),
+    claimed: JSON.stringify({ last, claim: { holder: 'dead', renewed: at, until: at + 60_000 } }),
+  });
+  const runs = [];
+  const schedule = (after) => after + 20;
+  startCopy(
+    site,
+    ['ended', 'claimed'].map((name) => noting(runs, name, { schedule })),
+  );
+  for (const name of ['ended', 'claimed'])
+    await expect.poll(() => runs.filter((run) => run === name).length, PATIENCE).toBeGreaterThan(2);
+});
+
 test('copies with different configs do not undo each other without end', async () => {
   const site = new Site(server);
   const runs = [];

@@ -50,6 +50,7 @@ const SETTINGS: Readonly<Record<string, readonly number[]>> = {
   partitions: [2, 3],
   concurrency: [1],
   maxRefreshes: [1],
+  maxSources: [1],
   scanCount: [1],
   pipelineSize: [1, 100],
   brakeMinimum: [1],

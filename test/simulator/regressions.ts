@@ -5,7 +5,32 @@ function schedule(steps: Step[], rest: Partial<Schedule> = {}): Schedule {
   return { seed: 1, shards: 1, groupType: 'User', steps, ...rest };
 }
 
+/** It freezes at its first write to the index, and keeps its places for half a lease. */
+function holding(settings: Step['settings'] = {}): Step {
+  const faults = [{ kind: 'stall', leases: 0.5, among: 'index', at: 1 }] as const;
+  return { do: 'sync', cohort: 'beta', people: 'gh', settings, faults };
+}
+
 export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
+  'a version that waits for a place loses those who are erased meanwhile': schedule([
+    { do: 'sync', people: 'ab' },
+    holding(),
+    { do: 'sync', people: 'bcd', settings: { maxRefreshes: 1 }, overlap: 35 },
+    { do: 'erase', people: 'c' },
+  ]),
+  'a rollback takes over from a sync that waits with its version': schedule([
+    { do: 'sync', people: 'a' },
+    { do: 'sync', people: 'ab' },
+    holding(),
+    { do: 'sync', people: 'bcd', settings: { maxRefreshes: 1 }, overlap: 35 },
+    { do: 'rollback' },
+  ]),
+  'a pin passes a sync that waits to read its source, and outlasts it': schedule([
+    { do: 'sync', people: 'ab' },
+    holding(),
+    { do: 'sync', people: 'bcd', settings: { maxSources: 1 }, overlap: 6 },
+    { do: 'remove', people: 'b' },
+  ]),
   'a rollback that loses the reply to its promotion does not go back twice': schedule([
     { do: 'sync', people: 'ab' },
     { do: 'sync', people: 'bc' },

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { sourceSchema } from '../../lib/contract/source.js';
 import { holdCommand } from '../../lib/sources/places/command.js';
@@ -34,6 +35,30 @@ test('ends the command when its output is refused', async () => {
   const line = String.raw`trap 'touch ${mark}; exit' TERM; trap '' PIPE; printf '\a\n'; seq 300000 2>&-; sleep 60 & wait`;
   await expectFailure(output(line), 'SourceInvalid', /control character/);
   await until('the command has ended', () => existsSync(mark));
+});
+
+test.each([
+  ['from the start', 'sleep 60'],
+  ['after some rows', 'seq 5; sleep 60'],
+  ['and ignores signals', "trap '' INT TERM; sleep 60"],
+])('stops a command that is silent %s', async (_, line) => {
+  const folder = folderOf({});
+  const reading = read(holdCommand(`echo $$ > pid; ${line}`, folder), { sourceTimeout: 0.3 });
+  await expectFailure(reading, 'SourceUnreadable', /printed nothing for 0.3 s/);
+  const pid = readFileSync(join(folder, 'pid'), 'utf8').trim();
+  // It is gone, or nobody has collected its exit code yet.
+  await expect.poll(async () => (await run('ps', ['-o', 'stat=', '-p', pid])).stdout).toMatch(/^(Z|$)/);
+});
+
+test('a command may take longer than its timeout in all, and wait for Redis for longer too', async () => {
+  const line = 'seq 300000; for i in a b c d e f; do sleep 0.2; echo $i; done';
+  let pause = 1200;
+  const drain = async () => {
+    await sleep(pause);
+    pause = 0;
+  };
+  const reading = await read(holdCommand(line, '.'), { sourceTimeout: 1 }, { sink: { drain } });
+  expect(reading.ids).toHaveLength(300_006);
 });
 
 test('no request or deployment can name a command', async () => {

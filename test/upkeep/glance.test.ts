@@ -1,6 +1,6 @@
 import { rmSync, utimesSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { staleAfterOf } from '../../lib/contract/staleness.js';
+import { staleAfterOf } from '../../lib/config/stale-after.js';
 import { setPaused } from '../../lib/engine/upkeep/pause.js';
 import { readAllStatuses, statusOf } from '../../lib/engine/upkeep/status.js';
 import { describeStatus } from '../../lib/surfaces/cli/describe-status.js';
@@ -34,7 +34,18 @@ describe('staleness', () => {
     [{ schedule: 'rate(1 minute)' }, 1800],
     [{ schedule: 'rate(3 days)' }, 7 * 86_400],
     [{ schedule: 'rate(7 days)' }, false],
-    [{ schedule: '15 * * * *' }, 26 * 3600],
+    [{ schedule: '15 * * * *' }, 3 * 3600],
+    [{ schedule: '* * * * *' }, 1800],
+    [{ schedule: '0 6 * * *' }, 26 * 3600],
+    [{ schedule: '0 6,8,22 * * *' }, 16 * 3600],
+    [{ schedule: '0 6 * * 1-5' }, 74 * 3600],
+    // From 23:30 on Friday until Monday begins.
+    [{ schedule: 'cron(0/30 20-2 ? * MON-FRI *)' }, 50.5 * 3600],
+    // From the 26th of a long month.
+    [{ schedule: '0 0 1,6,11,16,21,26 * *' }, 6 * 86_400 + 7200],
+    [{ schedule: '0 6 * * MON' }, false],
+    [{ schedule: 'cron(0 * * NOV-FEB ? *)' }, false],
+    [{ schedule: 'cron(0 6 L-2 * ? *)' }, false],
     [{ marker: 's3://bucket/_SUCCESS' }, 26 * 3600],
     [{ schedule: 'rate(1 hour)', staleAfter: '90 minutes' }, 5400],
     [{ schedule: 'rate(1 hour)', staleAfter: false }, false],
@@ -52,6 +63,8 @@ describe('staleness', () => {
     const [record, checked] = [await site.record('a'), Date.parse((await site.status('a')).lastChecked)];
     expect(statusOf(record, checked + 3 * HOUR).stale).toBeUndefined();
     expect(statusOf(record, checked + 3 * HOUR + 1)).toMatchObject({ state: 'live', stale: true });
+    // The clock was a day ahead at that sync, and has been put right.
+    expect(statusOf(record, checked - 24 * HOUR).stale).toBe(true);
 
     await site.sync('a', ids(0, 3), { action: 'dry-run', staleAfter: false });
     expect(await site.status('a')).toMatchObject({ staleAfter: 10_800 });

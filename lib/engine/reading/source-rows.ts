@@ -5,6 +5,7 @@ import { sum } from '../../contract/figures.js';
 import type { Job, Run } from '../../contract/steps.js';
 import { sourceOf } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
+import type { CohortRecord } from '../../core/record.js';
 import { type NewVersionRole } from '../../core/staging.js';
 import type { Version } from '../../core/version.js';
 import { readErasures } from '../../erasure/list.js';
@@ -17,7 +18,7 @@ import type { CohortLease } from '../cohort-lease.js';
 import { OutOfTime, TooSlowToRead } from '../context.js';
 import { type NewVersion, type Written, writeVersion } from '../new-version.js';
 import { reportResult } from '../report.js';
-import { done, goTo } from '../run.js';
+import { done, goTo, goToWaiting } from '../run.js';
 import { sweep } from '../sweep.js';
 import { finishIngest } from './ending.js';
 
@@ -90,13 +91,21 @@ export async function endReading(
   const version = reading.kind === 'read' ? versionFrom(lease, rows, reading) : undefined;
   // Plan's check for losses may be hours old by now, and a result of "unchanged" also promises that the index is
   // right.
-  const damage = !isReadOnly(job) && (await checkForLoss(lease, ({ live }) => [live])).damage;
+  if (!isReadOnly(job)) await checkForLoss(lease, ({ live }) => [live]);
   const { record, value: ending } = await lease.update((current, now) =>
     finishIngest(current, job, now, id, version),
   );
   if (ending) return done(run, reportResult(lease.context, ending));
   await sweep(lease.store, record);
-  return goTo(run, damage ? 'Snapshot' : 'Commit', { ingested: id });
+  const read: Run = { ...run, job: { ...job, lane: 'refresh' }, ingested: id };
+  return (await lease.changeLane('refresh')) ? afterReading(read, record)! : goToWaiting(read, 'Plan');
+}
+
+/** Where a request goes with the version that it has read. Undefined if it has none, or has lost it with its lease. */
+export function afterReading(run: Run, record: CohortRecord): Run | undefined {
+  const { job, ingested } = run;
+  if (!job.content || ingested === undefined || record[roleOf(job)] !== ingested) return undefined;
+  return goTo(run, record.damage && !isReadOnly(job) ? 'Snapshot' : 'Commit', { ingested });
 }
 
 function versionFrom(

@@ -8,10 +8,11 @@ import { endTypeChange } from '../../core/group-type.js';
 import { isProvisional } from '../../core/invariants.js';
 import { hasWriters } from '../../core/leases.js';
 import { anyState } from '../../core/preconditions.js';
+import { laneOf, waitForPlace } from '../../core/queue.js';
 import type { CohortRecord } from '../../core/record.js';
-import { describeWait, secondsToNextLook, type Wait, waitForLease, waitForPlace } from '../../core/waits.js';
+import { describeWait, holdMs, secondsToNextLook, type Wait, waitForLease } from '../../core/waits.js';
 import { recordIfLost } from '../../store/losses.js';
-import { leavePlace } from '../../store/queue.js';
+import { leavePlace, stayInLine } from '../../store/queue.js';
 import type { Change } from '../../store/record-store.js';
 import { type Update, updateRecord } from '../../store/record-store.js';
 import { registration } from '../../store/registry.js';
@@ -22,16 +23,17 @@ import { fingerprintUndone } from '../checks/rejected.js';
 import { checkRollbackTarget } from '../checks/rollback-target.js';
 import { type CohortLease, withLease } from '../cohort-lease.js';
 import type { StepContext } from '../context.js';
-import { type Decision, decideNextStep } from '../decide.js';
+import { type Decision, decideNextStep, laneFor } from '../decide.js';
 import { INPUTS } from '../features.js';
 import { forgetInputs, hasOutdatedVersion, observeInputs, removeInputs } from '../inputs.js';
 import { resetLossDetection, sealShards } from '../moving/generations.js';
 import { asWriter } from '../moving/writer-lease.js';
 import { seekPlace } from '../place.js';
+import { afterReading } from '../reading/source-rows.js';
 import { reportDamage, reportResult } from '../report.js';
 import type { PlanTask } from '../request.js';
 import { defineJob, recordOfNewCohort } from '../request.js';
-import { applyMove, done, goTo } from '../run.js';
+import { applyMove, done, goTo, goToWaiting } from '../run.js';
 import { sweep } from '../sweep.js';
 
 /** A rebuild after finishing an earlier move takes three. Many more mean that something keeps breaking. */
@@ -43,29 +45,36 @@ const MAX_ROUNDS = 8;
  */
 export async function plan(task: PlanTask, context: StepContext): Promise<Run> {
   const { store } = context;
-  const { job, redefine } = await defineJob(store, task);
-  const run = goTo({ ...task, job }, 'Plan');
+  const { job: defined, redefine } = await defineJob(store, task);
+  let run = goToWaiting({ ...task, job: defined }, 'Plan');
   const startedAt = performance.now();
   for (;;) {
+    const { job } = run;
     const { record, now, value: turn } = await admit(job, context, redefine);
     const wait = (cause: Wait, waitSeconds = secondsToNextLook(job, now, cause.until)): Run => {
       const waitingFor = describeWait(cause);
       context.report({ phase: 'queued', done: 0, waitingFor });
-      return goTo(run, 'Wait', { waitSeconds, waitingFor, looks: (run.looks ?? 0) + 1 });
+      return goToWaiting(run, 'Wait', { waitSeconds, waitingFor, looks: (run.looks ?? 0) + 1 });
     };
 
     if (turn.kind !== 'go') {
-      await leavePlace(store, job.id);
+      // A sync that has let an edit pass stays in line. No edit reads a source, so neither then waits for the other.
+      if (turn.kind === 'wait' && record.lease?.action === 'reconcile')
+        await stayInLine(store, job.id, 'source', holdMs(job, now));
+      else await leavePlace(store, job.id);
       if (turn.kind === 'wait') return wait(waitForLease(record));
       await sweep(store, record);
       return done(run, turn.result);
     }
     const standing = await seekPlace(run, context, now, performance.now() - startedAt);
     if (standing.kind === 'sleep') return wait(waitForPlace(job), standing.seconds);
-    if (standing.kind === 'placed') return handOutWork(run, context, record, wait);
+    if (standing.kind === 'watched') continue;
+    run = afterReading(run, record) ?? (await handOutWork(run, context, record, wait));
+    if (run.next !== 'Plan') return run;
   }
 }
 
+/** It gives Plan again if the work needs a place in another lane, and none is free. */
 async function handOutWork(
   run: Run,
   context: StepContext,
@@ -81,9 +90,12 @@ async function handOutWork(
     if (decision.next === 'Done') return done(run, decision.result);
     if (decision.next === 'Release')
       return done(run, reportResult(context, await context.indexHost.release(lease)));
+    const lane = laneFor(decision, job);
+    if (lane !== laneOf(job) && !(await lease.changeLane(lane)))
+      return goTo({ ...run, job: { ...job, lane } }, 'Plan');
     if (run.rounds === 0) await warnOfEviction(context);
     const content = decision.next === 'Ingest' ? decision.content : job.content;
-    const nextRound = { ...run, job: { ...job, content }, rounds: run.rounds + 1 };
+    const nextRound = { ...run, job: { ...job, content, lane }, rounds: run.rounds + 1 };
     return decision.next === 'Diff' ? applyMove(nextRound, decision.move) : goTo(nextRound, decision.next);
   });
   return planned ?? wait({ what: 'its turn' });

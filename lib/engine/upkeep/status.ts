@@ -17,6 +17,7 @@ import { readIndexAddress } from '../../store/markers.js';
 import type { RecordReading } from '../../store/record-store.js';
 import { readRecord, readRecords, recordsAmong } from '../../store/record-store.js';
 import { inCohortBatches, isRegistered, listCohorts } from '../../store/registry.js';
+import { readRejectedConfig } from '../../store/rejected-config.js';
 import type { Store } from '../../store/store.js';
 import { FEATURES } from '../features.js';
 import { noteLapse } from './rules.js';
@@ -46,11 +47,16 @@ async function statusesOf(
   const records = recordsAmong(readings);
   await noteLosses(store, records);
   const amendments = await Promise.all(FEATURES.map(async (feature) => feature.readStatus?.(store, records)));
+  const configRejected = await readRejectedConfig(store);
   return readings.map((reading, at) => {
     if (reading instanceof Error) return unreadable(cohorts[at]!, reading);
     const { record, now } = reading;
     if (!record) return lostStatus(cohorts[at]!);
-    return amendments.reduce((status, amend) => amend?.(status, record) ?? status, statusOf(record, now));
+    const own: CohortStatus = {
+      ...statusOf(record, now),
+      ...(record.definition?.listed && { configRejected }),
+    };
+    return amendments.reduce((status, amend) => amend?.(status, record) ?? status, own);
   });
 }
 

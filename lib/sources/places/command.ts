@@ -4,8 +4,9 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { addAbortSignal } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { CohortSyncError, toError } from '../../contract/errors.js';
-import type { Source } from '../../contract/source.js';
+import { COMMAND_TIMEOUT_SECONDS, type Source } from '../../contract/source.js';
 import { identityOf } from '../origin.js';
 import type { Chunks } from '../part.js';
 import { readParts } from '../read-parts.js';
@@ -16,6 +17,10 @@ import type { ReadContext, Reading } from '../reading.js';
  * socket, which a program cannot open as /dev/stdout.
  */
 const WRAPPER = 'set -o pipefail; bash -o pipefail -c "$1" | cat 2>/dev/null';
+/** Only on SIGINT does a database's client cancel its query, which would otherwise go on waiting in the server. */
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGKILL'] as const;
+const GRACE_MS = 1000;
+const LOOK_MS = 20;
 
 const held = new Map<string, { readonly line: string; readonly cwd: string }>();
 
@@ -41,8 +46,15 @@ export async function readCommand(source: Source, context: ReadContext): Promise
     // In a process group of its own, so that one signal reaches all that it has started.
     detached: true,
   });
-  const failure = once(child, 'exit', { signal: context.signal }).then(
-    ([code, signal]) => (code === 0 ? undefined : `ended with ${signal ?? `exit code ${code}`}`),
+  const seconds = source.sourceTimeout ?? COMMAND_TIMEOUT_SECONDS;
+  const silent = new AbortController();
+  const signal = AbortSignal.any([context.signal, silent.signal]);
+  let timer: NodeJS.Timeout | undefined;
+  const awaitOutput = (): void => {
+    timer = setTimeout(() => silent.abort(), seconds * 1000).unref();
+  };
+  const failure = once(child, 'exit', { signal }).then(
+    ([code, killer]) => (code === 0 ? undefined : `ended with ${killer ?? `exit code ${code}`}`),
     (error: unknown) => `could not run (${toError(error).message})`,
   );
   async function requireSuccess(): Promise<void> {
@@ -52,7 +64,13 @@ export async function readCommand(source: Source, context: ReadContext): Promise
   }
   /** A failure comes before the end of the output, and so is not mistaken for a file that is cut off. */
   async function* read(): Chunks {
-    yield* addAbortSignal(context.signal, child.stdout);
+    awaitOutput();
+    for await (const chunk of addAbortSignal(signal, child.stdout)) {
+      // The time that Redis takes over a chunk is not the command's.
+      clearTimeout(timer);
+      yield chunk;
+      awaitOutput();
+    }
     await requireSuccess();
   }
 
@@ -62,14 +80,32 @@ export async function readCommand(source: Source, context: ReadContext): Promise
     await requireSuccess();
     return { kind: 'read', rows, emptyRows, notes, origin: { source: identityOf(source) } };
   } catch (error) {
+    const wasSilent = silent.signal.aborted;
     child.stdout.destroy();
     child.unref();
-    try {
-      if (child.pid) process.kill(-child.pid, 'SIGTERM');
-    } catch {
-      // It has ended already.
+    if (child.pid) await endProcesses(child.pid, wasSilent ? SIGNALS : SIGNALS.slice(1));
+    if (!wasSilent) throw error;
+    throw new CohortSyncError(
+      'SourceUnreadable',
+      `The command printed nothing for ${seconds} s, so it was stopped. If it is only slow, raise --source-timeout, or sourceTimeout in the config.`,
+    );
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Sends a group each signal in turn, for as long as it has processes. */
+async function endProcesses(group: number, signals: readonly NodeJS.Signals[]): Promise<void> {
+  try {
+    for (const signal of signals) {
+      process.kill(-group, signal);
+      for (let waited = 0; signal !== 'SIGKILL' && waited < GRACE_MS; waited += LOOK_MS) {
+        await sleep(LOOK_MS);
+        process.kill(-group, 0);
+      }
     }
-    throw error;
+  } catch {
+    // They have all ended.
   }
 }
 

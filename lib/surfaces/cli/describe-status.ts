@@ -32,6 +32,7 @@ export function describeStatus(status: CohortStatus, now = Date.now()): string[]
       lastChange && `${formatCount(lastChange.added)} added, ${formatCount(lastChange.removed)} removed`,
     'Last checked': withAge(status.lastChecked, now),
     Rules: status.definition && describeDefinition(status.definition),
+    Config: status.configRejected,
     'Stale after': staleAfter ? `${inWords(staleAfter)} without a successful sync` : undefined,
     Memory: storedBytes
       ? `${prettyBytes(storedBytes)} in stored versions and changes, besides the index`

@@ -3,7 +3,7 @@ import { setFlagsFromString } from 'node:v8';
 import { CommanderError } from 'commander';
 import { CohortSyncError } from '../../contract/errors.js';
 import { exitCodeOfError, FAILED } from './exit-codes.js';
-import { interrupt } from './interrupt.js';
+import { onOutputLost } from './interrupt.js';
 import { createProgram } from './program.js';
 
 // On a machine with much memory, V8 would let garbage take three times as much as the data in use.
@@ -15,10 +15,9 @@ process.stdout.once('error', (error: NodeJS.ErrnoException) => {
   console.error(`error: The output is incomplete, because it cannot be written (${error.message}).`);
   process.exitCode = FAILED;
 });
-process.stdout.on('error', () => {
-  // Some commands must wind down first, as a consumer must leave its group.
-  if (!interrupt('Stopped, because the output cannot be written.')) process.exit();
-});
+process.stdout.on('error', onOutputLost);
+// Progress and logs that nobody reads are no reason to leave a refresh half done.
+process.stderr.on('error', () => {});
 
 try {
   await createProgram().parseAsync();

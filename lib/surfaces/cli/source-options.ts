@@ -5,6 +5,7 @@ import { type Command, Option, type OptionValues } from 'commander';
 import { CohortSyncError } from '../../contract/errors.js';
 import {
   AMPLITUDE_REGIONS,
+  COMMAND_TIMEOUT_SECONDS,
   DELIMITERS,
   FORMATS,
   locationKindOf,
@@ -42,7 +43,7 @@ export function addSourceOptions(command: Command): Command {
     ),
     inSeconds(
       'source-timeout',
-      `how long a server may stay silent (default: ${SOURCE_DEFAULTS.sourceTimeout})`,
+      `how long a source may stay silent (default: ${SOURCE_DEFAULTS.sourceTimeout}, or ${COMMAND_TIMEOUT_SECONDS} for --exec)`,
     ),
     new Option('--max-source-age <time>', 'fail if the source was written longer ago, such as "2 days"'),
     new Option('--secret <reference>', 'env:<variable> or secretsmanager:<name> with the credentials'),

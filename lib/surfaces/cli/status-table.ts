@@ -32,7 +32,9 @@ export function statusTable(all: readonly CohortStatus[], withDeleted: boolean, 
   const hint = hidden > 0 ? [`Not shown: ${formatCount(hidden)} deleted. Add --deleted to see them.`] : [];
   if (shown.length === 0) return [hidden > 0 ? 'No cohorts.' : 'No cohorts yet.', ...hint];
 
-  return [...table(columnsAt(now), shown), '', totalsOf(shown), ...hint, ...causesOf(shown)];
+  const rejection = shown.find(({ configRejected }) => configRejected)?.configRejected;
+  const causes = [...causesOf(shown), ...(rejection ? ['', rejection] : [])];
+  return [...table(columnsAt(now), shown), '', totalsOf(shown), ...hint, ...causes];
 }
 
 /** Cohorts of one rank stay in the order of their ids. */

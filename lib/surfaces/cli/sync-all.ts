@@ -4,11 +4,12 @@ import type { SyncAllOptions } from '../client/options.js';
 import { warningsOf } from './describe-notes.js';
 import { describeForLog } from './describe-result.js';
 import { exitCodeOfOutcome, FAILED } from './exit-codes.js';
-import { interruptibly } from './interrupt.js';
+import { goOnWithoutOutput, interruptibly } from './interrupt.js';
 import type { Session } from './session.js';
 
 /** Refreshes the cohorts of the config, or without one those of the deployment, and sums up. */
 export async function syncAll(session: Session, options: SyncAllOptions): Promise<void> {
+  goOnWithoutOutput();
   const onResult = (result: Result): void => {
     if (!session.options.json) console.log(describeForLog(result));
     for (const warning of warningsOf(result)) session.warn(`${result.cohort}: ${warning}`);

@@ -9,6 +9,7 @@ import { parseInput } from '../../contract/parse.js';
 import { type Request, requestSchema } from '../../contract/request.js';
 import type { Result } from '../../contract/result.js';
 import {
+  maxSourcesOf,
   resolveSettings,
   type SettingOverrides,
   settingOverridesSchema,
@@ -85,7 +86,7 @@ export class CohortClient {
     return withSource(members, (source) => this.run({ ...request, source }, options));
   }
 
-  /** Syncs several cohorts, `maxRefreshes` at a time. Without any, a deployment syncs all that it has. */
+  /** Syncs several cohorts, `maxSources` at a time. Without any, a deployment syncs all that it has. */
   async syncAll(
     cohorts?: readonly Pick<Request, 'cohort' | 'source' | 'groupType' | 'staleAfter' | 'settings'>[],
     options: SyncAllOptions = {},
@@ -93,13 +94,13 @@ export class CohortClient {
     const { dryRun, force, automatic, onResult } = options;
     const requests: readonly Request[] =
       cohorts ?? (await this.#deployment(options).cohorts()).map((cohort) => ({ cohort }));
-    const { maxRefreshes } = resolveSettings(
+    const settings = resolveSettings(
       this.#configOf?.()?.settings,
       requests[0]?.settings,
       this.#with(options).settings,
     );
     const problems: string[] = [];
-    const results = await mapAtOnce(requests, maxRefreshes, async (request) => {
+    const results = await mapAtOnce(requests, maxSourcesOf(settings), async (request) => {
       try {
         const result = await this.run(
           { ...request, action: dryRun ? 'dry-run' : 'sync', force, automatic },

@@ -5,7 +5,7 @@ import { formatCount, sum } from '../../contract/figures.js';
 import type { GcReport } from '../../contract/gc.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
-import { resolveSettings } from '../../contract/settings.js';
+import { maxSourcesOf, resolveSettings } from '../../contract/settings.js';
 import type { ErasureReplies, SpellingsPage } from '../../erasure/schema.js';
 import {
   type ErasureReceipt,
@@ -162,7 +162,9 @@ export class Eraser {
   /** One cohort's failure does not stop the others. */
   async #reconcile(cohorts: readonly string[], failed: Map<string, string>): Promise<void> {
     const { settings, signal } = this.#options;
-    await mapAtOnce(cohorts, resolveSettings(settings).maxRefreshes, async (cohort) => {
+    // A cohort that is reading its source keeps its edit waiting, and those must not be all that are begun.
+    const resolved = resolveSettings(settings);
+    await mapAtOnce(cohorts, maxSourcesOf(resolved) + resolved.maxRefreshes, async (cohort) => {
       await this.#backend
         .run({ cohort, action: 'reconcile', keepContent: true, settings })
         .catch((error: unknown) => {

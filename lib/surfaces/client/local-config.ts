@@ -4,12 +4,12 @@ import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { readConfigFile } from '../../config/file.js';
 import { type CohortConfig, type Config, cohortSchema, configSchema } from '../../config/schema.js';
+import { staleAfterOf } from '../../config/stale-after.js';
 import type { ConfiguredCohort } from '../../contract/configuration.js';
 import { toError } from '../../contract/errors.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
 import { locationKindOf } from '../../contract/source.js';
-import { staleAfterOf } from '../../contract/staleness.js';
 import { holdCommand } from '../../sources/places/command.js';
 
 export interface LocalConfig extends Config {

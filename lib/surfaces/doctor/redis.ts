@@ -1,7 +1,8 @@
-import { type Diagnosis, type Finding, ok, verdictOf } from '../../contract/doctor.js';
+import { type Diagnosis, type Finding, failed, ok, verdictOf } from '../../contract/doctor.js';
 import type { Endpoint } from '../../redis/endpoint.js';
 import type { Primary } from '../../redis/primary.js';
 import type { Keys } from '../../store/keys.js';
+import { readRejectedConfig } from '../../store/rejected-config.js';
 import { type Store, type StoreLocation, withStore } from '../../store/store.js';
 import { checkReaderCommands, checkWriterCommands, checkWrites } from './commands.js';
 import { checkEviction, checkMemory, checkRoundTrip, checkWait } from './health.js';
@@ -34,6 +35,8 @@ async function examineForRefresh(store: Store): Promise<Finding[]> {
   const login = { check: 'login', ...(await describeServer(store)) };
   const writes = await onEveryPrimary(store, 'writes', checkWrites);
   const canWrite = writes.status === 'ok';
+  // The other checks say why a read is refused.
+  const rejection = canWrite && (await readRejectedConfig(store).catch(() => undefined));
   return [
     login,
     writes,
@@ -42,6 +45,7 @@ async function examineForRefresh(store: Store): Promise<Finding[]> {
     await onEveryPrimary(store, 'memory', checkMemory),
     await onEveryPrimary(store, 'round trip', checkRoundTrip),
     ...(canWrite ? [await onEveryPrimary(store, 'commands', checkWriterCommands)] : []),
+    ...(rejection ? [{ check: 'config', ...failed(rejection) }] : []),
   ];
 }
 

@@ -1,16 +1,17 @@
 // The metrics that are read from Redis.
-import { Registry } from 'prom-client';
+import { Gauge, Registry } from 'prom-client';
 import { readAllStatuses } from '../../engine/upkeep/status.js';
 import { readVitals, type Vitals } from '../../redis/vitals.js';
 import { countQueue } from '../../store/queue.js';
+import { readRejectedConfig } from '../../store/rejected-config.js';
 import type { Store } from '../../store/store.js';
 import { COHORT_FAMILIES } from './cohorts.js';
-import { type Family, registryOf } from './families.js';
+import { type Family, NAMESPACE, registryOf } from './families.js';
 
 const QUEUE_FAMILIES: readonly Family<number>[] = [
   {
     name: 'queue_requests',
-    help: 'Requests that are running, and that wait for a place under maxRefreshes.',
+    help: 'Requests that are reading a source, that are running otherwise, and that wait for a place.',
     value: (count) => count,
   },
 ];
@@ -51,8 +52,17 @@ export async function readSnapshot(store: Store, signal: AbortSignal): Promise<R
     .filter(({ deleted }) => !deleted)
     .map((status) => [status.cohort, status] as const);
   return Registry.merge([
+    await readConfigMetric(store),
     registryOf(COHORT_FAMILIES, 'cohort', new Map(cohorts)),
     registryOf(QUEUE_FAMILIES, 'state', new Map(Object.entries(queue))),
     registryOf(PRIMARY_FAMILIES, 'primary', new Map(vitals)),
   ]);
+}
+
+async function readConfigMetric(store: Store): Promise<Registry> {
+  const registry = new Registry();
+  const help = '1 while a run has rejected an edit of its config, and keeps the last good one.';
+  const gauge = new Gauge({ name: `${NAMESPACE}config_rejected`, help, registers: [registry] });
+  gauge.set((await readRejectedConfig(store)) ? 1 : 0);
+  return registry;
 }

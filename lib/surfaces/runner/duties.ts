@@ -3,7 +3,7 @@
 import prettyBytes from 'pretty-bytes';
 import { type Schedule, scheduleOf } from '../../config/schedule.js';
 import type { CohortConfig } from '../../config/schema.js';
-import { CohortSyncError, quoted, toError } from '../../contract/errors.js';
+import { quoted } from '../../contract/errors.js';
 import { formatCount } from '../../contract/figures.js';
 import type { GcRequest } from '../../contract/gc.js';
 import type { Result } from '../../contract/result.js';
@@ -36,7 +36,7 @@ function dutiesOfCohort(cohort: CohortConfig, { client, onResult }: Services): D
   const { id, source, groupType, schedule, staleAfter, verify } = cohort;
   const duty = (name: string, when: string | undefined, action: 'sync' | 'verify'): Duty => ({
     name: `${name} of ${quoted(id)}`,
-    schedule: when === undefined ? NEVER : scheduleFor(id, when),
+    schedule: when === undefined ? NEVER : scheduleOf(when),
     queued: true,
     run: async (signal) => {
       const startedAt = performance.now();
@@ -50,18 +50,6 @@ function dutiesOfCohort(cohort: CohortConfig, { client, onResult }: Services): D
     { ...duty('refresh', schedule, 'sync'), definition },
     ...(verify ? [duty('verify', verify, 'verify')] : []),
   ];
-}
-
-function scheduleFor(cohort: string, text: string): Schedule {
-  try {
-    return scheduleOf(text);
-  } catch (error) {
-    const problem = toError(error).message.replace('CronPattern: ', '');
-    throw new CohortSyncError(
-      'InvalidRequest',
-      `The schedule ${text} of ${quoted(cohort)} is not valid: ${problem}`,
-    );
-  }
 }
 
 /** One pass over the index checks every cohort that has no schedule of its own for that. */

@@ -6,12 +6,18 @@ import { sleepUnlessAborted } from '../../consumers/timing.js';
 import { LISTENER_GROUP, requestChannel } from '../../contract/channels.js';
 import { CohortSyncError, isError, toError } from '../../contract/errors.js';
 import { formatCount } from '../../contract/figures.js';
-import { resolveSettings, type SettingOverrides } from '../../contract/settings.js';
+import { maxSourcesOf, resolveSettings, type SettingOverrides } from '../../contract/settings.js';
 import { withClient } from '../../redis/client.js';
 import { defineCohorts } from '../../store/defining.js';
 import { refuseReplica, type StoreLocation, withStore } from '../../store/store.js';
 import { type LocalConfig, readLocalConfig } from '../client/local-config.js';
-import { noteOmissions, requireNoRestart, watchFile } from './config-watch.js';
+import {
+  describeRejection,
+  noteOmissions,
+  publishRejection,
+  requireNoRestart,
+  watchFile,
+} from './config-watch.js';
 import { dutiesOf, type Services } from './duties.js';
 import { type Agenda, Scheduler, type Stop } from './scheduler.js';
 
@@ -32,9 +38,9 @@ export class Runner {
   readonly #options: RunnerOptions;
   readonly #scheduler: Scheduler;
   #config: LocalConfig;
-  #isConfigBroken = false;
+  /** Why the file is not in force, if it is not. */
+  #rejection: string | undefined;
 
-  /** Throws if the config asks for what cannot be done here. */
   constructor(options: RunnerOptions) {
     this.#options = options;
     this.#config = options.config;
@@ -68,13 +74,18 @@ export class Runner {
     await Promise.all([
       this.#scheduler.run(stop),
       watchFile(path, signal, () => this.#reload(signal)),
+      publishRejection(location, signal, () => this.#rejection),
       this.#config.listener === false ? undefined : this.#listen(stop),
     ]).finally(() => clearTimeout(drain));
   }
 
   #agendaOf(config: LocalConfig): Agenda {
-    const { maxRefreshes, lease } = resolveSettings(config.settings, this.#options.settings);
-    return { duties: dutiesOf(config, this.#options), places: maxRefreshes, leaseMs: lease * 1000 };
+    const settings = resolveSettings(config.settings, this.#options.settings);
+    return {
+      duties: dutiesOf(config, this.#options),
+      places: maxSourcesOf(settings),
+      leaseMs: settings.lease * 1000,
+    };
   }
 
   /** So a push or a pin finds its cohort's rules before the first sync, and as soon as the config changes them. */
@@ -91,18 +102,18 @@ export class Runner {
     const { path, log } = this.#options;
     try {
       const config = readLocalConfig(path);
-      if (!this.#isConfigBroken && JSON.stringify(config) === JSON.stringify(this.#config)) return;
+      if (!this.#rejection && JSON.stringify(config) === JSON.stringify(this.#config)) return;
       requireNoRestart(this.#config, config);
       this.#scheduler.follow(this.#agendaOf(config));
       log.info(`Took up ${path}, with ${countOf(config)}.`);
       noteOmissions(this.#config, config, log);
       this.#config = config;
-      this.#isConfigBroken = false;
+      this.#rejection = undefined;
       this.#untilReachable(signal, () => this.#define(signal)).catch((error: unknown) =>
         log.warn(`Each cohort's new rules are stored with its next sync. ${toError(error).message}`),
       );
     } catch (error) {
-      this.#isConfigBroken = true;
+      this.#rejection = describeRejection(toError(error));
       log.warn(`The last good config stays in force. ${toError(error).message}`);
     }
   }

@@ -3,6 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { sleepUnlessAborted } from '../../consumers/timing.js';
 import { CohortSyncError, isError, toError } from '../../contract/errors.js';
+import { isFromTheFuture } from '../../contract/spans.js';
 import { type Store, type StoreLocation, withStore } from '../../store/store.js';
 import type { Duty, RunnerLog } from './duty.js';
 import { NO_TICK, readTicks, type StoredTick, swapTicks, type Tick, type TickChange } from './ticks.js';
@@ -123,7 +124,7 @@ export class Scheduler {
   #renewals(ticks: ReadonlyMap<string, StoredTick>, now: number): Change[] {
     return [...this.#running.keys()].flatMap((duty) => {
       const from = ticks.get(duty) ?? NO_TICK;
-      const isAgeing = from.claim?.holder === this.#id && from.claim.until - now < this.#agenda.leaseMs * 0.8;
+      const isAgeing = from.claim?.holder === this.#id && msLeftOf(from, now) < this.#agenda.leaseMs * 0.8;
       return isAgeing ? [{ duty, from, to: this.#claimed(from, now) }] : [];
     });
   }
@@ -138,7 +139,7 @@ export class Scheduler {
     return due.flatMap(({ duty, at }): Change[] => {
       const { name, definition, schedule, queued } = duty;
       const from = ticks.get(name) ?? NO_TICK;
-      const isTaken = from.claim && from.claim.holder !== this.#id && from.claim.until > now;
+      const isTaken = from.claim?.holder !== this.#id && msLeftOf(from, now) > 0;
       if (isTaken || this.#running.has(name) || this.#ended.has(name)) return [];
       // Its schedule counts from now, whichever copy lives to see the first tick.
       if (!from.last && definition === undefined)
@@ -160,7 +161,7 @@ export class Scheduler {
   }
 
   #claimed({ last }: Tick, now: number): Tick {
-    return { last, claim: { holder: this.#id, until: now + this.#agenda.leaseMs } };
+    return { last, claim: { holder: this.#id, renewed: now, until: now + this.#agenda.leaseMs } };
   }
 
   #start(duty: Duty, at: number, stop: Stop): void {
@@ -187,4 +188,8 @@ export class Scheduler {
       return isOwed ? 'owed' : 'failed';
     }
   }
+}
+
+function msLeftOf({ claim }: Tick, now: number): number {
+  return !claim || isFromTheFuture(claim.renewed, now) ? 0 : claim.until - now;
 }

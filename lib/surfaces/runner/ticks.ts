@@ -9,7 +9,7 @@ import { isSwapped, swapCommand } from '../../store/swap.js';
 const tickSchema = z.object({
   /** The last tick that came to an end: when it was due, and the definition that it ran with. */
   last: z.object({ at: z.number(), definition: z.string().optional(), failed: z.boolean() }).optional(),
-  claim: z.object({ holder: z.string(), until: z.number() }).optional(),
+  claim: z.object({ holder: z.string(), renewed: z.number().default(0), until: z.number() }).optional(),
 });
 export type Tick = z.infer<typeof tickSchema>;
 

@@ -1,3 +1,4 @@
+import { isFromTheFuture } from '../../contract/spans.js';
 import type { Duty } from './duty.js';
 import type { Tick } from './ticks.js';
 
@@ -39,8 +40,10 @@ export class Timetable {
 
 function dueAt(entry: TimetableEntry, last: Tick['last'], now: number): number {
   const { definition, schedule } = entry.duty;
-  entry.since ??= now;
+  entry.since = Math.min(entry.since ?? now, now);
   if (!last) return entry.since;
+  // It is due at once, as nobody can tell how long ago that tick really was.
+  if (isFromTheFuture(last.at, now)) return now;
   // Only once for each copy, or two with different configs would undo each other without end.
   entry.settled ||=
     definition === undefined || (last.definition === definition && !(last.failed && last.at < entry.since));

@@ -10,6 +10,7 @@ import {
   type CohortOptions,
   type CohortServices,
   cohortOptionsSchema,
+  cronTextOf,
   staleSecondsOf,
 } from './cohort.js';
 import type { SourceAccess } from './source-access.js';
@@ -49,6 +50,8 @@ export class Catalogue {
         id: cohortId,
         groupType,
         marker,
+        schedule: cronTextOf(options.schedule),
+        verify: cronTextOf(options.verify),
         staleAfter: staleAfter === false ? undefined : staleAfter,
         settings,
       },

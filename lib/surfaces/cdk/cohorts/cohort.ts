@@ -1,18 +1,20 @@
 import { createHash } from 'node:crypto';
-import { Duration } from 'aws-cdk-lib';
+import { Duration, Token } from 'aws-cdk-lib';
 import type { Alarm, Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import type { ScheduleExpression } from 'aws-cdk-lib/aws-scheduler';
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
 import * as z from 'zod';
 import { triggerObjectSchema } from '../../../config/aws.js';
+import { scheduleSchema } from '../../../config/schedule.js';
+import { staleAfterOf } from '../../../config/stale-after.js';
 import { quoted } from '../../../contract/errors.js';
 import type { MetricName } from '../../../contract/metrics.js';
 import { cohortIdSchema, groupTypeSchema } from '../../../contract/names.js';
 import type { Action, Request } from '../../../contract/request.js';
 import { type SettingOverrides, settingOverridesSchema } from '../../../contract/settings.js';
 import { secondsIn } from '../../../contract/spans.js';
-import { LONGEST_STALE_SECONDS, staleAfterOf } from '../../../contract/staleness.js';
+import { LONGEST_STALE_SECONDS } from '../../../contract/staleness.js';
 import type { Monitoring } from '../monitoring.js';
 import type { SourceOptions } from './source-access.js';
 import type { TriggerObjects } from './trigger-objects.js';
@@ -40,7 +42,8 @@ export interface CohortOptions extends SourceOptions, SettingOverrides {
   readonly marker?: string | undefined;
   /**
    * An alarm rings when no refresh has succeeded for this long, up to seven days. False is no alarm.
-   * @default - three ticks of a rate, 26 hours with a cron schedule or only `marker`, otherwise no alarm
+   * @default - three ticks of a rate, a cron's longest gap and up to two hours, 26 hours with only `marker`,
+   * otherwise no alarm
    */
   readonly staleAfter?: Duration | false | undefined;
   /**
@@ -55,6 +58,8 @@ export const cohortOptionsSchema: z.ZodType = z.object({
   id: cohortIdSchema,
   groupType: groupTypeSchema.optional(),
   marker: triggerObjectSchema.optional(),
+  schedule: scheduleSchema.optional(),
+  verify: scheduleSchema.optional(),
   staleAfter: z
     .number()
     .min(SHORTEST_STALE_SECONDS, 'must be at least 5 minutes')
@@ -124,6 +129,12 @@ export class Cohort extends Construct {
 export function staleSecondsOf({ schedule, marker, staleAfter }: CohortOptions): number | false | undefined {
   const given = staleAfter ? staleAfter.toSeconds() : staleAfter;
   return staleAfterOf({ schedule: schedule?.expressionString, marker, staleAfter: given });
+}
+
+/** Its text, if it is a cron that is known at synth. CDK checks a rate itself, and no cron. */
+export function cronTextOf(schedule: ScheduleExpression | false | undefined): string | undefined {
+  const text = schedule ? schedule.expressionString : '';
+  return text.startsWith('cron') && !Token.isUnresolved(text) ? text : undefined;
 }
 
 function hashOf(text: string): Buffer {

@@ -22,14 +22,14 @@ const source = otherSourceSchema.shape.source
   .transform((given): unknown => given)
   .pipe(deployedSourceSchema);
 
-const schedule = scheduleSchema.transform((text, context) => {
+function onAws(text: string, context: z.RefinementCtx): string {
   try {
     return forAws(text);
   } catch (error) {
     context.addIssue({ code: 'custom', message: toError(error).message, continue: true });
     return text;
   }
-});
+}
 
 const staleAfter = cohortSchema.shape.staleAfter.refine(
   (span) => !span || !(secondsIn(span) < SHORTEST_STALE_SECONDS || secondsIn(span) > LONGEST_STALE_SECONDS),
@@ -50,8 +50,8 @@ const deployedConfigSchema = configSchema.extend({
     cohortSchema.extend({
       source,
       staleAfter,
-      schedule: schedule.optional(),
-      verify: z.union([z.literal(false), schedule], 'must be false or a schedule').optional(),
+      schedule: scheduleSchema.transform(onAws).optional(),
+      verify: cohortSchema.shape.verify.unwrap().transform((when, context) => (when === false ? when : onAws(when, context))).optional(),
     }),
   ),
   otherSources: z.array(otherSourceSchema.extend({ source })).default([]),

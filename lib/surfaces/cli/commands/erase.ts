@@ -3,6 +3,7 @@ import { quoted } from '../../../contract/errors.js';
 import { counted, formatCount } from '../../../contract/figures.js';
 import { DEFAULT_GROUP_TYPE } from '../../../contract/names.js';
 import type { ErasureReceipt } from '../../../erasure/schema.js';
+import type { Progress } from '../../client/progress.js';
 import { interruptibly } from '../interrupt.js';
 import { addListedIds, listedIdsOf } from '../listed-ids.js';
 import { addApplyOptions, groupTypeOption } from '../options.js';
@@ -10,6 +11,7 @@ import { Session } from '../session.js';
 import { SAVE_THE_LIST } from './erasures.js';
 
 const NOBODY_FOUND = "Check the group type and the spelling, and give people's own ids, not hashes.";
+const NOTICEABLE_WAIT_MS = 2000;
 
 interface EraseFlags {
   readonly groupType: string;
@@ -28,8 +30,9 @@ export function eraseCommand(): Command {
         session.confirm(
           `Erase ${counted(count, 'id')} from every cohort of the group type ${quoted(groupType)}? No rollback undoes it.`,
         );
+      const onProgress = tellingWaits(session);
       const receipt = await interruptibly((signal) =>
-        session.client().erase(ids, { groupType, lowercase, force, confirm, signal, onProgress: undefined }),
+        session.client().erase(ids, { groupType, lowercase, force, confirm, signal, onProgress }),
       );
       session.print(receipt, describeErasure(receipt));
       if (receipt.memberships === 0 && receipt.changed > 0 && receipt.cohorts)
@@ -43,7 +46,7 @@ export function uneraseCommand(): Command {
       const session = await Session.open(command);
       const ids = await listedIdsOf(given, command);
       const receipt = await interruptibly((signal) =>
-        session.client().unerase(ids, { groupType, signal, onProgress: undefined }),
+        session.client().unerase(ids, { groupType, signal, onProgress: tellingWaits(session) }),
       );
       session.print(receipt, [
         `Took ${formatCount(receipt.changed)} of ${counted(receipt.ids, 'id')} off the list of erased ids. The next sync may load them.`,
@@ -51,6 +54,19 @@ export function uneraseCommand(): Command {
       ]);
     },
   );
+}
+
+/** Many cohorts change at once, so there is no bar. Only a wait that is long enough to notice is told. */
+function tellingWaits(session: Session): (progress: Progress) => void {
+  const firstSeen = new Map<string, number>();
+  return ({ cohort, waitingFor }) => {
+    if (waitingFor === undefined) return;
+    const line = `Cohort ${quoted(cohort)} is waiting for ${waitingFor}.`;
+    const since = firstSeen.get(line) ?? performance.now();
+    const isDue = performance.now() - since >= NOTICEABLE_WAIT_MS;
+    firstSeen.set(line, isDue ? Number.POSITIVE_INFINITY : since);
+    if (isDue) session.note(line);
+  };
 }
 
 function peopleCommand(name: string, description: string): Command {

@@ -15,7 +15,7 @@ export function statusCommand(): Command {
   return new Command('status')
     .description('show the state of one cohort, or of all')
     .argument('[cohort]', "the cohort's id", cohortId)
-    .option('--check', 'exit with 1 if a cohort is failed, held or stale')
+    .option('--check', 'exit with 1 if a cohort is failed, held or stale, or run has rejected its config')
     .option('--deleted', 'list deleted cohorts too')
     .action(
       async (cohort: string | undefined, { check, deleted = false }: StatusOptions, command: Command) => {
