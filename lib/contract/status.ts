@@ -79,9 +79,15 @@ export interface CohortStatus {
   readonly advice?: string | undefined;
 }
 
+/** A retry does not hide a failure: one that hangs each time is nearly always loading. */
+export function isFailing({ state, lastError }: CohortStatus): boolean {
+  return state === 'failed' || (state === 'loading' && lastError !== undefined);
+}
+
 /** What makes `status --check` fail. */
-export function needsAttention({ state, stale, configRejected }: CohortStatus): boolean {
-  return state === 'failed' || state === 'held' || stale === true || configRejected !== undefined;
+export function needsAttention(status: CohortStatus): boolean {
+  const { state, stale, configRejected } = status;
+  return isFailing(status) || state === 'held' || stale === true || configRejected !== undefined;
 }
 
 /** Times are ISO 8601. */

@@ -1,12 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { needsAttention } from '../../lib/contract/status.js';
 import { holdCommand } from '../../lib/sources/places/command.js';
 import { countQueue } from '../../lib/store/queue.js';
 import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { builtCommand } from '../../scripts/programs.js';
 import { startServer, temporaryFolder } from '../../scripts/servers/index.js';
 import { at, stepsOf, untilWaiting } from '../faults/support/steps.js';
+import { Desk } from '../pushes/support.js';
 import { run } from '../support/process.js';
 import { Site } from '../support/site.js';
 
@@ -15,8 +17,7 @@ afterAll(() => server[Symbol.asyncDispose]());
 
 const PATIENCE = { timeout: 60_000, interval: 20 };
 
-function setUp(settings) {
-  const site = new Site(server);
+function setUp(settings, site = new Site(server)) {
   const client = new CohortClient({ redis: server.url, prefix: site.prefix, environment: {}, settings });
   const execution = (cohort, members) => site.execution({ cohort, source: site.source(members), settings });
   const queue = () => expect.poll(() => site.withStore(countQueue), PATIENCE);
@@ -94,13 +95,26 @@ test("a pin passes its own cohort's sync that waits for a place, and the sync st
 });
 
 test('a pushed list is no edit, and waits for a refresh', async () => {
-  const { site, client, queue, holdBefore } = setUp({ maxRefreshes: 1 });
+  using desk = new Desk(server, { settings: { maxRefreshes: 1 } });
+  const { site, client, queue, holdBefore } = setUp({ maxRefreshes: 1 }, desk.site);
   await client.sync('a', ['ann']);
+  await desk.mixpanel('members', 'session', 1, 1, ['bob']);
   const release = await holdBefore('Commit', 'first');
-  const replaced = client.apply('a', { replace: ['bob'] });
+  const replaced = desk.apply();
   await queue().toEqual({ reading: 0, running: 1, waiting: 1 });
   await Promise.all([release(), replaced]);
   expect(await site.members('a')).toEqual(['bob']);
+});
+
+test('a retry hides no failure from status --check', async () => {
+  const { site, client, holdBefore } = setUp({});
+  const source = { location: holdCommand('sleep 600', '.'), sourceTimeout: 0.1 };
+  await expect(client.run({ cohort: 'a', source })).rejects.toThrow('printed nothing');
+  const release = await holdBefore('Ingest', 'a');
+  const status = await site.status('a');
+  expect([status.state, needsAttention(status)]).toEqual(['loading', true]);
+  await release();
+  expect(needsAttention(await site.status('a'))).toBe(false);
 });
 
 test('sync --all finishes every cohort after its output and its log have been closed', async () => {

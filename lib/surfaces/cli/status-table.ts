@@ -1,6 +1,6 @@
 import prettyBytes from 'pretty-bytes';
 import { formatCount, sum } from '../../contract/figures.js';
-import { COHORT_STATES, type CohortStatus, needsAttention } from '../../contract/status.js';
+import { COHORT_STATES, type CohortStatus, isFailing, needsAttention } from '../../contract/status.js';
 import { describeState } from './describe-status.js';
 import { ageOf } from './describe-time.js';
 import { type Column, table } from './table.js';
@@ -58,10 +58,11 @@ function totalsOf(statuses: readonly CohortStatus[]): string {
 const MAX_CAUSES = 5;
 
 function causesOf(statuses: readonly CohortStatus[]): string[] {
-  const causes = statuses.flatMap(({ cohort, state, lastError, held, damage, advice }) => {
+  const causes = statuses.flatMap((status) => {
+    const { cohort, state, lastError, held, damage, advice } = status;
     const hold = held && `A new version is held. ${held.reason}`;
-    const cause = damage ? advice : (lastError?.message ?? hold ?? advice);
-    return state === 'failed' || state === 'held' ? [`${cohort}: ${cause?.split('\n')[0]}`] : [];
+    const cause = damage && advice ? advice : (lastError?.message ?? hold ?? advice);
+    return isFailing(status) || state === 'held' ? [`${cohort}: ${cause?.split('\n')[0]}`] : [];
   });
   const more = causes.length - MAX_CAUSES;
   const rest = more > 0 ? [`For the other ${formatCount(more)}, run: cohort-sync status <cohort>`] : [];

@@ -51,7 +51,10 @@ const deployedConfigSchema = configSchema.extend({
       source,
       staleAfter,
       schedule: scheduleSchema.transform(onAws).optional(),
-      verify: cohortSchema.shape.verify.unwrap().transform((when, context) => (when === false ? when : onAws(when, context))).optional(),
+      verify: cohortSchema.shape.verify
+        .unwrap()
+        .transform((when, context) => (when === false ? when : onAws(when, context)))
+        .optional(),
     }),
   ),
   otherSources: z.array(otherSourceSchema.extend({ source })).default([]),
