@@ -51,7 +51,7 @@ export class Fleet {
     const task = localTask({ location: this.location });
     const execution = {
       id: randomUUID(),
-      request: { ...request, settings: { maxRefreshes: PLACES, ...request.settings } },
+      request: { ...request, settings: { maxRefreshes: PLACES, maxSources: PLACES, ...request.settings } },
       startedAt: Date.now(),
     };
     const result = await execute(execution, async (step, payload, signal) => {

@@ -57,7 +57,9 @@ export function uneraseCommand(): Command {
 }
 
 /** Many cohorts change at once, so there is no bar. Only a wait that is long enough to notice is told. */
-function tellingWaits(session: Session): (progress: Progress) => void {
+function tellingWaits(session: Session): ((progress: Progress) => void) | undefined {
+  // A deployment would be asked again and again, and does not say what a request waits for.
+  if (session.stack) return undefined;
   const firstSeen = new Map<string, number>();
   return ({ cohort, waitingFor }) => {
     if (waitingFor === undefined) return;
