@@ -43,6 +43,8 @@ export interface CohortStatus {
   /** Seconds without a successful sync after which the cohort is stale. Absent is never. */
   readonly staleAfter?: number | undefined;
   readonly stale?: boolean | undefined;
+  /** Why a `run` has rejected an edit of the config. It is given for every cohort that a config lists. */
+  readonly configRejected?: string | undefined;
   readonly deleted?: boolean | undefined;
   /** About what its stored versions and change sets take in Redis. The index is not counted, as all cohorts share it. */
   readonly storedBytes?: number | undefined;
@@ -80,9 +82,15 @@ export interface CohortStatus {
   readonly advice?: string | undefined;
 }
 
+/** A retry does not hide a failure: one that hangs each time is nearly always loading. */
+export function isFailing({ state, lastError }: CohortStatus): boolean {
+  return state === 'failed' || (state === 'loading' && lastError !== undefined);
+}
+
 /** What makes `status --check` fail. */
-export function needsAttention({ state, stale, vault }: CohortStatus): boolean {
-  return state === 'failed' || state === 'held' || stale === true || vault?.problem !== undefined;
+export function needsAttention(status: CohortStatus): boolean {
+  const { state, stale, configRejected, vault } = status;
+  return isFailing(status) || state === 'held' || stale === true || (configRejected ?? vault?.problem) !== undefined;
 }
 
 /** Times are ISO 8601. */
