@@ -5,8 +5,14 @@ export const FORMATS = ['lines', 'csv', 'json', 'parquet'] as const;
 export const DELIMITERS = { comma: ',', semicolon: ';', tab: '\t', pipe: '|', '0x01': '\x01' } as const;
 export const AMPLITUDE_REGIONS = ['us', 'eu'] as const;
 
-/** In seconds. */
-export const SOURCE_DEFAULTS = { settle: 30, maxPartGap: 600, sourceTimeout: 30 } as const;
+/** In seconds. `settle` is for S3, and the next two are for local files. */
+export const SOURCE_DEFAULTS = {
+  settle: 30,
+  manualSettle: 2,
+  automaticSettle: 10,
+  maxPartGap: 600,
+  sourceTimeout: 30,
+} as const;
 
 /** Only the process that holds a command or a list of ids can read it, under a random name. */
 const SCHEMES = ['s3', 'https', 'amplitude', 'command', 'ids'] as const;
@@ -59,7 +65,7 @@ function locationProblem(location: string): string | undefined {
   }
 }
 
-function encodingProblem(label: string): string | undefined {
+export function encodingProblem(label: string): string | undefined {
   try {
     new TextDecoder(label);
     return undefined;
@@ -118,6 +124,8 @@ export const sourceSchema = z.strictObject({
   column: text((column) =>
     /^0*$/.test(column) ? 'must be a name, or a number from 1' : undefined,
   ).optional(),
+  /** A workbook's sheet: a name, or a number from 1. */
+  sheet: text((sheet) => (sheet === '' ? 'must be a name, or a number from 1' : undefined)).optional(),
   header: z.boolean().optional(),
   delimiter: z.enum(Object.keys(DELIMITERS) as (keyof typeof DELIMITERS)[]).optional(),
   encoding: text(encodingProblem).optional(),
@@ -126,6 +134,8 @@ export const sourceSchema = z.strictObject({
 
   /** Read only the newest dated folder. False reads them all; absent, several are refused. */
   newestFolder: z.boolean().optional(),
+  /** A folder's files are the whole of one export, whatever their names. */
+  oneExport: z.boolean().optional(),
   /** Whether an export is complete only with `_SUCCESS`. Absent, that is told by the parts' names. */
   successMarker: z.boolean().optional(),
   /** How long an export with no mark of completion must have lain unchanged. */

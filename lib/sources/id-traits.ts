@@ -5,7 +5,7 @@ export const AT = 4;
 export const SPACE = 8;
 /** Punctuation that is common in code and prose, and rare in ids. */
 export const MARK = 16;
-/** A quote, or anything outside ASCII. */
+/** A quote, an angle bracket, or anything outside ASCII. */
 export const UNUSUAL = 32;
 /** May mean something in a cell, so that the text is not simply the id. */
 export const SYNTAX = 64;
@@ -18,7 +18,7 @@ const MEMBERS: readonly (readonly [number, RegExp])[] = [
   [AT, /@/],
   [SPACE, / /],
   [MARK, /[!#$%&()*,;<>?[\\\]^`{}=]/],
-  [UNUSUAL, /['"\x80-\xff]/],
+  [UNUSUAL, /['"<\x80-\xff]/],
   [SYNTAX, /[^!-~]|[",\\+]/],
   [UNCHECKED, /[^ -~]/],
 ];

@@ -1,8 +1,19 @@
 import { sum } from '../contract/figures.js';
 import { LINES_NAMED } from '../contract/notes.js';
 import type { OddCause } from '../contract/remarks.js';
+import {
+  doubtOf,
+  isClosing,
+  isLabelled,
+  isMissing,
+  isMissingWord,
+  isSentence,
+  isTypeName,
+  isWords,
+  mayHeadColumn,
+  TELLING_WORDS,
+} from './doubts.js';
 import { AT, DIGIT, LETTER, MARK, SPACE, UNUSUAL } from './id-traits.js';
-import { mayHeadColumn, SIGN_WORDS, signOf } from './odd-signs.js';
 
 export interface SampleLine {
   readonly line: number;
@@ -15,6 +26,24 @@ export interface LineTally {
   readonly first: SampleLine[];
 }
 
+/** A value for which a file is refused, and why, worded to follow it. */
+export interface Doubt extends SampleLine {
+  readonly problem: string;
+}
+
+/**
+ * Why a file's values are ids whatever they look like. `said`: the user or `export` has said so. `typed`: a program
+ * gave a bare list of strings, which has no place to say it, so a doubt is only noted.
+ */
+export type Trust = 'said' | 'typed';
+
+/** A value, and how many ids came before it. */
+interface Placed extends SampleLine {
+  readonly index: number;
+}
+
+const NOTE = 'is not like the ids, and may be a note, a row count, totals or an error message. Remove it';
+
 /** In a tie, the earlier is the likelier to be the ids. */
 const KINDS = ['number', 'address', 'code', 'word', 'marked', 'phrase'] as const;
 type Kind = (typeof KINDS)[number];
@@ -23,8 +52,10 @@ const LONGEST = 63;
 const LENGTHS = LONGEST + 1;
 /** Ids of one length from here up are generated, as UUIDs are, and do not merely happen to agree. */
 const SHORTEST_FIXED = 20;
-/** After so many ids of one shape that show no sign, its spaces or marks are taken to belong to the ids. */
+/** After so many ids of one shape that raise no doubt, its spaces or marks are taken to belong to the ids. */
 const ENOUGH_TO_TRUST = 1000;
+
+const MOST_FOOTER_LINES = 5;
 
 function kindOf(traits: number): Kind {
   if (traits & SPACE) return 'phrase';
@@ -37,7 +68,7 @@ function kindOf(traits: number): Kind {
 /** A shape is a kind and a length. By an id's traits, the first shape of its kind. */
 const SHAPES = Uint16Array.from({ length: 256 }, (_, traits) => KINDS.indexOf(kindOf(traits)) * LENGTHS);
 
-/** By an id's traits, how many ids of its shape are searched for signs. The first few are also remembered. */
+/** By an id's traits, how many ids of its shape are searched for doubts. The first few are also remembered. */
 const SEARCHED = Int32Array.from({ length: 256 }, (_, traits) => {
   if (traits & UNUSUAL) return 2 ** 31 - 1;
   return traits & (SPACE | MARK) || !(traits & (DIGIT | LETTER)) ? ENOUGH_TO_TRUST : LINES_NAMED;
@@ -45,7 +76,9 @@ const SEARCHED = Int32Array.from({ length: 256 }, (_, traits) => {
 
 /** By an id's first byte, a bit for each length at which it could be a telling word. Lengths wrap at 32. */
 const OPENINGS = new Int32Array(256);
-for (const word of SIGN_WORDS) allow(OPENINGS, word);
+for (const word of TELLING_WORDS) allow(OPENINGS, word);
+// Error values and row counts come in many languages.
+for (const mark of Buffer.from('#(')) OPENINGS[mark] = -1;
 
 function allow(openings: Int32Array, word: string): void {
   for (const form of [word.toLowerCase(), word.toUpperCase()]) {
@@ -74,13 +107,27 @@ function hasCapital(bytes: Uint8Array, start: number, end: number): boolean {
   return false;
 }
 
-/** Finds the ids of one file that are probably not ids: by a known sign, or by a shape that few others have. */
+function kindAt(shape: number): Kind {
+  return KINDS[Math.floor(shape / LENGTHS)]!;
+}
+
+/** Judges the values of one file, each by itself and then by the others. An unusual one is noted, and loads. */
 export class OddRows {
+  trust: Trust | undefined;
+  /** Nothing has shown whether the first row is a header. */
+  mayOpenWithHeading = false;
+  private heading: string | undefined;
   private readonly counts = new Int32Array(KINDS.length * LENGTHS);
-  private readonly firstOfShape = new Map<number, SampleLine[]>();
+  private readonly firstOfShape = new Map<number, Placed[]>();
   private readonly found = new Map<OddCause, LineTally>();
   private readonly openings = OPENINGS.slice();
-  private readonly headings = new Set<string>();
+  /** Values that are doubtful in some company. */
+  private readonly padded: LineTally = { count: 0, first: [] };
+  private readonly labelled: LineTally = { count: 0, first: [] };
+  /** Those that were searched, and have spaces but no label. */
+  private prose = 0;
+  private missingWord: SampleLine | undefined;
+  private closing: Placed | undefined;
 
   private readonly mindsCase: boolean;
   private readonly capitalised: LineTally = { count: 0, first: [] };
@@ -92,12 +139,19 @@ export class OddRows {
 
   /** Parts that were joined into one file each bring their header. */
   watchFor(heading: string): void {
-    this.headings.add(heading);
+    this.heading = heading;
     allow(this.openings, heading);
   }
 
-  /** The hot path: an ordinary id costs a few look-ups, and never becomes a string. */
-  see(bytes: Uint8Array, start: number, end: number, traits: number, line: number): void {
+  /** Undefined for an id. The hot path: an ordinary one costs a few look-ups, and never becomes a string. */
+  see(
+    bytes: Uint8Array,
+    start: number,
+    end: number,
+    traits: number,
+    line: number,
+    isExact: boolean = false,
+  ): 'empty' | 'header' | Doubt | undefined {
     const length = end - start;
     const shape = SHAPES[traits]! + (length < LONGEST ? length : LONGEST);
     const isOrdinary =
@@ -111,8 +165,10 @@ export class OddRows {
       this.capitalised.count++ < LINES_NAMED
     )
       this.capitalised.first.push({ line, text: lineText(bytes, start, end) });
-    if (isOrdinary) this.counts[shape]!++;
-    else this.search(shape, { line, text: lineText(bytes, start, end) });
+    if (isExact) return undefined;
+    if (!isOrdinary) return this.search(shape, { line, text: lineText(bytes, start, end) });
+    this.counts[shape]!++;
+    return undefined;
   }
 
   /** For a cause that holds of the file as a whole. */
@@ -121,37 +177,110 @@ export class OddRows {
     if (first.length > 0) this.note(cause, sum([...this.counts]), first);
   }
 
+  /** After the last row: a value that the rest of the file makes doubtful. */
+  doubt(): Doubt | undefined {
+    if (this.trust) return undefined;
+    const because = (row: SampleLine | undefined, problem: string): Doubt | undefined =>
+      row && { ...row, problem };
+    const total = this.countOf(() => true);
+    const [top, next] = this.samples(() => true);
+    if (this.missingWord && this.countOf((shape) => kindAt(shape) === 'word') * 2 > total)
+      return because(this.missingWord, 'could be an id, or stand for a missing one. Leave such a cell empty');
+    if (!top) return undefined;
+
+    const lengths = new Set([...this.firstOfShape.keys()].map((shape) => shape % LENGTHS));
+    if (
+      this.padded.count * 2 > Math.min(total, ENOUGH_TO_TRUST) ||
+      (this.padded.count > 0 && lengths.size === 1)
+    )
+      return because(this.padded.first[0], 'is padded with spaces, as its column is. Trim it in the query');
+    if (this.mayOpenWithHeading && (mayHeadColumn(top.text, next?.text) || this.standsApart(top, total)))
+      return because(top, 'could be a heading or an id. Pass --header or --no-header');
+    if (this.heading !== undefined && isTypeName(top.text))
+      return because(top, "could be the column's type, in a second header. Export one header");
+    // Below a header, two words may well be a name.
+    if (total === 1 && (this.mayOpenWithHeading ? /\S \S/.test(top.text) : isSentence(top.text)))
+      return because(
+        top,
+        'may be an error message, a row count, or several ids on one line. Write one id a line',
+      );
+    return because(this.strayNote(total), NOTE);
+  }
+
   /** Call once, after the last row. */
   finish(): ReadonlyMap<OddCause, LineTally> {
-    const [top, next] = [...this.firstOfShape.values()].flat().sort((a, b) => a.line - b.line);
-    if (!top) return this.found;
-    const isAlone = !next && this.found.size === 0;
-    // Below a header, two words may well be a name.
-    const phrase = this.headings.size > 0 ? /\d\S* \S*\d| .* / : / /;
-    if (isAlone && phrase.test(top.text)) this.note('one-line', 1, [top]);
-
     const { count, first: capitalised } = this.capitalised;
     if (capitalised.some(({ text }) => EMAIL.test(text))) this.note('mixed-case', count, capitalised);
-
-    let isTopNoted = false;
-    for (const shape of this.strayShapes()) {
-      const first = this.firstOfShape.get(shape)!;
-      const isHeading = first.every(({ text }) => text === top.text) && !/\d| .* /.test(top.text);
-      isTopNoted ||= first.includes(top);
-      this.note(isHeading ? 'heading' : 'shape', this.counts[shape]!, first);
-    }
-    if (!isTopNoted && this.headings.size === 0 && top.line === 1 && mayHeadColumn(top.text, next?.text)) {
-      this.note('heading', 1, [top]);
-    }
+    if (this.trust === 'said') return this.found;
+    for (const shape of this.strayShapes())
+      this.note('shape', this.counts[shape]!, this.firstOfShape.get(shape)!);
     return this.found;
   }
 
-  private search(shape: number, row: SampleLine): void {
-    const cause = this.headings.has(row.text) ? 'heading' : signOf(row.text);
-    if (cause) this.note(cause, 1, [row]);
-    else if (this.counts[shape]!++ < LINES_NAMED) {
-      this.firstOfShape.set(shape, [...(this.firstOfShape.get(shape) ?? []), row]);
+  private search(shape: number, row: SampleLine): ReturnType<OddRows['see']> {
+    const { text } = row;
+    if (!this.trust) {
+      if (text === this.heading) return 'header';
+      if (isMissingWord(text)) this.missingWord ??= row;
+      if (isMissing(text)) return 'empty';
+      const problem = doubtOf(text);
+      if (problem) return { ...row, problem };
+      if (text !== text.trim()) this.padded.first[Math.min(this.padded.count++, 1)] = row;
+      if (isLabelled(text)) this.labelled.first[Math.min(this.labelled.count++, 1)] = row;
+      else if (text.includes(' ')) this.prose++;
+      if (isClosing(text)) this.closing = { ...row, index: this.countOf(() => true) };
+    } else if (this.trust === 'typed' && (isMissing(text) || doubtOf(text))) {
+      this.note('doubtful', 1, [row]);
+      return undefined;
     }
+    if (this.counts[shape]! < LINES_NAMED) {
+      const placed = { ...row, index: this.countOf(() => true) };
+      this.firstOfShape.set(shape, [...(this.firstOfShape.get(shape) ?? []), placed]);
+    }
+    this.counts[shape]!++;
+    return undefined;
+  }
+
+  private countOf(test: (shape: number) => boolean): number {
+    return sum([...this.firstOfShape.keys()].filter(test).map((shape) => this.counts[shape]!));
+  }
+
+  /** The first few ids of each such shape, in the order of the file. */
+  private samples(test: (shape: number) => boolean): Placed[] {
+    return [...this.firstOfShape]
+      .flatMap(([shape, first]) => (test(shape) ? first : []))
+      .sort((a, b) => a.index - b.index);
+  }
+
+  /** Whether the first value is the only one without a digit or an @, or a short one above long ones of one length. */
+  private standsApart(top: Placed, total: number): boolean {
+    const others = [...this.firstOfShape].filter(([, first]) => first.some(({ text }) => text !== top.text));
+    const kinds = others.map(([shape]) => kindAt(shape));
+    if (
+      others.length === 0 ||
+      (total === 2 && kinds[0] === 'code' && others[0]![0] % LENGTHS < SHORTEST_FIXED)
+    )
+      return false;
+    if (others.length === 1 && others[0]![0] % LENGTHS >= Math.max(SHORTEST_FIXED, top.text.length + 9))
+      return total > 2 || isWords(top.text);
+    const isTitle = top.text.includes(' ') && isSentence(top.text);
+    return (
+      (isWords(top.text) || isTitle) &&
+      kinds.every((kind) => kind !== 'word' && kind !== 'phrase' && kind !== 'marked')
+    );
+  }
+
+  /** Totals in the last row, a sentence below ids that have no spaces, or a label among ids that are not prose. */
+  private strayNote(total: number): SampleLine | undefined {
+    if (this.closing?.index === total - 1) return this.closing;
+    const isPhrase = (shape: number): boolean => kindAt(shape) === 'phrase';
+    const phrases = this.countOf(isPhrase);
+    const { count, first } = this.labelled;
+    if (count > 0 && (count > this.prose || phrases - count < total / 10)) return first[0];
+    const found = this.samples(isPhrase);
+    const isFooter =
+      found[0]?.index === total - phrases && phrases <= Math.min(total - phrases, MOST_FOOTER_LINES);
+    return isFooter ? found.find(({ text }) => isSentence(text)) : undefined;
   }
 
   private note(cause: OddCause, count: number, lines: readonly SampleLine[]): void {
@@ -166,11 +295,8 @@ export class OddRows {
   /** Those of a rare kind where most ids are of another, or of a rare length where the length is fixed. */
   private strayShapes(): number[] {
     const shapes = [...this.firstOfShape.keys()];
-    const kindAt = (shape: number): Kind => KINDS[Math.floor(shape / LENGTHS)]!;
-    const countOf = (test: (shape: number) => boolean): number =>
-      shapes.filter(test).reduce((total, shape) => total + this.counts[shape]!, 0);
-    const ofKind = new Map(KINDS.map((kind) => [kind, countOf((shape) => kindAt(shape) === kind)]));
-    const total = countOf(() => true);
+    const ofKind = new Map(KINDS.map((kind) => [kind, this.countOf((shape) => kindAt(shape) === kind)]));
+    const total = this.countOf(() => true);
     const usual = KINDS.find((kind) => ofKind.get(kind)! * 2 >= total);
     if (usual === undefined || usual === 'phrase') return [];
     const fixed = shapes.find(

@@ -19,9 +19,9 @@ function shortened(hash: Hash): string {
 
 /** `Origin.source`: the same bytes read in another way are another source. */
 export function identityOf(source: Source, detail: string = ''): string {
-  const { location, format, column, header, delimiter, encoding, idPattern } = source;
+  const { location, format, column, header, delimiter, encoding, idPattern, sheet } = source;
   // Left out when absent, because the origins that are stored for such a source were made without it.
-  const later = idPattern === undefined ? [] : [idPattern];
+  const later = [idPattern, sheet && { sheet }].filter((option) => option !== undefined);
   return `${location}#${fingerprint([format, column, header, delimiter, encoding, detail, ...later])}`;
 }
 

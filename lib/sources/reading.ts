@@ -25,6 +25,10 @@ export interface ReadContext {
   readonly maxSize?: number | undefined;
   /** The cohort's group type, for a source that declares its own. */
   readonly groupType?: string | undefined;
+  /** Nobody is waiting, so a file that has just been written is given longer to come to rest. */
+  readonly isAutomatic?: boolean | undefined;
+  /** The ids are of people to erase, which cannot be undone, so a column is never chosen by its name. */
+  readonly isErasure?: boolean | undefined;
   /** Turns ids into stored ones. Without it, the sink gets them as they come. */
   readonly converter?: IdConverter | undefined;
   /** Is told of each file whose heading says that its ids are hashes. */

@@ -7,7 +7,7 @@ import { quoting, type Wording } from '../contract/wording.js';
 import { IdPattern } from './id-pattern.js';
 import { TRAITS, UNCHECKED } from './id-traits.js';
 import { MAX_ROW_BYTES, MAX_ROWS } from './limits.js';
-import { type LineTally, lineText, OddRows } from './odd-rows.js';
+import { type Doubt, type LineTally, lineText, OddRows, type Trust } from './odd-rows.js';
 import type { IdSink, ReadContext } from './reading.js';
 import { SchemeFilter } from './scheme-filter.js';
 
@@ -27,8 +27,12 @@ export class Rows {
   endsAbruptly = false;
   /** What the cohort's ids identify, if that is known. */
   readonly groupType: string | undefined;
+  readonly isErasure: boolean;
+  /** Stand-ins for cells that cannot be ids, each with what is wrong. They hold a control character. */
+  faults: ReadonlyMap<string, string> | undefined;
   private readonly odd: OddRows;
   private readonly skipped = new Map<SkipCause, LineTally>();
+  private isExact = false;
   private pattern: IdPattern | undefined;
   private readonly onQuote: ReadContext['onQuote'];
   private readonly sink: IdSink;
@@ -39,6 +43,7 @@ export class Rows {
   constructor(file: string, context: ReadContext, rowsOfEarlierFiles: number) {
     this.file = file;
     this.groupType = context.groupType;
+    this.isErasure = context.isErasure ?? false;
     this.odd = new OddRows({ mindsCase: context.converter?.scheme.lowercase === false });
     this.sink = context.sink;
     this.filter = new SchemeFilter(this, context);
@@ -52,16 +57,31 @@ export class Rows {
     this.pattern = new IdPattern(source);
   }
 
-  watchForHeader(header: readonly string[]): void {
-    for (const heading of header) if (heading !== '') this.odd.watchFor(heading);
+  trust(reason: Trust): void {
+    this.odd.trust ??= reason;
+  }
+
+  /** For a table: the heading of its ids, or whether its first row could still be one. */
+  expectHeading(heading: string | undefined, isOpen: boolean): void {
+    if (heading) this.odd.watchFor(heading);
+    this.odd.mayOpenWithHeading = isOpen;
   }
 
   /** Takes an id that the caller has found valid, with the `TRAITS` of all its bytes. */
   addValid(bytes: Uint8Array, start: number, end: number, traits: number): void {
     if (this.filter.takesAsMarked(bytes, start, end)) return;
-    if (this.pattern === undefined) this.odd.see(bytes, start, end, traits, this.position);
-    else this.pattern.add(lineText(bytes, start, end), this.position);
+    if (this.pattern === undefined) {
+      const verdict = this.odd.see(bytes, start, end, traits, this.position, this.isExact);
+      if (verdict !== undefined) return this.leaveOut(verdict, lineText(bytes, start, end));
+    } else this.pattern.add(lineText(bytes, start, end), this.position);
     this.filter.add(bytes, start, end);
+  }
+
+  /** Takes a value that the file itself marks as exact text. */
+  addExact(id: string): void {
+    this.isExact = true;
+    this.addText(id);
+    this.isExact = false;
   }
 
   /** Worded to follow "has ". */
@@ -110,6 +130,8 @@ export class Rows {
   /** Call once, after the last row. */
   notes(): Notes {
     const { file, column } = this;
+    const doubt = this.odd.doubt();
+    if (doubt) throw this.doubted(doubt);
     if (this.filter.hashesAgain) this.odd.noteAll('hashed');
     const remark = ([cause, { count, first }]: [string, LineTally]): Remark => {
       for (const { line, text } of first) this.onQuote?.({ file, line, text: excerpt(text) });
@@ -155,7 +177,22 @@ export class Rows {
     );
   }
 
+  private leaveOut(verdict: 'empty' | 'header' | Doubt, text: string): void {
+    if (verdict === 'empty') this.addEmpty();
+    else if (verdict === 'header') this.skip('header', this.position, text);
+    else throw this.doubted(verdict);
+  }
+
+  private doubted({ line, text, problem }: Doubt): CohortSyncError {
+    this.position = line;
+    return this.invalid(
+      quoting`${excerpt(text, 'the value')} ${problem}. If such values really are ids, say what ids look like with --id-pattern.`,
+    );
+  }
+
   private badId(id: string, problem: string): CohortSyncError {
+    const fault = this.faults?.get(id);
+    if (fault) return this.invalid(fault);
     const advice = id.slice(0, 2).includes('\0')
       ? 'If the file is UTF-16, pass --encoding utf-16le.'
       : 'Correct the export.';

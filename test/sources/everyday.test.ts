@@ -16,25 +16,6 @@ const zip = (files: Record<string, string>, level: 0 | 6 = 6) =>
     }),
   );
 
-function workbook(...sheets: (string | number)[][]) {
-  const cell = (value, row) =>
-    typeof value === 'number'
-      ? `<c r="A${row}"><v>${value}</v></c>`
-      : `<c r="A${row}" t="inlineStr"><is><t>${value}</t></is></c>`;
-  const each = (write: (n: number) => string) => sheets.map((_, n) => write(n)).join('');
-  const type = 'http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet';
-  return zip({
-    'xl/workbook.xml': `<workbook><sheets>${each((n) => `<sheet name="S${n}" sheetId="${n + 1}" r:id="r${n}"/>`)}</sheets></workbook>`,
-    'xl/_rels/workbook.xml.rels': `<Relationships>${each((n) => `<Relationship Id="r${n}" Type="${type}" Target="worksheets/sheet${n}.xml"/>`)}</Relationships>`,
-    ...Object.fromEntries(
-      sheets.map((values, n) => [
-        `xl/worksheets/sheet${n}.xml`,
-        `<worksheet><sheetData>${values.map((value, at) => `<row r="${at + 1}">${cell(value, at + 1)}</row>`).join('')}</sheetData></worksheet>`,
-      ]),
-    ),
-  });
-}
-
 const struct = new Uint8Array(
   parquetWriteBuffer({
     columnData: [
@@ -81,7 +62,6 @@ test.each([
   ['totals above the rows', 'id,n\n,9,Grand total\n007,4\n8,5\n', {}],
   ['an underlined title', 'Churn list\n------\nid,n\n007,a\n8,b\n', {}],
   ['a zip', zip({ 'ids.csv': 'id\n007\n8\n', '__MACOSX/._ids.csv': 'x' }), {}],
-  ['a workbook', workbook(['User ID', '007', 8], []), {}],
   ['nested lines', '{"id":1,"user":{"id":"007"}}\n{"user":null}\n{"user":{"id":8}}\n', { column: 'user.id' }],
   ['a list in a wrapper', '{\n"id":1,"results":[{"id":"007"},{"id":8}]}', { column: 'results.id' }],
   ['a list of ids', '{"id":1,"values":["007",8]}', { column: 'values' }],
@@ -110,6 +90,7 @@ test.each([
   ['a flattened rival', 'id,properties.distinct_id\ne1,a1\n', /"properties.distinct_id"/],
   ['a late rival', `${'{"id":"e1"}\n'.repeat(60)}{"id":"e2","user":{"id":"a1"}}\n`, /line 61: .*"user.id"/],
   ['an object for an id', '{"_id":{"$oid":"64b"}}\n', /"_id.\$oid"/],
+  ['placeholders below a header', 'user_id,note\n--,--\nu2,x\n', /line 2: .*placeholder/],
   ['an unknown header', 'account,owner\na1,o1\n', /^(?!.*--format lines).*--column with a name/],
   ['a comma too many in JSON', '["a1",]', /JSON is invalid/],
   ['an error among ids', 'a1\nFATAL:  terminating connection\n', /line 2: .*error message/],
@@ -124,16 +105,9 @@ test.each([
   ['nested lists of people', '{"id":"g1","to":{"subscribers":["a"]}}\n{"id":"g2"}', /"to.subscribers"/],
   ["a user's uuid", '{"id":"e1","node":{"user":{"uuid":"a"}}}', /"node.user.uuid"/],
   ['a list of members in Parquet', listOfMembers, /could be in "id", or in "members.id"/],
-  [
-    'a filtered workbook',
-    zip({ 'xl/workbook.xml': '', sheet: '<row r="2" hidden="1"><c/></row>' }),
-    /hidden/,
-  ],
   ['a zip of bzip2', zipByMethod(12), /another method/],
   ['a query', 'SELECT user_id FROM churn;\n', /SQL.*--exec/],
   ['leading commas', 'a1\n,a2\n,a3\n', /^(?!.*--format lines).*which column/],
-  ['a rounded cell', workbook(['id', 1234567890123450000]), /line 2: .*rounded/],
-  ['two sheets', workbook(['a'], ['b']), /several sheets/],
   ['two zipped files', zip({ a: 'a1', b: 'b1' }), /several files/],
   [
     'a damaged zip',
@@ -144,22 +118,12 @@ test.each([
   ['a PDF', '%PDF-1.7\nx\n', /PDF/],
 ])('refuses %s', (_, content, message) => expectFailure(readContent(content), 'SourceInvalid', message));
 
-test('refuses a workbook that unpacks past the limit', () =>
-  expectFailure(readContent(zip({ 'xl/workbook.xml': ' '.repeat(17 << 20) })), 'SourceTooLarge', /16 MB/));
-
-test('refuses a workbook with one value in a far corner', () => {
-  const sheet = '<row r="9999"><c r="XFD9999"><v>1</v></c></row>';
-  const content = zip({ 'xl/workbook.xml': '', 'xl/worksheets/sheet1.xml': sheet });
-  return expectFailure(readContent(content), 'SourceTooLarge', /cells/);
-});
-
 test('says how to unwrap a list that is too long for a row', () => {
   const content = JSON.stringify({ values: numbered(200_000) });
   return expectFailure(readContent(content, { column: 'values' }), 'SourceTooLarge', /jq/);
 });
 
 test.each([
-  ['placeholders below a header', 'user_id,note\n--,--\nu2,x\n', ['--', 'u2']],
   ['a title that reads as an error', 'Error: The Band\nAcme Corp\n', ['Error: The Band', 'Acme Corp']],
   ['letters that open other formats', 'MZ\nORC\nBZh9\n', ['MZ', 'ORC', 'BZh9']],
 ])('keeps loading %s', async (_, content, ids) => expect((await readContent(content)).ids).toEqual(ids));
@@ -184,23 +148,7 @@ describe('notes', () => {
     ((await readContent(content, options)) as { notes? }).notes;
 
   test.each([
-    ['#DIV/0!', 'spreadsheet-error'],
-    ['nan', 'missing'],
-    ['(not set)', 'missing'],
-    ['77.0', 'float'],
-    ['u\u200b7', 'invisible'],
-    ["'007", 'apostrophe'],
-    ["b'u7'", 'quotes'],
-    ['// later', 'comment'],
-    ['uid', 'heading'],
-    ['#¡VALOR!', 'spreadsheet-error'],
-    ['1 001', 'grouped'],
-    ['2) u7', 'list'],
-    ['ObjectId(7)', 'code'],
-    ['1-Mar', 'date'],
-    ['2026-05-01', 'date'],
-    ['u777.', 'punctuation'],
-    ['Err:502', 'spreadsheet-error'],
+    ['2026-05-01', 'shape'],
     ['#testers', 'shape'],
     ['COPY 100', 'shape'],
     ['Subtotal', 'shape'],
@@ -229,23 +177,13 @@ describe('notes', () => {
     expect((await notesOf(fc.sample(id, { seed: 1, numRuns: 1000 }).join('\n'))).odd).toEqual([]);
   });
 
-  test.each([
-    ['a heading over names', 'login\nann\nbo', 'heading', [1]],
-    ["pandas' heading", '0\n1001\n1002', 'heading', [1]],
-    ["a server's refusal", 'Access Denied', 'one-line', [1]],
-    ['a heading in each joined part', 'kunde\n1\n2\nkunde\n3', 'heading', [1, 4]],
-    [
-      'half a UUID',
-      `${fc.sample(fc.uuid(), { seed: 1, numRuns: 40 }).join('\n')}\n3f2504e0-4f`,
-      'shape',
-      [41],
-    ],
-  ])('report %s', async (_, content, cause, lines) => {
-    expect((await notesOf(content)).odd).toMatchObject([{ cause, lines }]);
+  test('report half a UUID', async () => {
+    const content = `${fc.sample(fc.uuid(), { seed: 1, numRuns: 40 }).join('\n')}\n3f2504e0-4f`;
+    expect((await notesOf(content)).odd).toMatchObject([{ cause: 'shape', lines: [41] }]);
   });
 
   test('name a guessed title and header, without their text', async () => {
-    const notes = await notesOf('Acme Corp\nbank id\nnorthwind\ncontoso\n');
+    const notes = await notesOf('Acme Corp\nbank id\nb1\nb2\n');
     expect(notes.skipped).toMatchObject([
       { cause: 'title', lines: [1] },
       { cause: 'guessed-header', lines: [2] },
@@ -256,10 +194,10 @@ describe('notes', () => {
   test('merge into one remark for each cause', () => {
     const notes = (file: string) => ({
       skipped: [],
-      odd: [{ cause: 'float', count: 2, file, lines: [1, 2] }],
+      odd: [{ cause: 'shape', count: 2, file, lines: [1, 2] }],
     });
     expect(mergeNotes(notes('a'), notes('b')).odd).toEqual([
-      { cause: 'float', count: 4, file: 'a', lines: [1, 2] },
+      { cause: 'shape', count: 4, file: 'a', lines: [1, 2] },
     ]);
   });
 });
@@ -379,10 +317,9 @@ test("the quick way through CSV gives the parser's ids, notes and errors", async
       async function* text() {
         yield Buffer.from(cells.map((row) => `${row.join(',')}\n`).join(''));
       }
-      return readCsv(text(), shape, ',', rows, { parsesEveryRow }).then(
-        () => ({ ids, empty: rows.empty, notes: rows.notes() }),
-        (error) => error.messageForTerminal(),
-      );
+      return readCsv(text(), shape, ',', rows, { parsesEveryRow })
+        .then(() => ({ ids, empty: rows.empty, notes: rows.notes() }))
+        .catch((error) => error.messageForTerminal());
     }
     const quick = await outcome(false);
     expect(quick).toEqual(await outcome(true));

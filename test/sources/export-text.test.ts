@@ -18,6 +18,7 @@ const AWKWARD = [
   '"', '""', '"a"', 'say "hi"', ' ', ' a', 'a ', '\u00a0', '\u2028', '\ufeff', '\ufeffa', '1.2E+15', '9,06E+17', '{', '[',
   '{"id":1}', '["a"]', '[1]', '{}', 'PAR1', 'PK', '(µ/ý', 'P*M', '<html>', 'sep=;', '# title', 'A title',
   'User IDs', 'a|id', 'id;a', ',"', '|"', '-1.2E15', 'é'.repeat(512),
+  '1001.0', '#N/A', 'None', "'7", '<a>', 'COPY 3', 'Total', 'login', 'ann', 'String', 'exact_id', 'a: b', 'shop.co.id', '0',
 ];
 
 const oddId = fc

@@ -3,7 +3,7 @@ import { appendFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { expectFailure, folderOf, read } from './support.js';
 
 const manifest = (...entries: object[]) => JSON.stringify({ entries });
@@ -63,6 +63,19 @@ test.each([
     { '2025/12/31/a': 'u0', '2026/1/9/a': 'u0', '2026/1/10/a': 'u1\nu2' },
     { newestFolder: true },
   ],
+  [
+    'parts beside side files',
+    { 'a.csv': 'u1\nu2', 'a.csv.sha256': 'x', 'a.csv:Zone.Identifier': 'x', 'a.done': 'x', MD5SUMS: 'x' },
+    {},
+  ],
+  ['a folder for each region', { 'emea/ids.csv': 'u1', 'na/ids.csv': 'u2' }, {}],
+  ['a gap under a success file', { 'p-0': 'u1', 'p-7': 'u2', _SUCCESS: '' }, {}],
+  ['all of a declared count', { 'p-1-of-2': 'u1', 'p-2-of-2': 'u2' }, {}],
+  [
+    'unlike names, if told so',
+    { '2026-05-01/buyers': 'u1', '2026-05-01/sellers': 'u2' },
+    { oneExport: true, newestFolder: true },
+  ],
   ['parts of one day', { 'a-2026-05-01-1.csv': 'u1', 'a-2026-05-01-2.csv': 'u2' }, {}],
   ['all dated files, if told so', { '20260501.csv': 'u1', '20260502.csv': 'u2' }, { newestFolder: false }],
   ['a list that was split below its header', { xaa: 'user_id\nu1', xab: 'u2' }, {}],
@@ -99,6 +112,17 @@ test.each([
     'SourceInvalid',
     /declares 2/,
   ],
+  ['unlike names', { 'buyers.csv': 'u1', 'sellers.csv': 'u2' }, 'SourceInvalid', /--one-export/],
+  ['a second download', { 'a.csv': 'u1', 'a.csv.1': 'u2', _SUCCESS: '' }, 'SourceInvalid', /two versions/],
+  ['numbered versions', { ids_v1: 'u1', ids_v2: 'u2' }, 'SourceInvalid', /two versions/],
+  ['a file further down', { 'a.csv': 'u1', 'may/a.csv': 'u2' }, 'SourceInvalid', /two versions/],
+  ['an archive', { 'now/a.csv': 'u1', 'archive/a.csv': 'u2' }, 'SourceInvalid', /two versions/],
+  ['days that come first', { 'a_01.05.2026': 'u1', 'a_02.05.2026': 'u2' }, 'SourceInvalid', /2 dates/],
+  ['a gap', { 'p-0000': 'u1', 'p-0002': 'u2' }, 'SourceInvalid', /missing.*before p-0002/],
+  ['a gap in letters', { xaa: 'u1', xac: 'u2' }, 'SourceInvalid', /missing/],
+  ['no first part', { 'p-2': 'u1', 'p-3': 'u2' }, 'SourceInvalid', /missing/],
+  ['no last part', { 'p-1-of-3': 'u1', 'p-2-of-3': 'u2', _SUCCESS: '' }, 'SourceInvalid', /count 3/],
+  ['an unfinished download', { 'a.csv.crdownload': 'u1' }, 'SourceUnreadable', /unfinished/],
   ['a broken manifest', { manifest: '{"entries":[' }, 'SourceInvalid', /not a Redshift manifest/],
   ['half a sync', { '1_c_2026-05-01_entering_k.csv': 'u1' }, 'SourceUnreadable', /no existing file/],
   [
@@ -110,6 +134,37 @@ test.each([
 ])('refuses a folder with %s', (_, files, name, message) =>
   expectFailure(read(folderOf(files)), name, message),
 );
+
+test.each([
+  ['_delta_log/0.json', 'day=1'],
+  ['metadata/v1.metadata.json', 'data/day=1'],
+])('refuses a folder inside a table with %s', (log, inner) => {
+  const table = folderOf({ [log]: '{}', [`${inner}/0.parquet`]: 'x' });
+  return expectFailure(read(join(table, inner)), 'SourceInvalid', /Delta, Iceberg/);
+});
+
+test('does not guess whether a renamed folder is the newest', () => {
+  const folder = folderOf({ '2026-05-01/a': 'u1', '2026-05-01.bak/a': 'u2' });
+  return expectFailure(read(folder, { newestFolder: true }), 'SourceInvalid', /dated folders/);
+});
+
+test.each([
+  [false, 1.5],
+  [true, 9.5],
+])('waits for a writer that has paused (automatic: %s)', async (isAutomatic, pause) => {
+  vi.stubEnv('COHORT_SYNC_FILE_SETTLE', undefined);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const file = join(folderOf({ a: 'u1\nu' }), 'a');
+  const age = (seconds: number) => utimesSync(file, new Date(), new Date(Date.now() - seconds * 1000));
+  age(pause);
+  const started = performance.now();
+  await read(file, {}, { isAutomatic });
+  expect(performance.now() - started).toBeGreaterThan(300);
+
+  age(pause + 0.5);
+  const atOnce = read(file, {}, { isAutomatic, signal: AbortSignal.timeout(5000) });
+  expect((await atOnce).ids).toEqual(['u1', 'u']);
+});
 
 test('a finished job with no parts is an empty export', async () => {
   expect(await read(folderOf({ _SUCCESS: '' }))).toMatchObject({ kind: 'read', rows: 0 });

@@ -33,13 +33,8 @@ test('checks the certificate, and never leaves TLS', async () => {
   expect(plain.requests).toEqual([]);
 });
 
-test.each([
-  [{ etag: '"v1"' }, { 'if-none-match': '"v1"' }],
-  [
-    { 'last-modified': 'Fri, 01 May 2020 10:00:00 GMT' },
-    { 'if-modified-since': 'Fri, 01 May 2020 10:00:00 GMT' },
-  ],
-])('asks whether %j has changed', async (validator, condition) => {
+test('asks whether an ETag has changed', async () => {
+  const [validator, condition] = [{ etag: '"v1"' }, { 'if-none-match': '"v1"' }];
   const { url, requests } = await serve(answer(200, BODY, validator), answer(304), ok);
   const known = (await read(url)).origin;
   expect((await read(url, {}, { known })).kind).toBe('not-modified');
@@ -47,6 +42,43 @@ test.each([
 
   await read(url, { header: true }, { known });
   expect(requests[2]!.headers).not.toMatchObject(condition);
+});
+
+test('never asks by date, as an older file may have been put back', async () => {
+  const { url, requests } = await serve(
+    answer(200, BODY, { etag: '"v1"' }),
+    answer(200, BODY, { 'last-modified': 'Fri, 01 May 2020 10:00:00 GMT' }),
+  );
+  const { origin } = await read(url);
+  const stored = {
+    ...origin,
+    tag: origin!.tag!.replace(/ .*/, ' if-modified-since Fri, 01 May 2020 10:00:00 GMT'),
+  };
+  const known = (await read(url, {}, { known: stored })).origin;
+  expect((await read(url, {}, { known })).ids).toEqual(['u1', 'u2']);
+  expect(JSON.stringify(requests)).not.toContain('"if-');
+});
+
+test.each([
+  ['ISO-8859-1', Buffer.from('zoë', 'latin1'), {}],
+  ['"utf-16le"', Buffer.from('zoë', 'utf16le'), {}],
+  ['us-ascii', 'zoë', {}],
+  ['binary', 'zoë', {}],
+  ['ISO-8859-1', 'zoë', { encoding: 'utf-8' }],
+])('decodes an answer whose charset is %s', async (charset, body, options) => {
+  const { url } = await serve(answer(200, body, { 'content-type': `text/csv; charset=${charset}` }));
+  expect((await read(url, options)).ids).toEqual(['zoë']);
+});
+
+test('refuses one page of several', async () => {
+  const { url } = await serve(
+    answer(200, BODY, { link: '</?p=1>; rel="first", </?p=2>; rel="next"' }),
+    answer(200, BODY, { 'content-range': '0-1/9' }),
+    answer(200, BODY, { link: '</next>; rel="first"', 'content-range': '0-1/2' }),
+  );
+  await expectFailure(read(url), 'SourceInvalid', /next page/);
+  await expectFailure(read(url), 'SourceInvalid', /next page/);
+  expect((await read(url)).ids).toEqual(['u1', 'u2']);
 });
 
 test('keeps a validator across signatures, but not across resources', async () => {

@@ -34,7 +34,9 @@ test.each([
     (id) => `{"ref":{"id":9007199254740992},"score":1.5e3,"note":"id\\":1","id":${id}}`,
   );
   const ids = ['9007199254740993', '18446744073709551615', '-7', '007', ' NULL', '\ufeffé"1'];
-  expect((await readContent(joined(Array(20).fill(rows).flat()))).ids).toEqual(Array(20).fill(ids).flat());
+  expect((await readContent(joined(Array(20).fill(rows).flat()), { idPattern: '.+' })).ids).toEqual(
+    Array(20).fill(ids).flat(),
+  );
 });
 
 test('the pattern for usual lines agrees with JSON.parse wherever it matches', () => {

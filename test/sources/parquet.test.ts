@@ -40,12 +40,12 @@ test.each([
   ['text', ['\ufeff007 ', 'NULL']],
   ['double', ['12']],
 ])('a column of %s stays exact', async (column, ids) => {
-  expect((await readContent(fixture('types.parquet'), { column })).ids).toEqual(ids);
+  expect((await readContent(fixture('types.parquet'), { column, idPattern: '.+' })).ids).toEqual(ids);
 });
 
 test.each([
   ['rounded', /row 2: .*rounded/],
-  ['price', /DECIMAL values/],
+  ['price', /row 1: .*fraction/],
   ['day', /DATE values/],
   ['list', /nested/],
   ['binary', /row 2: .*UTF-8/],

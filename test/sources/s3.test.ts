@@ -1,5 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import {
+  CompleteMultipartUploadCommand,
+  CreateBucketCommand,
+  CreateMultipartUploadCommand,
+  PutObjectCommand,
+  S3Client,
+  UploadPartCommand,
+} from '@aws-sdk/client-s3';
 import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { parquetWriteBuffer } from 'hyparquet-writer';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
@@ -111,6 +118,32 @@ describe.skipIf(skipWithoutMoto)('against moto', () => {
     await expectFailure(reading, 'SourceUnavailable', /still being written/);
     expect(sent('GetObject')).toEqual([]);
     expect((await read(`${root}/p/`, { settle: 2 })).ids).toEqual(['u1', 'u2']);
+  });
+
+  test('lets a multipart upload settle, however old it says it is', async () => {
+    const object = { Bucket, Key: 'p/a' };
+    const { UploadId } = await s3.send(new CreateMultipartUploadCommand(object));
+    const { ETag } = await s3.send(new UploadPartCommand({ ...object, UploadId, PartNumber: 1, Body: 'u1' }));
+    await s3.send(
+      new CompleteMultipartUploadCommand({
+        ...object,
+        UploadId,
+        MultipartUpload: { Parts: [{ ETag, PartNumber: 1 }] },
+      }),
+    );
+    await put({ 'q/a': 'u1' });
+    vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 120_000);
+    const sent = watch();
+    // A wait ends with one more listing.
+    await read(`${root}/q/`, { settle: 0.1 });
+    expect(sent('ListObjectsV2')).toHaveLength(2);
+    await read(`${root}/p/`, { settle: 0.1 });
+    expect(sent('ListObjectsV2')).toHaveLength(5);
+  });
+
+  test('refuses a partition of a Delta table', async () => {
+    await put({ 't/_delta_log/0.json': '{}', 't/a=1/b=2/0.parquet': 'x' });
+    await expectFailure(read(`${root}/t/a=1/b=2/`, atOnce), 'SourceInvalid', /Delta/);
   });
 
   test.each([

@@ -69,9 +69,12 @@ describe.each([
 
   test('are refused', () => expectFailure(idsIn(files), 'SourceInvalid', /holds 2 exports/));
 
-  test.each([{ newestFolder: false }, { maxPartGap: 3600 }])('are one cohort with %j', async (options) => {
-    expect((await idsIn(files, options)).sort()).toEqual(['ann', 'gone']);
-  });
+  test.each([{ newestFolder: false }, { oneExport: true }, { maxPartGap: 3600 }])(
+    'are one cohort with %j',
+    async (options) => {
+      expect((await idsIn(files, options)).sort()).toEqual(['ann', 'gone']);
+    },
+  );
 });
 
 test.each(['ids (1).csv', 'ids - Copy.csv', 'ids_old.csv', 'ids.csv.bak', 'ids.csv~'])(
@@ -93,7 +96,7 @@ test('the newest run of the newest day is read if its name tells the time, and n
   };
   expect(await idsIn(timed, newest)).toEqual(['ann', 'bo']);
   const random = { [`2026-06-01/${hex('a')}-0.csv`]: 'gone', [`2026-06-01/${hex('b')}-0.csv`]: 'ann' };
-  await expectFailure(idsIn(random, newest), 'SourceInvalid', /2 exports.*--max-part-gap/);
+  await expectFailure(idsIn(random, newest), 'SourceInvalid', /2 exports.*--one-export/);
 });
 
 test.each([

@@ -61,6 +61,7 @@ export async function writeRows<T>(
         signal: lease.signal,
         maxSize: job.settings.maxSize,
         groupType,
+        isAutomatic: job.automatic,
         converter,
         onProgress: (bytes, total) => {
           waitedMs ??= performance.now() - startedAt;

@@ -1,7 +1,7 @@
 import { excerpt } from '../../contract/errors.js';
 import { quoting } from '../../contract/wording.js';
 import type { Rows } from '../rows.js';
-import { looksPrinted } from './printed.js';
+import { isRule } from './printed.js';
 
 /** What warehouses write for NULL. */
 const NULLS = new Set(['\\N', '\\\\N', 'NULL', 'null']);
@@ -43,12 +43,12 @@ export function isJsonLine(line: string): boolean {
 }
 
 export function needsQuotes(id: string): boolean {
-  return !isPlain(id) || id.includes(',') || isJsonLine(id) || looksPrinted(id);
+  return !isPlain(id) || id.includes(',') || isJsonLine(id) || isRule(id);
 }
 
-/** Takes what stood between quotes. It is exact, but for a text formula and for Amplitude's leading tab. */
+/** Takes what stood between quotes. Nothing in it is syntax, but for a text formula and Amplitude's leading tab. */
 export function addQuoted(cell: string, rows: Rows): void {
-  if (isTextFormula(cell)) return rows.addText(formulaText(cell));
+  if (isTextFormula(cell)) return rows.addExact(formulaText(cell));
   rows.addText(cell[0] === '\t' ? cell.slice(1) : cell);
 }
 
@@ -56,7 +56,7 @@ export function addQuoted(cell: string, rows: Rows): void {
 export function addCell(padded: string, rows: Rows): void {
   const cell = padded.trim();
   if (cell[0] === '"') return addQuoted(unquoted(cell, rows), rows);
-  if (isTextFormula(cell)) return rows.addText(formulaText(cell));
+  if (isTextFormula(cell)) return rows.addExact(formulaText(cell));
   if (NULLS.has(cell)) return rows.addEmpty();
   if (ROUNDED.test(cell)) {
     throw rows.invalid(

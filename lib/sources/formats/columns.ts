@@ -1,15 +1,18 @@
 import { excerpt, quoted } from '../../contract/errors.js';
 import { schemeOfHeading } from '../../contract/id-scheme.js';
+import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import type { Notes } from '../../contract/notes.js';
 import { Quotation, quoting, type Wording, withContent } from '../../contract/wording.js';
 import type { Rows } from '../rows.js';
 
 const MAX_LISTED = 30;
 
-/** These win over the names below, because an export of users often carries their account or device too. */
+/** What `export` writes above ids that would be doubted. */
+export const EXACT_HEADING = 'exact_id';
+
 const USER_ID = /^(user|distinct)ids?$/;
 const OTHER_ID =
-  /^((member|customer|external|externaluser|device|account|person|profile|visitor|group|org)?ids?|uid|uuid|guid)$/;
+  /^((member|customer|external|externaluser|device|account|person|profile|visitor|group|org|exact)?ids?|uid|uuid|guid)$/;
 
 /** A name without its case, padding and punctuation: `$distinct_id` and ` Distinct ID` are the same. */
 export function normalised(name: string): string {
@@ -18,6 +21,12 @@ export function normalised(name: string): string {
 
 export function isUserId(name: string): boolean {
   return USER_ID.test(normalised(name));
+}
+
+/** Such a name wins over other ids, because an export of users often carries their account or device too. */
+export function isOwnId(name: string, { groupType = DEFAULT_GROUP_TYPE }: Rows): boolean {
+  const type = normalised(groupType);
+  return type === 'user' ? isUserId(name) : [`${type}id`, `${type}ids`].includes(normalised(name));
 }
 
 export function isUsualName(name: string): boolean {
@@ -75,6 +84,26 @@ export function idsInColumn(name: string): Quotation {
   return quoting`its ids in the column ${named(normalised(name))}`;
 }
 
+/** The columns that could hold the ids, going by their names. It is empty unless one of them is likely to. */
+function candidates(names: readonly string[], rows: Rows): readonly string[] {
+  if (names.length === 1) return names;
+  if (rows.isErasure) return [];
+  if (names.some((name) => isOwnId(name, rows)))
+    return names.filter((name) => isOwnId(name, rows) || normalised(name) === 'id');
+  const type = normalised(rows.groupType ?? DEFAULT_GROUP_TYPE);
+  const isLikely = (name: string): boolean =>
+    isUsualName(name) ||
+    ['uuid', 'guid', 'uid', 'address', ''].some((end) => normalised(name) === type + end);
+  const isSomeId = (name: string): boolean =>
+    /[^a-z](u?u?id|guid)s?$/i.test(name) || /[a-z](Id|ID|Uuid|UUID)s?$/.test(name);
+  const likely = names.filter(isLikely);
+  // A bare `user` may as well be a name, so it is only ever a rival.
+  if (likely.every((name) => normalised(name) === 'user')) return [];
+  // A vendor calls its customer's id external, and has ids of its own beside it.
+  if (likely.every((name) => normalised(name).startsWith('external'))) return likely;
+  return names.filter((name) => isLikely(name) || isSomeId(name));
+}
+
 /** The index of the column that holds the ids. Never a guess between two. */
 export function idColumn(
   names: readonly string[],
@@ -87,10 +116,8 @@ export function idColumn(
 
   let found: number[];
   if (column === undefined) {
-    found = where((name) => names.length === 1 || isUsualName(name));
-    if (names.some(isUserId)) {
-      found = where((name) => isUserId(name) || normalised(name) === 'id');
-    }
+    const possible = candidates(names, rows);
+    found = where((name) => possible.includes(name));
   } else if (isColumnNumber(column)) {
     found = where((_, index) => index + 1 === Number(column));
   } else {
@@ -102,7 +129,9 @@ export function idColumn(
   const problem =
     column !== undefined && found.length === 0
       ? `there is no column ${quoted(column)}`
-      : 'it is not clear which column holds the ids';
+      : rows.isErasure && column === undefined
+        ? 'an erasure never guesses which column holds the ids'
+        : 'it is not clear which column holds the ids';
   throw rows.invalid(
     quoting`${problem}. The columns are ${listed(toList)}. Pass --column with a name or a number.`,
   );

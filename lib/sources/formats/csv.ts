@@ -1,13 +1,12 @@
 import Papa from 'papaparse';
+import { isClosing } from '../doubts.js';
 import { MAX_ROW_BYTES } from '../limits.js';
 import type { Chunks } from '../part.js';
 import type { Rows } from '../rows.js';
 import { addCell, addQuoted, isPlain, quoteAdvice } from './cells.js';
-import { refuseToolOutput } from './printed.js';
+import { flagOf, refuseFlagged } from './claims.js';
 import type { TableShape } from './table-shape.js';
 import { lineBlocks } from './text.js';
-
-const TOTALS = /^(grand )?totals?:?$/i;
 
 /**
  * Reads a delimited file. A quoted cell may run over several lines, and so over several blocks.
@@ -23,11 +22,12 @@ export async function readCsv(
   let unread = '';
   let rowStart = 0;
   let linesRead = 0;
-  /** The line of the last id, if that reads as a spreadsheet's row of totals. */
-  let totalsLine = 0;
 
   const heading = shape.header?.[shape.column] ?? '\n';
-  const usual = usualRowPattern(shape, delimiter);
+  const flags = (shape.header ?? []).map((name, at) =>
+    at === shape.column ? undefined : flagOf(name, rows),
+  );
+  const usual = usualRowPattern(shape, delimiter, flags);
 
   const parser = new Papa.Parser({
     delimiter,
@@ -56,16 +56,15 @@ export async function readCsv(
     if (width > shape.width) return 'Put a cell that holds the delimiter in double quotes.';
     if (rows.endsAbruptly)
       return 'The file is cut off, or ends with a note. Export it again, or remove the note.';
-    return 'Remove any note or second table, and put a cell that holds a line break in double quotes.';
+    return 'Remove any note, row count, error message or second table, and put a cell that holds a line break in double quotes.';
   }
 
   function readRow(cells: string[]): void {
     if (cells.length !== shape.width) {
       if (cells.every((cell) => cell.trim() === '')) return rows.addEmpty();
-      if (cells[shape.column] === '' && cells.some((cell) => TOTALS.test(cell))) {
+      if (cells[shape.column] === '' && cells.some(isClosing)) {
         return rows.skip('totals', rows.position, firstLine());
       }
-      refuseToolOutput(firstLine(), rows);
       throw rows.invalid(
         `the row has ${cells.length} ${cells.length === 1 ? 'column' : 'columns'}, and the file has ${shape.width}. ${widthAdvice(cells.length)}`,
       );
@@ -73,8 +72,7 @@ export async function readCsv(
     const id = cells[shape.column]!;
     if (id.includes(heading) && repeatsHeader(cells, shape))
       return rows.skip('header', rows.position, firstLine());
-    if (shape.width === 1) refuseToolOutput(firstLine(), rows, shape.idsAreProse);
-    if (id !== '') totalsLine = TOTALS.test(id) ? rows.position : 0;
+    for (const [at, flag] of flags.entries()) if (flag) refuseFlagged(flag, cells[at], rows);
     if (isPlain(id)) rows.addText(id);
     else if (unread[cellStart(unread, rowStart, cells, shape.column, delimiter)] === '"') addQuoted(id, rows);
     else addCell(id, rows);
@@ -85,12 +83,10 @@ export async function readCsv(
     usual.lastIndex = rowStart;
     for (let match = usual.exec(unread); match; match = usual.exec(unread)) {
       const id = match[1] ?? match[2]!;
-      if (!isPlain(id) || id.includes(heading) || TOTALS.test(id)) return;
-      if (shape.width === 1 && id.includes(' ')) return;
+      if (!isPlain(id) || id.includes(heading)) return;
       rows.position = ++linesRead;
       rows.addText(id);
       rowStart = usual.lastIndex;
-      totalsLine = 0;
     }
   }
 
@@ -111,20 +107,23 @@ export async function readCsv(
   }
   rows.position = linesRead + 1;
   if (unread !== '') throw badQuote();
-  rows.position = totalsLine;
-  if (totalsLine > 0)
-    throw rows.invalid(
-      'the last row holds totals, not a member. Remove it, or move it up if it is a member.',
-    );
 }
 
-/** Matches a line of the right width that has quotes only around whole cells, and captures its id. */
-function usualRowPattern({ column, width }: TableShape, delimiter: string): RegExp {
+/** Matches a line of the right width that has quotes only around whole cells, and raises no flag, and captures its id. */
+function usualRowPattern(
+  { column, width }: TableShape,
+  delimiter: string,
+  flags: readonly unknown[],
+): RegExp {
   const mark = `\\u${delimiter.charCodeAt(0).toString(16).padStart(4, '0')}`;
   const [bare, inQuotes] = [`[^"\\n${mark}]`, '[^"\\n]'];
   const cell = `(?:${bare}*|"${inQuotes}*")`;
   const id = `(?:(${bare}+)|"(${inQuotes}+)")`;
-  return new RegExp(`(?:${cell}${mark}){${column}}${id}(?:${mark}${cell}){${width - column - 1}}\\n`, 'y');
+  const unflagged = '(?:false|False|FALSE|f|0|"false"|"")?';
+  if (!flags.some(Boolean))
+    return new RegExp(`(?:${cell}${mark}){${column}}${id}(?:${mark}${cell}){${width - column - 1}}\\n`, 'y');
+  const cells = Array.from({ length: width }, (_, at) => (at === column ? id : flags[at] ? unflagged : cell));
+  return new RegExp(`${cells.join(mark)}\\n`, 'y');
 }
 
 /** Parts that were joined into one file each bring their header. */

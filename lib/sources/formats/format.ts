@@ -3,7 +3,7 @@ import type { Wording } from '../../contract/wording.js';
 
 export type ReadOptions = Pick<
   Source,
-  'format' | 'column' | 'header' | 'delimiter' | 'encoding' | 'idPattern'
+  'format' | 'column' | 'sheet' | 'header' | 'delimiter' | 'encoding' | 'idPattern'
 > & {
   readonly location?: string;
 };

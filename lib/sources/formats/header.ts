@@ -33,10 +33,13 @@ export function findHeader(
     // Names are compared without punctuation, under which an unsplit `user_id,` would pass for one.
     const found = firstCandidate(tables, (cell) => cell === name || (!holdsSeparator(cell) && test(cell)));
     if (!found || (name === undefined && looksLikeData(found, column))) continue;
-    if (promised || hasOnlyTitleAbove(found)) return found;
+    const isGuess = test === isHeading;
+    if (isGuess && (isDomain(found) || (promised && !hasOnlyTitleAbove(found) && found.row.cells.length > 1)))
+      continue;
+    if (promised || (hasOnlyTitleAbove(found) && !(isGuess && isAmongNames(found)))) return found;
     rows.position = found.row.line;
     throw rows.invalid(
-      quoting`${excerpt(found.row.text, 'the row')} could be a header below a title, or data. Pass --header to skip the lines above it, or --no-header to load them all.`,
+      quoting`${excerpt(found.row.text, 'the row')} could be a header, or data. Pass --header to skip it and any lines above it, or --no-header to load them all.`,
     );
   }
   return undefined;
@@ -86,6 +89,20 @@ function looksLikeData(candidate: Candidate, columnNumber: string | undefined): 
   const isFull = (other: Row): boolean =>
     other.cells.length === cells.length && other.cells.every((cell) => /^\S+$/.test(cell));
   return mayBeValue && ((amongValues && !headsValues) || above.some(isFull));
+}
+
+/** `shop.co.id` ends as `contact.id` does, so only its neighbours can make it a heading. */
+function isDomain({ row, at, above, below }: Candidate): boolean {
+  const isDotted = ({ cells }: Row): boolean => /^[^@\s]+\.[a-z]{2,}$/i.test(cells[at] ?? '');
+  const isAlone = row.cells.length === 1 && below.length === 0;
+  return /\.id$/.test(row.cells[at]!) && (isAlone || [...above, ...below].some(isDotted));
+}
+
+/** `bank id` reads as a heading, but above other words it is one more name. */
+function isAmongNames({ row: { cells }, below }: Candidate): boolean {
+  return (
+    cells.length === 1 && /[ .-]id$/i.test(cells[0]!) && isTrueOfMost(below, ({ text }) => !VALUE.test(text))
+  );
 }
 
 /** What is above the header is skipped, so it must not be members. */

@@ -25,7 +25,7 @@ export async function readJsonDocument(
   column: string | undefined,
   rows: Rows,
 ): Promise<FileFindings> {
-  const values = new JsonRows(column, rows);
+  const values = new JsonRows(column, rows, kind !== 'sequence');
   const walker = new Walker(kind, values, rows);
   const reader = new TokenReader(kind === 'sequence', walker, rows);
   let bytesWithoutRow = 0;
@@ -107,15 +107,22 @@ class Walker implements TokenSink {
       case 'endObject':
       case 'endArray':
         return this.close();
+      case 'trueValue':
+      case 'falseValue':
+        return this.value(token.value);
       default:
         return this.value(OTHER);
     }
   }
 
   usualRow(): RegExp | undefined {
-    const { field, names, path } = this.values;
+    const { field, path } = this.values;
     if (path || !this.amongRows || this.depth !== this.rowDepth || field === undefined) return undefined;
-    return (this.usual ??= flatRowPattern(field, names, this.depth === 0 ? 'sequence' : 'element'));
+    return (this.usual ??= flatRowPattern(
+      field,
+      this.values.usualNames,
+      this.depth === 0 ? 'sequence' : 'element',
+    ));
   }
 
   private value(value: unknown): void {

@@ -34,7 +34,7 @@ export async function readJsonLines(
       if (line.trim() === '') rows.addEmpty();
       else values.add(withExactNumbers(parse(line, rows), line, values));
       if (values.field !== undefined && !values.path)
-        usual ??= flatRowPattern(values.field, values.names, 'line');
+        usual ??= flatRowPattern(values.field, values.usualNames, 'line');
     }
   }
   return { whereIdsAre: values.finish() };

@@ -2,6 +2,7 @@ import { excerpt } from '../../contract/errors.js';
 import { quoting, type Wording } from '../../contract/wording.js';
 import { SAMPLE_ROWS } from '../limits.js';
 import type { Rows } from '../rows.js';
+import { type Flag, flagOf, refuseFlagged, refuseReport, refuseSomePages } from './claims.js';
 import {
   columnNote,
   idColumn,
@@ -9,7 +10,7 @@ import {
   isColumnNumber,
   isHeading,
   isNamed,
-  isUserId,
+  isOwnId,
   isUsualName,
   listed,
   named,
@@ -44,7 +45,7 @@ export class JsonRows {
   /** The field that holds the ids, once it is known. */
   field: string | undefined;
   /** The fields of the rows by which it was chosen. */
-  readonly names = new Set<string>();
+  private readonly names = new Set<string>();
   /** Where the ids are, if they are deeper than a row's own fields. */
   path: Path | undefined;
   /** The paths below the fields of the opening rows, by their dotted names. */
@@ -52,9 +53,15 @@ export class JsonRows {
   private readonly column: string | undefined;
   private readonly rows: Rows;
   private mayBeOutranked = false;
+  /** The rows stand in a list, so none of them is the whole answer of an API. */
+  private readonly isList: boolean;
+  private readonly flags = new Map<string, Flag | undefined>();
+  /** The first and the last object that held a list of ids. */
+  private pages: [Fields, Fields] | undefined;
   private readonly held: { fields: Fields; position: number }[] = [];
 
-  constructor(column: string | undefined, rows: Rows) {
+  constructor(column: string | undefined, rows: Rows, isList: boolean = false) {
+    this.isList = isList;
     this.column = column;
     this.rows = rows;
   }
@@ -64,8 +71,16 @@ export class JsonRows {
     return this.field === undefined || this.column !== undefined;
   }
 
+  /** The fields of a row that needs no judgement. */
+  get usualNames(): string[] {
+    return [...this.names].filter((name) => !this.flagOf(name));
+  }
+
   add(value: unknown): void {
-    if (!isFields(value)) return this.addId(value);
+    if (!isFields(value)) {
+      if (this.isList && this.field === undefined) this.rows.trust('typed');
+      return this.addId(value);
+    }
     if (this.field !== undefined) return this.addFields(value, this.field);
     for (const name of Object.keys(value)) this.names.add(name);
     for (const path of pathsIn(value)) {
@@ -77,6 +92,8 @@ export class JsonRows {
   /** Call after the last value. Returns where the ids were. */
   finish(): Wording | undefined {
     if (this.field === undefined && this.held.length > 0) this.chooseField(true);
+    this.rows.position = 0;
+    if (this.pages) refuseSomePages(...this.pages, this.rows);
     if (this.field !== undefined) return idsInColumn(this.field);
     this.rows.column = { number: 1 };
     return this.rows.count > this.rows.empty ? BARE_IDS : undefined;
@@ -107,7 +124,7 @@ export class JsonRows {
     this.field = names[idColumn(names, column, rows, all)]!;
     this.path = this.names.has(this.field) ? undefined : this.nested.get(this.field);
     rows.column = columnNote(this.field, names.indexOf(this.field) + 1, column);
-    this.mayBeOutranked = column === undefined && !isUserId(this.field);
+    this.mayBeOutranked = column === undefined && !isOwnId(this.field, rows);
     const list = this.mayBeOutranked && held.length === 1 && listAround(held[0]!.fields, rows.file);
     if (list) {
       throw rows.invalid(
@@ -118,6 +135,9 @@ export class JsonRows {
       const lists = held.flatMap(({ fields }) => listsIn(fields));
       refuseRivals(this.field, [...this.nested.values()], lists, rows);
     }
+    const isAlone =
+      atEnd && held.length === 1 && rows.count === 0 && !this.isList && !FILE_OF_ROWS.test(rows.file);
+    if (isAlone && !isOwnId(this.field, rows)) refuseReport(held[0]!.fields, column === undefined, rows);
     for (const row of held) {
       rows.position = row.position;
       this.addFields(row.fields, this.field);
@@ -134,7 +154,9 @@ export class JsonRows {
   }
 
   private addFields(fields: Fields, field: string): void {
+    this.checkFlags(fields);
     if (this.path || (this.column !== undefined && Array.isArray(fields[field]))) {
+      this.notePage(fields, this.path ?? [field]);
       for (const id of valuesAt(fields, this.path ?? [field])) this.addId(id);
       return;
     }
@@ -155,11 +177,32 @@ export class JsonRows {
     this.addId(hasId ? fields[field] : null);
   }
 
+  private flagOf(name: string): Flag | undefined {
+    if (this.flags.size >= MAX_FIELDS) this.flags.clear();
+    if (!this.flags.has(name)) this.flags.set(name, flagOf(name, this.rows));
+    return this.flags.get(name);
+  }
+
+  /** An object whose ids are in a list may be one of an API's pages, and the list's items are then the rows. */
+  private notePage(fields: Fields, path: Path): void {
+    const list = listsIn(fields).find((other) => other.every((name, at) => name === path[at]));
+    if (!list) return;
+    this.pages = [this.pages?.[0] ?? fields, fields];
+    for (const item of valuesAt(fields, list).filter(isFields)) this.checkFlags(item);
+  }
+
+  private checkFlags(fields: Fields): void {
+    for (const name in fields) {
+      const flag = name !== this.field && this.flagOf(name);
+      if (flag) refuseFlagged(flag, fields[name], this.rows);
+    }
+  }
+
   /** Whether a field would have changed the choice, had it been in the opening rows. */
   private isRival(name: string, field: string, hasId: boolean): boolean {
     if (this.names.has(name)) return false;
     if (!hasId && isNamed(name, field)) return true;
-    return this.column === undefined && (hasId ? isUserId(name) : isUsualName(name));
+    return this.column === undefined && (hasId ? isOwnId(name, this.rows) : isUsualName(name));
   }
 
   private refuse(name: string, field: string): never {

@@ -5,7 +5,6 @@ import { SYNTAX } from '../id-traits.js';
 import type { Chunks } from '../part.js';
 import type { Rows } from '../rows.js';
 import { addCell, isJsonLine, withoutTrailing } from './cells.js';
-import { refuseToolOutput } from './printed.js';
 import { splitLines } from './split-lines.js';
 import { lineBlocks } from './text.js';
 
@@ -15,7 +14,6 @@ export interface LineRules {
   readonly dialect: 'literal' | 'list' | 'csv';
   /** A delimiter that ends the lines, and is no part of the ids. */
   readonly trailing?: string | undefined;
-  readonly idsAreProse?: boolean | undefined;
 }
 
 const MINUS = 0x2d;
@@ -47,9 +45,8 @@ function readBlock(block: Buffer, rules: LineRules, rows: Rows): void {
   }
 }
 
-function readLine(written: string, { dialect, trailing, idsAreProse }: LineRules, rows: Rows): void {
+function readLine(written: string, { dialect, trailing }: LineRules, rows: Rows): void {
   if (dialect === 'literal') return rows.addText(written.trim());
-  refuseToolOutput(written, rows, idsAreProse);
   const line = trailing ? withoutTrailing(written, trailing) : written;
   if (isJsonLine(line)) {
     throw rows.invalid(

@@ -1,4 +1,5 @@
 import type { SchemaElement } from 'hyparquet';
+import { idProblem } from '../../blocks/id.js';
 import { excerpt } from '../../contract/errors.js';
 import { quoting } from '../../contract/wording.js';
 import type { Rows } from '../rows.js';
@@ -13,25 +14,39 @@ export function valueAdder(element: SchemaElement, rows: Rows): AddValue {
   const kind = logical?.type ?? element.converted_type;
   const isBytes = type === 'BYTE_ARRAY' || type === 'FIXED_LEN_BYTE_ARRAY';
   const bits = type === 'INT32' ? 32 : type === 'INT64' ? 64 : undefined;
-  const isWholeDecimal = kind === 'DECIMAL' && !(logical?.type === 'DECIMAL' ? logical.scale : element.scale);
+  const unit = 10n ** BigInt((logical?.type === 'DECIMAL' ? logical.scale : element.scale) ?? 0);
 
   if (kind === 'NULL') return () => rows.addEmpty();
-  if (isBytes && kind === 'UUID') {
-    return (value) => rows.addText(hex(value).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-'));
-  }
-  // Snowflake's and Redshift's whole numbers are decimals, in two's complement.
-  if (isBytes && isWholeDecimal) {
+  if (isBytes && kind === 'UUID') return (value) => rows.addText(uuid(value));
+  if (isBytes && kind === undefined) {
+    // Bytes of no declared kind are text or binary UUIDs, and the first value tells which.
+    let areUuids: boolean | undefined;
     return (value) => {
-      const digits = hex(value);
-      rows.addText(String(BigInt.asIntN(digits.length * 4, BigInt(`0x0${digits}`))));
+      const bytes = value as Uint8Array;
+      if (bytes.length === 0) return rows.addEmpty();
+      areUuids ??= bytes.length === 16 && Boolean(idProblem(bytes, 0, 16));
+      if (!areUuids) return rows.addBytes(bytes);
+      if (bytes.length === 16) return rows.addText(uuid(bytes));
+      throw rows.invalid('the id is binary, and not a UUID. Export ids as strings.');
+    };
+  }
+  // Snowflake's, Redshift's and Oracle's whole numbers are decimals, in two's complement.
+  if (kind === 'DECIMAL') {
+    return (value) => {
+      const digits = isBytes && hex(value);
+      const scaled =
+        digits === false ? BigInt(value as bigint) : BigInt.asIntN(digits.length * 4, BigInt(`0x0${digits}`));
+      if (scaled % unit === 0n) return rows.addText(String(scaled / unit));
+      throw rows.invalid(
+        'the id is a decimal with a fraction. Export ids as strings or integers, or pass --column.',
+      );
     };
   }
   if (isBytes && holdsText(element)) return (value) => rows.addBytes(value as Uint8Array);
   if (bits && (logical?.type === 'INTEGER' ? !logical.isSigned : kind?.startsWith('UINT'))) {
     return (value) => rows.addText(String(BigInt.asUintN(bits, BigInt(value as bigint))));
   }
-  if (bits && (isWholeDecimal || (kind ?? 'INT').startsWith('INT')))
-    return (value) => rows.addText(String(value));
+  if (bits && (kind ?? 'INT').startsWith('INT')) return (value) => rows.addText(String(value));
   // pandas turns a column of integers into doubles as soon as one is missing.
   if (type === 'DOUBLE') {
     return (value) => {
@@ -47,9 +62,13 @@ export function valueAdder(element: SchemaElement, rows: Rows): AddValue {
   );
 }
 
-/** Whether a column's bytes are text, which they are taken to be if nothing says otherwise. */
+/** Whether a column says that its bytes are text. */
 export function holdsText({ logical_type: logical, converted_type: converted }: SchemaElement): boolean {
-  return /^(STRING|UTF8|ENUM)$/.test(logical?.type ?? converted ?? 'STRING');
+  return /^(STRING|UTF8|ENUM)$/.test(logical?.type ?? converted ?? '');
+}
+
+function uuid(value: unknown): string {
+  return hex(value).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
 }
 
 function hex(value: unknown): string {

@@ -4,6 +4,7 @@ import { CohortSyncError } from '../../contract/errors.js';
 import { quoting, type Wording } from '../../contract/wording.js';
 import type { SeekablePart } from '../part.js';
 import type { Rows } from '../rows.js';
+import { flagOf, refuseFlagged } from './claims.js';
 import { columnNote, idColumn, idsInColumn, named } from './columns.js';
 import type { FileFindings } from './format.js';
 import { dotted, refuseRivals } from './nested.js';
@@ -15,7 +16,7 @@ import { Spans } from './parquet-strings.js';
 const MAX_FOOTER_BYTES = 32 << 20;
 const ROWS_BETWEEN_PAUSES = 4096;
 
-/** Reads a Parquet file's footer and its id column, and nothing else. */
+/** Reads a Parquet file's footer and its id column, and besides them only a column that marks rows as deleted. */
 export async function readParquet(
   part: SeekablePart,
   columnName: string | undefined,
@@ -44,25 +45,46 @@ export async function readParquet(
   });
   const total = Number(metadata.num_rows);
   rows.expect(total);
-  const lineage = findIds(parquetSchema(metadata), columnName, rows);
+  const root = parquetSchema(metadata);
+  const lineage = findIds(root, columnName, rows);
   const column = lineage.at(-1)!;
   const add = valueAdder(column.element, rows);
 
-  for (const group of metadata.row_groups.filter(({ num_rows }) => num_rows > 0)) {
-    const chunk = group.columns.find(
-      ({ meta_data }) => meta_data?.path_in_schema.join('\0') === column.path.join('\0'),
-    )?.meta_data;
-    if (!chunk) throw damaged('a row group lacks the id column');
-    for await (const values of decoded(columnPages(part, chunk, lineage))) {
-      for (let at = 0; at < values.length; at++) {
-        if (++rows.position % ROWS_BETWEEN_PAUSES === 0) await rows.pause();
-        if (values instanceof Spans) rows.addBytes(values.bytes, values.starts[at], values.ends[at]);
-        else if (values[at] === undefined) throw damaged('a value is missing');
-        else if (values[at] === null) rows.addEmpty();
-        else add(values[at]);
-      }
-      onProgress(Math.min(1, rows.count / total));
+  async function* pagesOf(path: SchemaTree[]): ReturnType<typeof columnPages> {
+    rows.position = 0;
+    for (const group of metadata.row_groups.filter(({ num_rows }) => num_rows > 0)) {
+      const chunk = group.columns.find(
+        ({ meta_data }) => meta_data?.path_in_schema.join('\0') === path.at(-1)!.path.join('\0'),
+      )?.meta_data;
+      if (!chunk) throw damaged('a row group lacks a column');
+      yield* decoded(columnPages(part, chunk, path));
     }
+  }
+
+  for (const other of root.children.filter((child) => child !== column && child.children.length === 0)) {
+    const flag = flagOf(other.element.name, rows);
+    if (!flag) continue;
+    for await (const values of pagesOf([root, other])) {
+      for (let at = 0; at < values.length; at++) {
+        rows.position++;
+        refuseFlagged(
+          flag,
+          values instanceof Spans ? values.bytes.subarray(values.starts[at], values.ends[at]) : values[at],
+          rows,
+        );
+      }
+      await rows.pause();
+    }
+  }
+  for await (const values of pagesOf(lineage)) {
+    for (let at = 0; at < values.length; at++) {
+      if (++rows.position % ROWS_BETWEEN_PAUSES === 0) await rows.pause();
+      if (values instanceof Spans) rows.addBytes(values.bytes, values.starts[at], values.ends[at]);
+      else if (values[at] === undefined) throw damaged('a value is missing');
+      else if (values[at] === null) rows.addEmpty();
+      else add(values[at]);
+    }
+    onProgress(Math.min(1, rows.count / total));
   }
   rows.position = 0;
   if (rows.count !== total) throw damaged(`it declares ${total} rows and holds ${rows.count}`);

@@ -1,6 +1,4 @@
 // What database clients print for people, which is not an export: values may be padded, wrapped or cut short.
-import { excerpt } from '../../contract/errors.js';
-import { quoting } from '../../contract/wording.js';
 import { SAMPLE_ROWS } from '../limits.js';
 import type { Rows } from '../rows.js';
 import { isHeading } from './columns.js';
@@ -10,18 +8,13 @@ const ADVICE =
 
 const RULE =
   /^(?=.*([-=─═━]{2}|\|:?-:?\|))[-=+|:,;\s\u2500-\u257f]+$|^[┌┏╭╔].*[┐┓╮╗]$|^-\[ RECORD \d+ ]|^\*+ \d+\. row \*+$/;
-/** psql's and sqlcmd's in any language, then those that have no brackets. */
-const ROW_COUNT =
-  /^\(\d+ \p{L}[\p{L}() ]*\)$|^(\d+|no) (row|record)(s|\(s\))? (in set|selected|produced|returned)|^Empty set \(|^\[\d+ rows x /iu;
-const FAILURE = /^((ERROR|FATAL|PANIC)( \d+[^:]*)?|psql|([A-Z][\w ]*)?Error|ORA-\d+): |^Msg \d+, Level \d/;
 /** A field on a line of its own, as PowerShell's lists and sqlite3 -line have it. */
 const FIELD = /^(\w+) +[:=](?: |$)/;
 /** A tool may print a few lines of its own above a table, such as `SET`. */
 const MAX_LINES_ABOVE_RULE = 4;
 
-/** Whether a line could be taken for a tool's own output. */
-export function looksPrinted(line: string): boolean {
-  return RULE.test(line) || ROW_COUNT.test(line) || FAILURE.test(line);
+export function isRule(line: string): boolean {
+  return RULE.test(line);
 }
 
 /** Refuses a table that has a rule under its header, or a border above it, or is printed a field to a line. */
@@ -45,7 +38,7 @@ export function refusePrintedTable(opening: string, rows: Rows): void {
     // A title may be underlined too, and then the header is still to come.
     const above = lines[index - 1]!;
     const isLast = !lines.slice(index + 1).some((other) => other !== above && hasHeading(other));
-    if (!isLast) return hasHeading(above) && ROW_COUNT.test(lines.findLast(Boolean)!);
+    if (!isLast) return hasHeading(above) && /^\(\d+ .*\)$/.test(lines.findLast(Boolean)!);
     // A rule spans its heading, which tells it from a placeholder such as `--`.
     if (above === '' || (line.length < above.length && !/^[|+\u2500-\u257f]/.test(line))) return false;
     return (
@@ -55,17 +48,4 @@ export function refusePrintedTable(opening: string, rows: Rows): void {
   if (at < 0) return;
   rows.position = at + 1;
   throw rows.invalid(`this is a printed table, with a rule of dashes. ${ADVICE}`);
-}
-
-/** Refuses a line that a tool has put among the rows. Among titles or names, what reads as an error may be one of them. */
-export function refuseToolOutput(line: string, rows: Rows, idsAreProse: boolean = false): void {
-  if (!line.includes(' ')) return;
-  if (ROW_COUNT.test(line.trim())) {
-    throw rows.invalid(quoting`${excerpt(line, 'the line')} is the row count of a printed table. ${ADVICE}`);
-  }
-  if (!idsAreProse && FAILURE.test(line)) {
-    throw rows.invalid(
-      quoting`${excerpt(line, 'the line')} is an error message, so the export is incomplete. Run it again. If it really is an id, put it in double quotes.`,
-    );
-  }
 }

@@ -48,7 +48,7 @@ export async function readPart(
       return unwrap(onlyDataFile(files, rows).read(), layers);
     const { sheetAsCsv } = await import('./workbook.js');
     const asCsv: ReadOptions = { ...options, format: 'csv', delimiter: 'comma' };
-    return peeking(sheetAsCsv(archive, files, rows), MAX_ROW_BYTES + 1, (text) =>
+    return peeking(sheetAsCsv(files, options.sheet, rows), MAX_ROW_BYTES + 1, (text) =>
       readText(text, asCsv, rows),
     );
   }

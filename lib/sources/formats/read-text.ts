@@ -1,7 +1,7 @@
 import type { Peeked } from '../chunks.js';
 import { MAX_ROW_BYTES } from '../limits.js';
 import type { Rows } from '../rows.js';
-import { columnNote, idsInColumn, isColumnNumber } from './columns.js';
+import { columnNote, EXACT_HEADING, idsInColumn, isColumnNumber } from './columns.js';
 import { readCsv } from './csv.js';
 import { extensionOf, otherTextKind, startsLikeJson } from './detect.js';
 import { BARE_IDS, type FileFindings, type ReadOptions } from './format.js';
@@ -24,7 +24,8 @@ export async function readText(text: Peeked, options: ReadOptions, rows: Rows): 
   const shape = tableShapeOf(opening, options, rows);
   const { headerLines, width, column } = shape;
   rows.column = columnNote(shape.header?.[column], column + 1, options.column);
-  rows.watchForHeader(shape.header ?? []);
+  if (format === 'lines' || shape.header?.[column] === EXACT_HEADING) rows.trust('said');
+  rows.expectHeading(shape.header?.[column], !shape.header && header === undefined);
   if (shape.delimiter) {
     await readCsv(text.chunks, shape, shape.delimiter, rows);
   } else {

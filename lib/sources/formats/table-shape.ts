@@ -1,6 +1,7 @@
 import { excerpt } from '../../contract/errors.js';
 import { DELIMITERS } from '../../contract/source.js';
 import { quoting } from '../../contract/wording.js';
+import { isWords } from '../doubts.js';
 import type { Rows } from '../rows.js';
 import { withoutTrailing } from './cells.js';
 import { idColumn, isColumnNumber, isHeading, isUsualName, listed } from './columns.js';
@@ -8,7 +9,7 @@ import { extensionOf, otherTextKind, startsLikeJson } from './detect.js';
 import type { ReadOptions } from './format.js';
 import { findHeader, VALUE } from './header.js';
 import { refuseRivals } from './nested.js';
-import { looksPrinted, refusePrintedTable } from './printed.js';
+import { refusePrintedTable } from './printed.js';
 import { holdsSeparator, isTrueOfMost, possibleTables, type Row, type Table } from './sample.js';
 
 /** Where a text file's header and columns are. */
@@ -22,8 +23,6 @@ export interface TableShape {
   readonly headerLines: number;
   /** In a file of one column, a delimiter that ends the lines. */
   readonly trailing?: string | undefined;
-  /** Most of the opening rows have spaces, as companies' names do. */
-  readonly idsAreProse?: boolean;
 }
 
 /** With which a file tells Excel its delimiter. */
@@ -83,7 +82,10 @@ function shapeOfRows(opening: string, options: ReadOptions, rows: Rows): TableSh
 
   rows.position = first.line;
   if (!hasHeader) requireNoHeader(table, options, rows);
-  const column = idColumn(cells, options.column, rows);
+  // Delimiters at the ends of the rows make columns that have neither a name nor values.
+  const isUsed = (name: string, at: number): boolean => name !== '' || body.some((row) => row.cells[at]);
+  const used = options.column === undefined ? cells.slice(0, cells.findLastIndex(isUsed) + 1) : cells;
+  const column = idColumn(used, options.column, rows);
   if (hasHeader && options.column === undefined) {
     // A flattened export has its nested fields as columns, such as `properties.distinct_id`.
     const paths = cells.filter((_, at) => at !== column).map((cell) => cell.split('.'));
@@ -111,10 +113,6 @@ function shapeOfRows(opening: string, options: ReadOptions, rows: Rows): TableSh
     column,
     header: hasHeader ? cells : undefined,
     headerLines: hasHeader ? first.line : 0,
-    idsAreProse: isTrueOfMost(
-      body.filter(({ text }) => !looksPrinted(text)),
-      ({ text }) => /\S \S/.test(text),
-    ),
   };
 }
 
@@ -209,13 +207,4 @@ function columnAdvice([first, ...others]: readonly Row[]): string {
     cells.length <= 3 &&
     [first!, ...others].every(({ text }) => !/[\s,;]/.test(text.trim()) && !text.includes('\x01'));
   return `Pass --column with a number${mayBeIds ? ', or --format lines if each whole line is an id' : ''}.`;
-}
-
-/** Not a random id that happens to lack digits, which gives itself away by its capitals. */
-function isWords(cell: string): boolean {
-  return (
-    /^[\p{L}_ ]+$/u.test(cell) &&
-    !/^null$/i.test(cell) &&
-    (cell.length < 12 || !/\p{Lu}{2}\p{Ll}/u.test(cell))
-  );
 }

@@ -1,12 +1,13 @@
 import { posix } from 'node:path';
-import { CohortSyncError } from '../../contract/errors.js';
+import { CohortSyncError, isError } from '../../contract/errors.js';
 import type { Source } from '../../contract/source.js';
 import { isAmplitudeFile, newestSync } from './amplitude-files.js';
 import { committedParts } from './commit-logs.js';
 import { dayIn, isDated, isDatePart } from './dated-folders.js';
 import { type Folder, type FolderEntry, isHidden } from './folder.js';
 import { isPartList, partsInList } from './part-list.js';
-import { partsOfOneRun, requireNoLeftovers } from './runs.js';
+import { requireDeclaredCount, requireOneSeries } from './part-names.js';
+import { belongTogether, partsOfOneRun, requireNoLeftovers } from './runs.js';
 
 /** The files that make up an export at one moment. */
 export interface FoundParts {
@@ -15,17 +16,21 @@ export interface FoundParts {
   readonly complete: boolean;
 }
 
+/** Checksums, signatures, signs of completion, and what editors and operating systems leave beside a file. */
 const NOT_DATA =
-  /(\$folder\$|\.crc|\.metadata|-manifest\.csv)$|(^|\/)(readme(\.\w+)?|thumbs\.db|desktop\.ini)$/i;
+  /(\$folder\$|\.(crc|md5|sha\d*|sig|metadata|done|ok|ready|success)|-manifest\.csv|Zone\.Identifier)$|(^|\/)((readme|(md5|sha\d+|check)sums?)(\.\w+)?|thumbs\.db|desktop\.ini|~\$[^/]*)$/i;
 const TABLE_FORMAT = /(^|\/)(_delta_log|\.hoodie)\/|(^|\/)metadata\/[^/]*\.metadata\.json$/;
 const SPARK_PART = /(^|\/)(part-\d{5}-.*c\d{3}|(run-.*-)?part-(block-\d+-)?[mr]-\d{5})[^/]*$/;
 
 /** Tells the export in a folder from whatever else lies there. */
 export async function findParts(folder: Folder, source: Source): Promise<FoundParts> {
   const entries = await folder.list();
-  if (entries.some(({ path }) => TABLE_FORMAT.test(path))) {
+  if (
+    entries.some(({ path }) => TABLE_FORMAT.test(path)) ||
+    (entries.some(({ path }) => path.endsWith('.parquet')) && (await isInTable(folder)))
+  ) {
     throw invalid(
-      `${folder.name} is a Delta, Iceberg or Hudi table, whose files include deleted rows. Export a query of it.`,
+      `${folder.name} is all or part of a Delta, Iceberg or Hudi table, whose files include deleted rows. Export a query of it.`,
     );
   }
   const { parts: visible, logged } = await committedParts(
@@ -79,7 +84,25 @@ export async function findParts(folder: Folder, source: Source): Promise<FoundPa
   if (visible.every(({ path }) => logged.has(path))) return { parts: visible, complete };
   const parts = partsOfOneRun(visible, folder.name, source, hasSuccessFile);
   if (!complete) requireNoLeftovers(parts, folder.name, source);
+  requireDeclaredCount(parts, folder.name);
+  if (!belongTogether(source)) requireOneSeries(parts, folder.name, hasSuccessFile);
   return { parts, complete };
+}
+
+/** A table keeps its log above its partitions, or beside its `data`. A folder that may not be listed shows none. */
+async function isInTable(folder: Folder): Promise<boolean> {
+  const name = posix.basename(folder.name);
+  const parent = (name === 'data' || name.includes('=')) && folder.parent();
+  if (!parent) return false;
+  try {
+    const beside = await parent.subfolders();
+    if (beside.some((other) => TABLE_FORMAT.test(`${other}/`))) return true;
+    const logs = beside.includes('metadata') ? await parent.subfolder('metadata').list() : [];
+    return logs.some(({ path }) => TABLE_FORMAT.test(`metadata/${path}`)) || (await isInTable(parent));
+  } catch (error) {
+    if (isError(error, 'SourceUnreadable', 'SourceTooLarge')) return false;
+    throw error;
+  }
 }
 
 export async function findListedParts(
@@ -92,8 +115,8 @@ export async function findListedParts(
 }
 
 /** The union of every day's export is not the cohort. */
-function requireOneDate(parts: readonly FolderEntry[], folder: Folder, { newestFolder }: Source): void {
-  if (newestFolder !== undefined) return;
+function requireOneDate(parts: readonly FolderEntry[], folder: Folder, source: Source): void {
+  if (source.newestFolder || belongTogether(source)) return;
   const dated = parts.map(({ path }) => path.split('/').slice(0, -1)).filter(([top]) => top && isDated(top));
   const folders = new Set(dated.map((segments) => segments.filter(isDatePart).join('/')));
   const orAll = '--no-newest-folder to read them all as one cohort';

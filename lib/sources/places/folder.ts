@@ -22,6 +22,7 @@ export interface Folder {
   /** The names of the folders directly inside it. */
   subfolders(): Promise<string[]>;
   subfolder(name: string): Folder;
+  parent(): Folder | undefined;
   /** The entry that a URL in a part list stands for, which need not be among those listed. */
   locate(url: string, listed: readonly FolderEntry[]): Promise<FolderEntry | undefined>;
 }

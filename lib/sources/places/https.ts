@@ -1,6 +1,6 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import { CohortSyncError } from '../../contract/errors.js';
-import { SOURCE_DEFAULTS, type Source } from '../../contract/source.js';
+import { encodingProblem, SOURCE_DEFAULTS, type Source } from '../../contract/source.js';
 import { asWritten, isTooOld } from '../age.js';
 import { fingerprint, identityOf, knownOf } from '../origin.js';
 import { readParts } from '../read-parts.js';
@@ -47,8 +47,27 @@ export async function readHttps(source: Source, context: ReadContext): Promise<R
       `Cannot read ${name}: the server answered ${statusText(answer.status)}. ${advice}`,
     );
   }
-  const { rows, emptyRows, notes } = await readParts([answer.body], source, context);
+  if (isOnePage(answer)) {
+    const message = `${name} is incomplete: the server says that there is a next page. Fetch all pages with --exec.`;
+    throw new CohortSyncError('SourceInvalid', message);
+  }
+  const options = { ...source, encoding: source.encoding ?? charsetOf(answer) };
+  const { rows, emptyRows, notes } = await readParts([answer.body], options, context);
   return { kind: 'read', rows, emptyRows, notes, origin: { source: identity, tag: tagOf(answer) }, written };
+}
+
+function isOnePage({ headers }: Answer): boolean {
+  const [, first, last, total] = /(\d+)-(\d+)\/(\d+)/.exec(headers['content-range'] ?? '') ?? [];
+  return (
+    /\brel\s*=\s*("[^"]*)?\bnext\b/i.test(String(headers.link)) ||
+    Number(last) - Number(first) + 1 < Number(total)
+  );
+}
+
+/** A decoder takes ASCII for Windows-1252, which would garble UTF-8 instead of checking it. */
+function charsetOf({ headers }: Answer): string | undefined {
+  const label = /;\s*charset="?([\w.:-]+)/i.exec(headers['content-type'] ?? '')?.[1];
+  return label && !/ascii/i.test(label) && !encodingProblem(label) ? label : undefined;
 }
 
 /** A secret is the header's whole value, or a bare token. */
@@ -66,18 +85,15 @@ function resourceOf(url: URL): string {
   ]);
 }
 
-/** `<resource> <header> <value>`. A validator says nothing about another resource that a redirect leads to. */
-function tagOf({
-  url,
-  headers: { etag, date = '', 'last-modified': modified = '' },
-}: Answer): string | undefined {
-  if (etag) return `${resourceOf(url)} if-none-match ${etag}`;
-  // A file that was fetched in the second of its writing may have been written again in that second.
-  const isSettled = Date.parse(date) - Date.parse(modified) > 1000;
-  return isSettled ? `${resourceOf(url)} if-modified-since ${modified}` : undefined;
+/**
+ * `<resource> if-none-match <ETag>`. An ETag says nothing about another resource that a redirect leads to. A date
+ * is never used, as a server also answers 304 for an older file that was put back.
+ */
+function tagOf({ url, headers: { etag } }: Answer): string | undefined {
+  return etag && `${resourceOf(url)} if-none-match ${etag}`;
 }
 
 function conditionFor(url: URL, tag: string = ''): OutgoingHttpHeaders {
-  const [resource, header, ...value] = tag.split(' ');
-  return resource === resourceOf(url) ? { [header!]: value.join(' ') } : {};
+  const start = `${resourceOf(url)} if-none-match `;
+  return tag.startsWith(start) ? { 'if-none-match': tag.slice(start.length) } : {};
 }

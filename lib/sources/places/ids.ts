@@ -35,6 +35,7 @@ export async function readOfferedIds({ location }: Source, context: ReadContext)
 
   const rows = new Rows(NAME, context, 0);
   rows.unit = 'row';
+  rows.trust('typed');
   const ended = new AbortController();
   context.signal.throwIfAborted();
   // An iterator may never answer.

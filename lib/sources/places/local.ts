@@ -1,9 +1,9 @@
 import { createReadStream, type Stats } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { CohortSyncError, isError, toError } from '../../contract/errors.js';
-import type { Source } from '../../contract/source.js';
+import { SOURCE_DEFAULTS, type Source } from '../../contract/source.js';
 import { identityOf } from '../origin.js';
 import type { Chunks } from '../part.js';
 import { readParts } from '../read-parts.js';
@@ -22,7 +22,8 @@ export function readStdin(source: Source, context: ReadContext): Promise<Reading
 }
 
 /** Reads a file, a folder of parts, or a pipe that has a path. */
-export async function readLocal(source: Source, context: ReadContext): Promise<Reading> {
+export async function readLocal(given: Source, context: ReadContext): Promise<Reading> {
+  const source = { ...given, settle: given.settle ?? defaultSettle(context) };
   const path = source.location;
   const stats = await statOf(path);
   if (stats.isDirectory()) {
@@ -46,6 +47,13 @@ export async function readLocal(source: Source, context: ReadContext): Promise<R
     return findListedParts(entry, folder, await folder.list());
   }
   return readExport({ name: path, versionsAreExact: false, findParts: findPartsOfFile }, source, context);
+}
+
+/** A writer that has paused looks like one that has finished, until it goes on. */
+function defaultSettle({ isAutomatic }: ReadContext): number {
+  const set = Number.parseFloat(process.env.COHORT_SYNC_FILE_SETTLE ?? '');
+  if (set >= 0) return set;
+  return isAutomatic ? SOURCE_DEFAULTS.automaticSettle : SOURCE_DEFAULTS.manualSettle;
 }
 
 export function unreadable(path: string, cause: unknown): CohortSyncError {
@@ -101,6 +109,7 @@ function localFolder(root: string): Folder {
     subfolders: async () =>
       (await children('')).filter(([, stats]) => stats.isDirectory()).map(([name]) => name),
     subfolder: (name) => localFolder(join(root, name)),
+    parent: () => localFolder(resolve(root, '..')),
     // A downloaded part list still names its parts by where they were in S3.
     locate: async (url, listed) =>
       listed.filter(({ path }) => url.endsWith(`/${path}`)).sort((a, b) => b.path.length - a.path.length)[0],

@@ -8,7 +8,7 @@ import { readParts } from '../read-parts.js';
 import type { ReadContext, Reading } from '../reading.js';
 import { sharesOf } from '../shares.js';
 import type { FoundParts } from './find-parts.js';
-import { ExportChanged } from './folder.js';
+import { ExportChanged, type FolderEntry } from './folder.js';
 import { readingAhead } from './read-ahead.js';
 
 export interface Export {
@@ -17,6 +17,8 @@ export interface Export {
   readonly versionsAreExact: boolean;
   /** Whether each request is slow, so that parts are read ahead and a large export is split. */
   readonly isRemote?: boolean;
+  /** Whether a part may have appeared later than its time says. */
+  readonly mayBeNewer?: (part: FolderEntry) => boolean;
   findParts(): Promise<FoundParts>;
 }
 
@@ -29,7 +31,7 @@ export async function readExport(target: Export, source: Source, context: ReadCo
   if (target.versionsAreExact && knownOf(identity, context.known)?.tag === tag)
     return { kind: 'not-modified', written };
 
-  const age = Date.now() - (written ?? 0);
+  const age = target.mayBeNewer && parts.some(target.mayBeNewer) ? 0 : Date.now() - (written ?? 0);
   const wait = (source.settle ?? 0) * 1000 - Math.max(0, age);
   if (!complete && wait > 0) {
     await sleep(wait, undefined, { signal: context.signal });

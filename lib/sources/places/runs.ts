@@ -10,7 +10,7 @@ const DATE_AND_TIME = String.raw`(?<!\d)20\d\d-?[01]\d-?[0-3]\d[T _-][0-2]\d[-_:
 const QUERY_ID = String.raw`(?<!\d)\d{8}_\d{6}_\d{5}_[\da-z]{5}`;
 
 /** A *token* is text in a name that differs each time that a job runs. It may be the run's, or one file's alone. */
-const TOKEN = new RegExp(`${RANDOM}|${UNIX_TIME}|${QUERY_ID}|${DATE_AND_TIME}`, 'g');
+export const TOKEN = new RegExp(`${RANDOM}|${UNIX_TIME}|${QUERY_ID}|${DATE_AND_TIME}`, 'g');
 /** A token beside a part's number, as pandas, Spark and Glue write it, or Athena's id of the query. */
 const RUN_TOKEN = new RegExp(
   String.raw`${QUERY_ID}|(?:${RANDOM}|${UNIX_TIME})(?=[-_]\d{1,6}(?![\da-z])|-part-)|(?<=part-\d+-(?:tid-\d+-)?)${RANDOM}`,
@@ -20,13 +20,16 @@ const FOLDER_OF_RUN = new RegExp(`^(.*/)?(?:${RANDOM}[-_])?(${UNIX_TIME})/`);
 /** Snowflake's, Redshift's, BigQuery's, Athena's and dask's, none of which clears a folder before it writes. */
 const NUMBERED_PART =
   /(_\d{1,3}_\d+_\d+|\d{4}_part_\d+|(?<!\d)0\d{11}|(^|\/)part\.\d+)(\.[^/]*)?$|(^|\/)\d{8}_\d{6}_\d{5}_[^/]+$/;
-/** What browsers, file managers and editors add to the name of a second download, a copy or a backup. */
-const COPY_MARK = /( ?\(\d+\)|( -)? copy( \d+)?|[-_.](old|bak|backup|orig))(?=(\.\w+)*$)|~$/i;
 
 interface Run {
   readonly parts: FolderEntry[];
   /** Where its folder's name says so. */
   readonly startedAt: number | undefined;
+}
+
+/** Whether the user has said that files are one export, whatever their names. */
+export function belongTogether({ oneExport, newestFolder }: Source): boolean {
+  return oneExport === true || newestFolder === false;
 }
 
 /**
@@ -39,41 +42,24 @@ export function partsOfOneRun(
   source: Source,
   hasSuccessFile: boolean,
 ): readonly FolderEntry[] {
-  if (source.newestFolder === false) return parts;
-  requireNoCopies(parts, folder);
+  if (belongTogether(source) && !source.newestFolder) return parts;
   const older = new Set<FolderEntry>();
   for (const runs of rivalRuns(parts, hasSuccessFile)) {
     const [newest, next] = runs.sort((a, b) => (b.startedAt ?? 0) - (a.startedAt ?? 0)) as [Run, Run];
     const isNewestKnown = (newest.startedAt ?? 0) > (next.startedAt ?? Number.POSITIVE_INFINITY);
     if (source.newestFolder && isNewestKnown) {
       for (const part of runs.slice(1).flatMap((run) => run.parts)) older.add(part);
-    } else if (!isWithinGivenGap(runs, source)) {
+    } else if (!source.oneExport && !isWithinGivenGap(runs, source)) {
       const advice = isNewestKnown
         ? 'Pass --newest-folder to read the newest'
         : 'Empty the folder before each export';
-      const orAll = source.newestFolder ? 'a --max-part-gap that spans them' : '--no-newest-folder';
       throw new CohortSyncError(
         'SourceInvalid',
-        `${folder} holds ${runs.length} exports: ${newest.parts[0]!.path} and ${next.parts[0]!.path} are named by different runs. ${advice}, or pass ${orAll} to read them all as one cohort.`,
+        `${folder} holds ${runs.length} exports: ${newest.parts[0]!.path} and ${next.parts[0]!.path} are named by different runs. ${advice}, or pass --one-export to read them all as one cohort.`,
       );
     }
   }
   return parts.filter((part) => !older.has(part));
-}
-
-function requireNoCopies(parts: readonly FolderEntry[], folder: string): void {
-  const originals = new Map<string, string>();
-  for (const { path } of parts) {
-    const original = path.replace(COPY_MARK, '');
-    const other = originals.get(original);
-    if (other !== undefined) {
-      throw new CohortSyncError(
-        'SourceInvalid',
-        `${folder} holds ${other} and ${path}, which look like two versions of one file. Remove one, or pass --no-newest-folder to read both as one cohort.`,
-      );
-    }
-    originals.set(original, path);
-  }
 }
 
 /** Each list has two or more runs that wrote to the same place. */
@@ -120,7 +106,7 @@ function isWithinGivenGap(runs: readonly Run[], { maxPartGap }: Source): boolean
 /** Where the names do not tell, the parts of an older export give themselves away by their age. */
 export function requireNoLeftovers(parts: readonly FolderEntry[], folder: string, source: Source): void {
   const hasToken = (path: string): boolean =>
-    source.newestFolder !== false && posix.basename(path).search(TOKEN) >= 0;
+    !belongTogether(source) && posix.basename(path).search(TOKEN) >= 0;
   const generated = parts.filter(({ path }) => NUMBERED_PART.test(path) || hasToken(path));
   const pause = pausesAmong(generated, source.maxPartGap ?? SOURCE_DEFAULTS.maxPartGap).find(
     ([part, next]) => posix.dirname(part.path) === posix.dirname(next.path),

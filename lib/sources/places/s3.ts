@@ -82,6 +82,8 @@ function exportAt(store: S3Store, name: string, source: Source): Export {
     name,
     versionsAreExact: true,
     isRemote: true,
+    // A multipart upload, whose ETag ends in the number of its pieces, has the time at which it began.
+    mayBeNewer: ({ version }) => /-\d+"?$/.test(version),
     findParts: look,
   });
 
@@ -120,6 +122,8 @@ function s3Folder(store: S3Store, prefix: S3Path): Folder {
     list: () => store.list(prefix, 'deep'),
     subfolders: () => store.subfolders(prefix),
     subfolder: (name) => s3Folder(store, { ...prefix, key: `${prefix.key}${name}/` }),
+    parent: () =>
+      prefix.key === '' ? undefined : s3Folder(store, { ...prefix, key: prefix.key.replace(/[^/]*\/$/, '') }),
     locate: (url) => store.find(parseS3Url(url)),
   };
 }

@@ -22,19 +22,21 @@ const EVERYDAY_OPTIONS = ['--column', '--no-header', '--id-pattern'];
 export function addSourceOptions(command: Command): Command {
   const options = [
     new Option('--column <name or number>', 'the column or field that holds the ids'),
+    new Option('--sheet <name or number>', 'the sheet of a workbook that holds the ids'),
     new Option('--format <format>', 'how to read the files, if not by their content').choices(FORMATS),
     new Option('--header', 'the files have a header'),
     new Option('--no-header', 'the first row is data'),
     new Option('--delimiter <delimiter>', Object.keys(DELIMITERS).join(', ')).argParser(delimiterName),
     new Option('--encoding <encoding>', 'such as windows-1252 or utf-16le (default: utf-8)'),
-    new Option('--id-pattern <regex>', 'fail unless the whole of every id matches'),
+    new Option('--id-pattern <regex>', 'what the whole of every id looks like; anything else fails'),
     new Option('--newest-folder', 'read only the newest dated folder under the source'),
     new Option('--no-newest-folder', 'read all dated folders as one cohort'),
+    new Option('--one-export', "a folder's files are the whole of one export, whatever their names"),
     new Option('--success-marker', 'load a folder only once it has a _SUCCESS file'),
     new Option('--no-success-marker', "load Spark's parts even without a _SUCCESS file"),
     inSeconds(
       'settle',
-      `how long an unmarked S3 prefix must lie unchanged (default: ${SOURCE_DEFAULTS.settle})`,
+      `how long an unmarked export must lie unchanged (default: ${SOURCE_DEFAULTS.settle} on S3, ${SOURCE_DEFAULTS.manualSettle} for files, ${SOURCE_DEFAULTS.automaticSettle} if automatic)`,
     ),
     inSeconds(
       'max-part-gap',

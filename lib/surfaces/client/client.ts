@@ -318,7 +318,9 @@ export class CohortClient {
     ]);
     return [
       ...(await examineRedis(this.#target.location)),
-      ...(await checkEach(cohorts, ({ cohort, source }) => examineSource(cohort, source))),
+      ...(await checkEach(cohorts, ({ cohort, source, groupType }) =>
+        examineSource(cohort, source, groupType),
+      )),
     ];
   }
 

@@ -114,7 +114,12 @@ export class Eraser {
         'SourceTooLarge',
         `At most ${formatCount(MAX_ERASED_AT_ONCE)} ids are taken at once.`,
       );
-    const given = await listIds(listed, { ...this.#options, most: MAX_ERASED_AT_ONCE, tooMany });
+    const given = await listIds(listed, {
+      ...this.#options,
+      isErasure: true,
+      most: MAX_ERASED_AT_ONCE,
+      tooMany,
+    });
     if (given.ids.length === 0)
       throw new CohortSyncError('SourceInvalid', 'The list has no ids, so nothing was changed.');
     const { groupType = DEFAULT_GROUP_TYPE, lowercase } = this.#options;

@@ -1,7 +1,7 @@
 import { parseInput } from '../../contract/parse.js';
 import { MAX_PINS, type Pin, type PinChange, pinChangeSchema, tooManyPins } from '../../pins/schema.js';
 import type { Backend } from './backend.js';
-import { inCalls, type ListedIds, listIds } from './listed-ids.js';
+import { groupTypeFor, inCalls, type ListedIds, listIds } from './listed-ids.js';
 import type { CallOptions } from './options.js';
 
 /** Resolves once the pins are stored. A reconcile then applies them. It gives how many ids are erased. */
@@ -12,6 +12,7 @@ export async function storePins(
 ): Promise<number> {
   const given = await listIds(listed, {
     ...options,
+    groupType: await groupTypeFor(backend, rest.cohort, listed),
     most: MAX_PINS,
     tooMany: () => tooManyPins(rest.cohort),
   });

@@ -7,7 +7,7 @@ import { quoting } from '../../contract/wording.js';
 import { PUSH_LIMITS, type Push, type PushReceipt, pushSchema } from '../../pushes/schema.js';
 import type { GivenIds } from '../../schemes/stored-ids.js';
 import type { Backend } from './backend.js';
-import { BYTES_A_CALL, type ListedIds, listIds, readIds } from './listed-ids.js';
+import { BYTES_A_CALL, groupTypeFor, type ListedIds, listIds, readIds } from './listed-ids.js';
 import type { ApplyOptions } from './options.js';
 
 /** These are held in memory, to find an id that is in both lists. */
@@ -26,6 +26,7 @@ export async function storePush(
   options: ApplyOptions,
 ): Promise<number> {
   const { groupType, lowercase, settings } = options;
+  const reading = { ...options, groupType: groupType ?? (await groupTypeFor(backend, cohort, add, remove)) };
   const key = randomUUID();
   const emptyPage = (): Push => parseInput(pushSchema, { cohort, groupType, key }, 'The request');
   let [page, number, bytes] = [emptyPage(), 1, 0];
@@ -52,11 +53,11 @@ export async function storePush(
 
   try {
     const most = MOST_REMOVED_BESIDE_ADDED;
-    const leaving = add && remove && (await listIds(remove, { ...options, most, tooMany }));
+    const leaving = add && remove && (await listIds(remove, { ...reading, most, tooMany }));
     const removed = new Set(leaving?.ids);
     if (leaving) await take('remove', leaving);
-    else if (remove) await readIds(remove, options, (ids) => take('remove', ids));
-    if (add) await readIds(add, options, (ids) => take('add', notAmong(removed, ids)));
+    else if (remove) await readIds(remove, reading, (ids) => take('remove', ids));
+    if (add) await readIds(add, reading, (ids) => take('add', notAmong(removed, ids)));
     if ((await send(number)).lacksPages) {
       throw new CohortSyncError(
         'WrongState',

@@ -6,18 +6,18 @@ import { describeSource, readSource } from '../../sources/index.js';
 const PATIENCE_SECONDS = 60;
 
 /** Reads a source as a refresh would, as far as its first id. */
-export async function examineSource(cohort: string, source: Source): Promise<Finding[]> {
-  return [{ check: `source of ${quoted(cohort)}`, ...(await tryToRead(source).catch(verdictOf)) }];
+export async function examineSource(cohort: string, source: Source, groupType?: string): Promise<Finding[]> {
+  return [{ check: `source of ${quoted(cohort)}`, ...(await tryToRead(source, groupType).catch(verdictOf)) }];
 }
 
-async function tryToRead(source: Source): Promise<Diagnosis> {
+async function tryToRead(source: Source, groupType: string | undefined): Promise<Diagnosis> {
   const name = describeSource(source);
   const found = new AbortController();
   const timeout = AbortSignal.timeout(PATIENCE_SECONDS * 1000);
   const signal = AbortSignal.any([found.signal, timeout]);
   const sink = { add: () => found.abort(), drain: async () => signal.throwIfAborted() };
   try {
-    await readSource({ ...source, settle: undefined }, { sink, signal, onProgress: () => {} });
+    await readSource({ ...source, settle: undefined }, { sink, signal, groupType, onProgress: () => {} });
   } catch (error) {
     if (!signal.aborted) throw error;
   }

@@ -1,0 +1,8 @@
+// The package has no types of its own.
+declare module 'saxen' {
+  export class Parser {
+    on(event: 'openTag', handler: (name: string, attributes: () => Record<string, string>) => void): this;
+    on(event: 'closeTag' | 'text' | 'cdata', handler: (text: string) => void): this;
+    parse(xml: string): void;
+  }
+}
