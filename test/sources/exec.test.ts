@@ -59,7 +59,7 @@ test("listen runs the config's command under its pattern, and never a message's"
     { id: 'a', source: { exec: 'cat ids' } },
     { id: 'b', source: { exec: 'cat ids', idPattern: String.raw`u\d` } },
   ];
-  const folder = folderOf({ ids: 'u1\nu2\n#N/A\n', config: JSON.stringify({ cohorts }) });
+  const folder = folderOf({ ids: 'u1\nu2\n#tag\n', config: JSON.stringify({ cohorts }) });
   const listener = spawnCli(['listen', '--config', join(folder, 'config'), ...site.args]);
   onTestFinished(() => void listener.child.kill('SIGKILL'));
   await listener.printed(/has joined/);
@@ -69,13 +69,13 @@ test("listen runs the config's command under its pattern, and never a message's"
     await server.client.publish(`${site.prefix}:requests`, JSON.stringify({ message_id: at, ...message }));
   }
   await listener.printed(/"a" ended as promoted/);
-  await listener.printed(/warning: "a": .*line 3: a spreadsheet's error/);
+  await listener.printed(/warning: "a": .*line 3: not shaped/);
   await listener.printed(/line 3: the id \[not logged\] does not match/);
 
-  expect(await site.members('a')).toEqual(['#N/A', 'u1', 'u2']);
+  expect(await site.members('a')).toEqual(['#tag', 'u1', 'u2']);
   expect(existsSync(join(folder, 'ran'))).toBe(false);
   listener.child.kill('SIGINT');
-  expect((await listener.result).stderr).not.toContain('#N/A');
+  expect((await listener.result).stderr).not.toContain('#tag');
 });
 
 describe("the docs' recipe", () => {

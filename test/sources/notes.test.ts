@@ -9,7 +9,7 @@ beforeAll(async () => {
 });
 afterAll(() => server.stop());
 
-const LINES = ['Hidden title', '', 'hidden_id', ...ids(0, 20), 'a hidden row'];
+const LINES = ['Hidden title', '', 'hidden_id', ...ids(0, 20), 'a hidden row', 'user-20'];
 
 test("the rows' text reaches the terminal's warnings, and no result, log or record", async () => {
   const site = new Site(server);

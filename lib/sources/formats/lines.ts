@@ -16,6 +16,9 @@ export interface LineRules {
   readonly trailing?: string | undefined;
 }
 
+/** A client quotes neither its row count nor its errors, so in quotes these are ids. */
+const QUOTED_LOOKALIKE = /^"(\(\d+ [^",]*\)|[\w -]+: [^"<]*[^"< ])"$/;
+
 const MINUS = 0x2d;
 const DOT = 0x2e;
 const SMALL_N = 0x6e;
@@ -48,6 +51,7 @@ function readBlock(block: Buffer, rules: LineRules, rows: Rows): void {
 function readLine(written: string, { dialect, trailing }: LineRules, rows: Rows): void {
   if (dialect === 'literal') return rows.addText(written.trim());
   const line = trailing ? withoutTrailing(written, trailing) : written;
+  if (QUOTED_LOOKALIKE.test(line)) return rows.addExact(line.slice(1, -1));
   if (isJsonLine(line)) {
     throw rows.invalid(
       quoting`${excerpt(line, 'the line')} is JSON in a list of ids. Remove what comes before the JSON.`,

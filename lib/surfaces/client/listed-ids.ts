@@ -1,7 +1,7 @@
 // The ids that an operation is about. They are read here, and reach a deployment only through its admin function.
 
 import { inBatchesByBytes } from '../../contract/batches.js';
-import { CohortSyncError, isError } from '../../contract/errors.js';
+import { CohortSyncError } from '../../contract/errors.js';
 import type { IdScheme } from '../../contract/id-scheme.js';
 import type { Source } from '../../contract/source.js';
 import type { GivenIds } from '../../schemes/stored-ids.js';
@@ -55,12 +55,7 @@ export async function groupTypeFor(
 ): Promise<string | undefined> {
   if (!lists.some((list) => typeof list === 'object' && 'location' in list && list.column === undefined))
     return undefined;
-  try {
-    return (await backend.admin({ operation: 'status', cohort }))[0]?.groupType;
-  } catch (error) {
-    if (isError(error, 'WrongState')) return undefined;
-    throw error;
-  }
+  return (await backend.admin({ operation: 'status', cohort }))[0]?.groupType;
 }
 
 /** Each id once. It stops reading soon after there are too many. */
