@@ -64,8 +64,12 @@ export function isSentence(text: string): boolean {
   return /\S .* \S|\d\S* \S|\S \S*\d/.test(text);
 }
 
+/** Codes, numbers and addresses, which one quick test clears. */
+const USUAL = /^(?=.*[\d@])[a-z\d]([\w-]*|[\w.+-]*@[\w.-]+)$/i;
+
 /** Whether some file could be refused for this value, or could read it as no id. */
 export function mayBeDoubted(text: string): boolean {
+  if (USUAL.test(text)) return false;
   return (
     text !== text.trim() ||
     doubtOf(text) !== undefined ||
