@@ -17,7 +17,7 @@ const parquet = (...columns: [object, unknown[]][]) =>
   );
 const text = (name: string) => ({ name, type: 'BYTE_ARRAY', converted_type: 'UTF8' });
 const idsOf = async (content, options = {}) => (await readContent(content, options)).ids;
-const refuses = (content, message: RegExp, options = {}) =>
+const expectRefusal = (content, message: RegExp, options = {}) =>
   expectFailure(readContent(content, options), 'SourceInvalid', message);
 
 /** The same values in each format. */
@@ -52,7 +52,7 @@ describe('a value', () => {
     ['WARNING: slow', /error message/],
   ])('%j is refused by its line, unless a pattern allows it', async (value, message) => {
     for (const content of amongOthers(value)) {
-      await refuses(content, new RegExp(`(line|row) 120[12]: .*${message.source}.*--id-pattern`));
+      await expectRefusal(content, new RegExp(`(line|row) 120[12]: .*${message.source}.*--id-pattern`));
       expect(await idsOf(content, { idPattern: '.+' })).toContain(value);
     }
     expect(await idsOf(value, { format: 'lines' })).toEqual([value]);
@@ -105,7 +105,7 @@ test.each([
   ['the output of changes --json', '[{"change":"left","id":"a1"}]', /changes --joined/],
   ['the output of pins --json', '[{"id":"a1","pin":"out"}]', /list of pins/],
   ['a job', '{"id":"export_4","state":"done"}', /not a list/],
-])('refuses %s', (_, content, message) => refuses(content, message));
+])('refuses %s', (_, content, message) => expectRefusal(content, message));
 
 test.each([
   ['admin\n1\n2', { header: false }, ['admin', '1', '2']],
@@ -138,7 +138,7 @@ describe("an API's pages", () => {
 
   test.each([{ has_more: true }, { paging: { next: { after: 'x' } } }, { previous: '/1' }, { total: 2 }])(
     'are incomplete with %j',
-    (rest) => refuses(page('a1', rest), /incomplete/, column),
+    (rest) => expectRefusal(page('a1', rest), /incomplete/, column),
   );
 
   test('load once they are all there', async () => {

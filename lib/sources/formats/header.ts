@@ -95,7 +95,7 @@ function looksLikeData(candidate: Candidate, columnNumber: string | undefined): 
 function isDomain({ row, at, above, below }: Candidate): boolean {
   const isDotted = ({ cells }: Row): boolean => /^[^@\s]+\.[a-z]{2,}$/i.test(cells[at] ?? '');
   const isAlone = row.cells.length === 1 && below.length === 0;
-  return /\.id$/.test(row.cells[at]!) && (isAlone || [...above, ...below].some(isDotted));
+  return row.cells[at]!.endsWith('.id') && (isAlone || [...above, ...below].some(isDotted));
 }
 
 /** `bank id` reads as a heading, but above other words it is one more name. */
