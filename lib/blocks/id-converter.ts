@@ -22,6 +22,7 @@ export class IdConverter {
   readonly groupType: string;
   readonly scheme: IdScheme;
   readonly #key: Buffer | undefined;
+  #onHash: ((id: string) => void) | undefined;
 
   constructor(groupType: string, scheme: IdScheme, key?: string | false) {
     this.groupType = groupType;
@@ -30,6 +31,13 @@ export class IdConverter {
     if (!key) throw missingKey(groupType);
     if (keyCheckOf(key) !== scheme.keyCheck) throw wrongKey(groupType, scheme.keyCheck, keyCheckOf(key));
     this.#key = bytesOf(key);
+  }
+
+  /** A copy that shows each id to `onHash` before it hashes it. */
+  watched(onHash: (id: string) => void): IdConverter {
+    const copy = new IdConverter(this.groupType, this.scheme, this.#key?.toString());
+    copy.#onHash = onHash;
+    return copy;
   }
 
   convert(id: string): string {
@@ -41,7 +49,9 @@ export class IdConverter {
   }
 
   hash(normalised: string): string {
-    return this.#key ? hmac(this.#key, normalised).slice(0, HASH_DIGITS) : normalised;
+    if (!this.#key) return normalised;
+    this.#onHash?.(normalised);
+    return hmac(this.#key, normalised).slice(0, HASH_DIGITS);
   }
 }
 

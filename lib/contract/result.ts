@@ -39,10 +39,15 @@ export type Result = z.infer<typeof resultSchema>;
 export type Outcome = Result['outcome'];
 
 /** The figures of a held version, and the way on. */
-export function describeHold({ cohort, reason, size, added, removed, digest, pushed }: Result): string {
+export function describeHold(result: Result): string {
+  const { cohort, reason, size, added, removed } = result;
   return (
     `A version of cohort ${quoted(cohort)} is held, and the index is unchanged. ${reason} ` +
     `It has ${formatCount(size)} members, and would add ${formatCount(added)} and remove ${formatCount(removed)}. ` +
-    `If that is right, ${pushed ? 'run apply' : 'sync again'} with --accept ${digest}, or with --force.`
+    describeAcceptance(result)
   );
+}
+
+export function describeAcceptance({ digest }: Result): string {
+  return `If that version is right, run sync with --accept ${digest}, which loads exactly that.`;
 }

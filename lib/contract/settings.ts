@@ -69,17 +69,22 @@ export interface Settings {
    */
   readonly brakeThreshold: number;
   /**
-   * A cohort with fewer members may lose any share of them without being held.
+   * A cohort with fewer members may turn over. It is held only if its size falls by that share, and by 10 or more.
    * @default 1000
    */
   readonly brakeMinimum?: number | undefined;
   /**
    * The share by which a version may grow a cohort without being held. At 1, it may double.
-   * @default - any growth passes
+   * @default - it may grow to ten times its size, or by fewer than 1,000 members
    */
   readonly brakeGrowth?: number | undefined;
   /**
-   * The most members that the cohort may have.
+   * Lets the cohort become empty without being held, whatever its size was.
+   * @default false
+   */
+  readonly allowEmpty?: boolean | undefined;
+  /**
+   * The most members that the cohort may have, from exports and from pushes.
    * @default - only the limits of a source apply
    */
   readonly maxSize?: number | undefined;
@@ -104,7 +109,14 @@ export function count(min: number, max: number): z.ZodNumber {
   return z.number({ error }).int({ error }).min(min, { error }).max(max, { error });
 }
 
-export const SETTINGS: Readonly<Record<SettingName, SettingDefinition>> = {
+/** A setting that is on or off. Its option takes no value. */
+interface SwitchDefinition {
+  readonly schema: z.ZodBoolean;
+  readonly unit?: undefined;
+  readonly summary: string;
+}
+
+export const SETTINGS: Readonly<Record<SettingName, SettingDefinition | SwitchDefinition>> = {
   lease: { schema: between(0.1, 3600), unit: 'seconds', summary: 'length of every lease' },
   keepPrevious: {
     schema: between(0, 31_536_000),
@@ -149,12 +161,16 @@ export const SETTINGS: Readonly<Record<SettingName, SettingDefinition>> = {
   brakeMinimum: {
     schema: count(0, 200_000_000),
     unit: 'members',
-    summary: 'smallest cohort whose removals are held (default: 1000)',
+    summary: 'smallest cohort whose turnover is held (default: 1000)',
   },
   brakeGrowth: {
     schema: between(0, 1_000_000),
     unit: 'share',
-    summary: 'share by which a version may grow a cohort without being held',
+    summary: 'share by which a version may grow a cohort without being held (default: to ten times its size)',
+  },
+  allowEmpty: {
+    schema: z.boolean({ error: 'must be true or false' }),
+    summary: 'let a cohort become empty without being held',
   },
   maxSize: { schema: count(1, 200_000_000), unit: 'members', summary: 'refuse a cohort with more members' },
 };
@@ -197,7 +213,9 @@ export function variableOf(name: string): string {
   return `COHORT_SYNC_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
 }
 
-export function parseSetting(name: SettingName, text: string, givenAs: string): number {
+export function parseSetting(name: SettingName, text: string, givenAs: string): number | boolean {
+  if (!SETTINGS[name].unit)
+    return parseInput(z.stringbool({ error: 'must be true or false' }), text, givenAs);
   return parseInput(SETTINGS[name].schema, text.trim() === '' ? Number.NaN : Number(text), givenAs);
 }
 

@@ -66,6 +66,8 @@ export interface CohortStatus {
   readonly unfinished?: { action: ReportedAction; percent: number } | undefined;
   readonly paused?: { reason: string; since: string } | undefined;
   readonly held?: Result | undefined;
+  /** The stored version that `accept` would load. A later sync that fails or changes nothing leaves it there. */
+  readonly heldVersion?: { digest: string; keptUntil: string } | undefined;
   readonly lastError?: { name: string; message: string; at?: string | undefined } | undefined;
   /** A code for why the index needs a rebuild. */
   readonly damage?: string | undefined;

@@ -23,22 +23,32 @@ export function lambdaOf(task: TaskName): StepName {
 /** Lambda's maximum. Diff and Snapshot continue in a further invocation; the other steps must fit. */
 export const STEP_TIMEOUT_SECONDS = 900;
 
+/** A whole list that waits in an input, at this revision of it. */
+const listSchema = z.object({ input: z.string(), revision: z.number() });
+type List = z.output<typeof listSchema>;
+
+/** By input: the content replaces the edits up to this revision, and later ones go on top of it. */
+const replaces = z.record(z.string(), z.number()).default({});
+
+/** A version that the brake has held, and that is stored. `list` is what it was read from, unless that was an export. */
+export const heldContentSchema = z.object({ kind: z.literal('held'), list: listSchema.optional(), replaces });
+export type HeldContent = z.output<typeof heldContentSchema>;
+
 /** Where the whole new content of a cohort comes from. */
-const contentSchema = z
-  .discriminatedUnion('kind', [
-    z.object({ kind: z.literal('export'), source: sourceSchema }),
-    /** A whole list that waits in an input, at this revision of it. */
-    z.object({ kind: z.literal('list'), input: z.string(), revision: z.number() }),
-    /** The copy that the host of the index has. */
-    z.object({ kind: z.literal('host') }),
-  ])
-  .and(
-    z.object({
-      /** By input: the content replaces the edits up to this revision, and later ones go on top of it. */
-      replaces: z.record(z.string(), z.number()).default({}),
-    }),
-  );
+const contentSchema = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('export'), source: sourceSchema, replaces }),
+  listSchema.extend({ kind: z.literal('list'), replaces }),
+  heldContentSchema,
+  /** The copy that the host of the index has. */
+  z.object({ kind: z.literal('host'), replaces }),
+]);
 export type Content = z.output<typeof contentSchema>;
+export type ReadableContent = Exclude<Content, HeldContent>;
+
+export function listOf(content: Content | undefined): List | undefined {
+  if (content?.kind === 'list') return { input: content.input, revision: content.revision };
+  return content?.kind === 'held' ? content.list : undefined;
+}
 
 /** A request, with its identity and every setting decided. */
 const jobSchema = requestSchema.omit({ source: true, staleAfter: true }).extend({

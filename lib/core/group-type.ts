@@ -36,6 +36,6 @@ export function endTypeChange(record: Draft, groupType: string): void {
   record.holdsIdsSince = record.lease!.changesType = undefined;
 }
 
-function mayHaveMembers({ live, move, damage }: CohortRecord): boolean {
+export function mayHaveMembers({ live, move, damage }: CohortRecord): boolean {
   return Boolean(live || move || damage);
 }

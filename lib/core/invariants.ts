@@ -70,11 +70,13 @@ export function isSpent(record: CohortRecord): boolean {
   return isProvisional(record) && !record.lease && record.waiters.length + record.doomed.length === 0;
 }
 
-function pointersOf({ live, previous, staged, scratch, derived, move, split }: CohortRecord): string[] {
+function pointersOf(record: CohortRecord): string[] {
+  const { live, previous, hold, staged, scratch, derived, move, split } = record;
   const shares = split?.shares.map(({ version }) => version) ?? [];
   return [
     live,
     previous?.version,
+    hold?.version,
     staged,
     scratch,
     derived,

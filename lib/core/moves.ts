@@ -10,7 +10,7 @@ import { noteDamage } from './damage.js';
 import { hasWriters } from './leases.js';
 import { type CohortRecord, type Draft, type Move, type Partition, storedVersion } from './record.js';
 import { Replan } from './replan.js';
-import { hasUnfinishedChange, keepsContent, undoneDigest } from './targets.js';
+import { hasUnfinishedChange, isEdit, keepsContent, undoneDigest } from './targets.js';
 
 const IDS_A_PARTITION = 500_000;
 
@@ -26,6 +26,8 @@ export function startMove(record: Draft, job: Job, now: number, ends: Ends): Mov
 
   record.staged = record.scratch = record.derived = record.split = record.damage = undefined;
   const action = reportedActionOf(job);
+  // Other content is on its way, and takes the place of what was held.
+  if (!isEdit(action) && action !== 'repair') record.hold = undefined;
   record.move = { id, action, request: job.id, ...ends, partitions: split(count), restarts: 0 };
   return record.move;
 }

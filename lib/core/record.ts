@@ -8,6 +8,7 @@ import { type IdScheme, idSchemeSchema } from '../contract/id-scheme.js';
 import { actionSchema, reportedActionSchema } from '../contract/request.js';
 import { resultSchema } from '../contract/result.js';
 import { originSchema } from '../contract/source.js';
+import { heldContentSchema } from '../contract/steps.js';
 import { definitionSchema } from './definition-schema.js';
 import type { Held, Version } from './version.js';
 import { exportMarkSchema, versionSchema } from './version.js';
@@ -106,6 +107,17 @@ export const recordSchema = z.object({
     .optional(),
   derived: versionId.optional(),
   move: moveSchema.optional(),
+  /** What the brake stopped last. hold.ts says how long its version is stored. */
+  hold: z
+    .object({
+      version: versionId.optional(),
+      keepUntil: time,
+      content: heldContentSchema,
+      groupType: z.string(),
+      /** The scheme in which it was read, if it is the cohort's first version. */
+      idScheme: idSchemeSchema.optional(),
+    })
+    .optional(),
   /** Versions that nothing can point at again, and whose buckets may still exist. */
   doomed: z.array(versionId),
   /** The same for single buckets, as `<owner>:<bucket>`, of versions that share some. */

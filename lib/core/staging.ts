@@ -1,6 +1,7 @@
 // Versions that are being made: a staged one from a source, a scratch one from a scan or for a dry run, and a
 // derived one from another version.
 
+import { dropHeldVersion } from './hold.js';
 import { hasWriters } from './leases.js';
 import { type CohortRecord, type Draft } from './record.js';
 import { Replan } from './replan.js';
@@ -11,6 +12,9 @@ export type NewVersionRole = 'staged' | 'scratch' | 'derived';
 /** Lists a version before its first write. The one that had its role is doomed (rule 9). */
 export function beginVersion(record: Draft, role: NewVersionRole, id: string): void {
   if (role === 'staged' && record.move) throw new Replan();
+  // A held version counts as the cohort's one working copy. It gives way when a sync needs that for shares or a scan.
+  const needsTwoCopies = role === 'staged' ? record.split : role === 'scratch' && record.staged;
+  if (needsTwoCopies) dropHeldVersion(record);
   record.split = undefined;
   record[role] = id;
   record.versions[id] = role === 'derived' ? { owners: '' } : {};
@@ -54,11 +58,22 @@ export function markExported(record: Draft, id: string, exported: ExportMark): v
   record.versions[id]!.exported = exported;
 }
 
-/** Puts a version that was derived from the previous one in its place. With none, there is no previous version. */
-export function replacePrevious(record: Draft, old: string, id: string | undefined, sizeGain = 0): void {
-  const { previous, versions, derived } = record;
-  if (previous?.version !== old || (id !== undefined && id !== derived)) throw new Replan();
-  record.previous = id === undefined ? undefined : { ...previous, version: id };
-  if (id) versions[id]!.size = versions[old]!.size! + sizeGain;
+/** The versions that are kept in case a person asks for them: the previous one, and one that the brake has held. */
+export function sparesOf({ previous, hold }: CohortRecord): string[] {
+  return [previous?.version, hold?.version].filter((id) => id !== undefined);
+}
+
+/** Puts a version that was derived from a spare one in its place. With none, that spare is dropped. */
+export function replaceSpare(record: Draft, old: string, id: string | undefined, sizeGain = 0): void {
+  const { previous, hold, versions, derived } = record;
+  if (!sparesOf(record).includes(old) || (id !== undefined && id !== derived)) throw new Replan();
   record.derived = undefined;
+  if (hold?.version === old) {
+    hold.version = id;
+    const rows = id && versions[id]!.rows;
+    if (rows) rows.erased = (rows.erased ?? 0) - sizeGain;
+  } else {
+    record.previous = id === undefined ? undefined : { ...previous!, version: id };
+    if (id) versions[id]!.size = versions[old]!.size! + sizeGain;
+  }
 }

@@ -37,6 +37,8 @@ export const versionSchema = z.object({
   // Where its content came from.
   rows: z.object({ read: z.number(), empty: z.number(), erased: z.number().optional() }).optional(),
   notes: notesSchema.optional(),
+  /** How many of its ids had each shape, if they were hashed. Other ids show their shapes themselves. */
+  shapes: z.record(z.string(), z.number()).optional(),
   origin: originSchema.optional(),
   /** When its source was written, if that says. */
   written: z.number().optional(),

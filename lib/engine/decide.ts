@@ -5,20 +5,23 @@ import type { Content, Job } from '../contract/steps.js';
 import { ACTIONS, assertPrecondition, isReadOnly } from '../core/actions.js';
 import { contentDigestOf } from '../core/content.js';
 import { beginTypeChange, hasStoredIds } from '../core/group-type.js';
-import { renewLease } from '../core/leases.js';
+import { acceptedVersion, notStored, resumeHeldScheme } from '../core/hold.js';
+import { releaseLease, renewLease } from '../core/leases.js';
 import { dropMove, returnsToLive, reverseMove, startMove } from '../core/moves.js';
 import type { CohortRecord, Draft, Move } from '../core/record.js';
 import { versionOf } from '../core/record.js';
 import { reject } from '../core/rejections.js';
+import { resultOf } from '../core/results.js';
 import { keepsContent, targetOf, undoneDigest, undoneVersion } from '../core/targets.js';
 import { holdMs, type Wait, waitForWriters } from '../core/waits.js';
 import { beginRecording } from '../history/rules.js';
 import { isOutdated } from './inputs.js';
-import { endIdle, isIdle, takeList } from './reconcile.js';
+import { endIdle, isIdle, waitingList } from './reconcile.js';
 
 export type Decision =
   | { next: 'Ingest'; content: Content }
-  | { next: 'Snapshot' | 'Commit' }
+  /** With `ingested`, the request accepts that held version. */
+  | { next: 'Snapshot' | 'Commit'; content?: Content; ingested?: string }
   | { next: 'Wait'; wait: Wait }
   | { next: 'Release' }
   /** The inputs must first lose their ids of the old group type. */
@@ -28,7 +31,7 @@ export type Decision =
 
 export function decideNextStep(record: Draft, job: Job, now: number): Decision {
   assertPrecondition(record, job);
-  if (job.action === 'dry-run') return { next: 'Ingest', content: job.content! };
+  if (job.action === 'dry-run') return loadContent(record, job, now)!;
   if (isReadOnly(job)) return waitIfWriting(record, job, now) ?? { next: 'Snapshot' };
 
   if (job.groupType !== undefined && job.groupType !== record.groupType) {
@@ -38,7 +41,7 @@ export function decideNextStep(record: Draft, job: Job, now: number): Decision {
     }
     record.groupType = job.groupType;
   }
-  if (job.action === 'reconcile' && isIdle(record, job))
+  if (job.action === 'reconcile' && isIdle(record, job) && !acceptedVersion(record, job, now))
     return { next: 'Done', result: endIdle(record, job, now) };
 
   if (record.move && (record.damage || undoesRebuild(record, record.move, job))) dropMove(record);
@@ -47,8 +50,8 @@ export function decideNextStep(record: Draft, job: Job, now: number): Decision {
 
   const wait = waitIfWriting(record, job, now);
   if (wait) return wait;
-  const content = job.content ?? takeList(record, job);
-  if (content) return { next: 'Ingest', content };
+  const load = loadContent(record, job, now);
+  if (load) return load;
   if (job.action === 'release') return { next: 'Release' };
 
   keepUndone(record, job, now);
@@ -59,6 +62,27 @@ export function decideNextStep(record: Draft, job: Job, now: number): Decision {
     : startMove(record, job, now, { from: record.live, to: targetOf(record, job), rebuild: false });
   beginRecording(record, job.settings);
   return { next: 'Diff', move: started };
+}
+
+/** For a request that brings whole content, which it reads unless it accepts a version that is stored. */
+function loadContent(record: Draft, job: Job, now: number): Decision | undefined {
+  if (!job.content && (job.action !== 'reconcile' || job.keepContent)) return undefined;
+  const accepted = acceptedVersion(record, job, now);
+  if (accepted) {
+    resumeHeldScheme(record);
+    const next = record.damage && !isReadOnly(job) ? 'Snapshot' : 'Commit';
+    return { next, content: accepted.content, ingested: accepted.id };
+  }
+  // A list stays in its input until it is loaded, so it can be read again once its held version is gone.
+  const mayTakeList = !job.content || (job.content.kind === 'held' && job.accept === record.held?.digest);
+  const content = (mayTakeList && waitingList(record, job)) || job.content;
+  if (content?.kind !== 'held') return content && { next: 'Ingest', content };
+
+  if (isReadOnly(job) || record.damage || job.accept !== contentDigestOf(record, record.live))
+    throw notStored(job);
+  const result = resultOf(record, job, 'unchanged', { reason: 'That version is live already.' });
+  releaseLease(record, now);
+  return { next: 'Done', result };
 }
 
 /** Whether the version to move to has yet to be made, from the one that `targetOf` names. */

@@ -8,13 +8,13 @@ import { decodeManifest, digestOf, encodeManifest } from '../blocks/manifest.js'
 import { contentDigestOf, overridesOf } from '../core/content.js';
 import type { CohortRecord, StoredVersion } from '../core/record.js';
 import { storedVersion, versionOf } from '../core/record.js';
-import { markUpToDate, replacePrevious, saveDerived } from '../core/staging.js';
+import { markUpToDate, replaceSpare, saveDerived } from '../core/staging.js';
 import type { Holds, Version } from '../core/version.js';
-import type { Revision } from '../feature/input.js';
+import type { Input, Revision } from '../feature/input.js';
 import { isVersionWhole } from '../store/buckets.js';
 import { CohortLease } from './cohort-lease.js';
 import { INPUTS } from './features.js';
-import { isPreviousOutdated, observeInputs } from './inputs.js';
+import { observeInputs, outdatedSpares, SPARE_INPUTS } from './inputs.js';
 import { listNewVersion, makePermanent } from './new-version.js';
 import type { Rewritten } from './rewrite.js';
 import { rewriteBuckets } from './rewrite.js';
@@ -23,6 +23,8 @@ export interface Derivation {
   readonly base: string | undefined;
   /** Leaves out the inputs that change the content. */
   readonly keepContent?: boolean | undefined;
+  /** Leaves out every input but these. */
+  readonly inputs?: readonly Input[];
   /** A further revision, which is no input's. */
   readonly extra?: Revision | undefined;
 }
@@ -40,13 +42,13 @@ export interface Derived {
 export async function derive(
   lease: CohortLease,
   found: CohortRecord,
-  { base, keepContent, extra }: Derivation,
+  { base, keepContent, inputs = INPUTS, extra }: Derivation,
 ): Promise<Derived> {
   const record = await observeInputs(lease, found);
   const heldBefore = versionOf(record, base)?.holds ?? {};
   const holds = { ...heldBefore };
   const revisions = extra ? [extra] : [];
-  for (const input of INPUTS.filter(({ edits }) => !(edits && keepContent))) {
+  for (const input of inputs.filter(({ edits }) => !(edits && keepContent))) {
     const revision = await input.revise(lease, record, base);
     if (revision?.held) holds[input.name] = revision.held;
     if (revision) revisions.push(revision);
@@ -95,9 +97,9 @@ function storageOf(record: CohortRecord, base: string | undefined, rewritten: Re
 }
 
 function withContentOf(version: Version, record: CohortRecord, base: string | undefined): Version {
-  const { rows, notes, origin, written, exported, source, edited } = versionOf(record, base) ?? {};
+  const { rows, notes, shapes, origin, written, exported, source, edited } = versionOf(record, base) ?? {};
   const contentDigest = contentDigestOf(record, base);
-  return { ...version, rows, notes, origin, written, exported, source, edited, contentDigest };
+  return { ...version, rows, notes, shapes, origin, written, exported, source, edited, contentDigest };
 }
 
 /** It keeps nothing of the base's reading, so the next sync reads and compares its source even if that is unchanged. */
@@ -116,6 +118,7 @@ function withNewContent(
     ...labels,
     holds: Object.fromEntries(holds),
     notes: base?.notes,
+    shapes: base?.shapes,
     contentDigest: labels!.contentDigest ?? digestOfContent(version),
   };
 }
@@ -133,15 +136,22 @@ function digestOfContent({ digest, overrides }: Version): string {
     .slice(0, 16);
 }
 
-/** Brings the previous version up to date. The index does not equal that version, so this takes no move. */
-export async function revisePrevious(lease: CohortLease, found: CohortRecord): Promise<CohortRecord> {
-  if (!isPreviousOutdated(found)) return found;
-  const old = found.previous!.version;
-  if (found.versions[old]!.damaged || !(await isVersionWhole(lease.store, found, old)))
-    return (await lease.update((current) => replacePrevious(current, old, undefined))).record;
+/** Brings the spare versions up to date. The index equals neither, so this takes no move. */
+export async function reviseSpares(lease: CohortLease, found: CohortRecord): Promise<CohortRecord> {
+  let record = found;
+  for (const old of outdatedSpares(found)) record = await reviseSpare(lease, record, old);
+  return record;
+}
 
-  const { record, id, sizeGain } = await derive(lease, found, { base: old, keepContent: true });
+async function reviseSpare(lease: CohortLease, found: CohortRecord, old: string): Promise<CohortRecord> {
+  if (found.versions[old]!.damaged || !(await isVersionWhole(lease.store, found, old)))
+    return (await lease.update((current) => replaceSpare(current, old, undefined))).record;
+
+  // A held version stays as it came, without pins, and its keys go on expiring.
+  const isHeld = old === found.hold?.version;
+  const inputs = isHeld ? SPARE_INPUTS : INPUTS;
+  const { record, id, sizeGain } = await derive(lease, found, { base: old, keepContent: true, inputs });
   if (id === old) return record;
-  await makePermanent(lease.store, record, [id]);
-  return (await lease.update((current) => replacePrevious(current, old, id, sizeGain))).record;
+  if (!isHeld) await makePermanent(lease.store, record, [id]);
+  return (await lease.update((current) => replaceSpare(current, old, id, sizeGain))).record;
 }

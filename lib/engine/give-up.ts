@@ -2,7 +2,6 @@ import type { Job } from '../contract/steps.js';
 import { leavePlace } from '../store/queue.js';
 import { updateRecord } from '../store/record-store.js';
 import { type Store, type StoreLocation, withStore } from '../store/store.js';
-import { VersionHeld } from './checks/brake.js';
 import { sweep } from './sweep.js';
 import { noteFailure } from './upkeep/rules.js';
 
@@ -22,11 +21,10 @@ export async function giveUp(location: StoreLocation, job: Holder, error: Error)
 }
 
 async function handBack(store: Store, job: Holder, error: Error): Promise<void> {
-  const held = error instanceof VersionHeld ? error.result : undefined;
   // The queue is left first, because the next write fails if the record is gone.
   await leavePlace(store, job.id);
   const { record } = await updateRecord(store, job.cohort, (current, now) =>
-    noteFailure(current, job.id, now, error, held),
+    noteFailure(current, job.id, now, error),
   );
   await sweep(store, record);
 }

@@ -2,7 +2,8 @@
 
 import type { Content, Job } from '../contract/steps.js';
 import type { CohortRecord, Draft } from '../core/record.js';
-import type { ContentEdits, Waiting } from '../feature/input.js';
+import { sparesOf } from '../core/staging.js';
+import type { Input, Waiting } from '../feature/input.js';
 import type { Lease } from '../feature/work.js';
 import type { Change } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
@@ -32,24 +33,19 @@ export function isOutdated(record: CohortRecord, version: string | undefined): b
   return version !== undefined && INPUTS.some((input) => input.isLackedBy?.(record, version));
 }
 
-export function isPreviousOutdated(record: CohortRecord): boolean {
-  const version = record.previous?.version;
-  return (
-    version !== undefined &&
-    INPUTS.some((input) => input.revisesPrevious && input.isLackedBy?.(record, version))
-  );
+export const SPARE_INPUTS: readonly Input[] = INPUTS.filter(({ revisesSpares }) => revisesSpares);
+
+export function outdatedSpares(record: CohortRecord): string[] {
+  return sparesOf(record).filter((id) => SPARE_INPUTS.some((input) => input.isLackedBy?.(record, id)));
 }
 
 export function hasOutdatedVersion(record: CohortRecord): boolean {
-  return isOutdated(record, record.live) || isPreviousOutdated(record);
+  return isOutdated(record, record.live) || outdatedSpares(record).length > 0;
 }
 
-/** The edits of content that wait, in each input that has any. A request may release a list that is held. */
-export function waitingEdits(record: CohortRecord, job?: Job): (Waiting & { edits: ContentEdits })[] {
-  return INPUTS.flatMap(({ edits }) => {
-    const waiting = edits?.waiting(record, job);
-    return waiting ? [{ ...waiting, edits: edits! }] : [];
-  });
+/** The edits of content that wait, in each input that has any. A request may release those that are blocked. */
+export function waitingEdits(record: CohortRecord, job?: Job): Waiting[] {
+  return INPUTS.flatMap(({ edits }) => edits?.waiting(record, job) ?? []);
 }
 
 export function canTakeEdits(record: CohortRecord, job?: Job): boolean {
@@ -67,6 +63,10 @@ export function settleInputs(
   { isWhole }: { isWhole: boolean },
 ): void {
   for (const { name, edits } of INPUTS) edits?.settle(record, revisionOf(name), isWhole);
+}
+
+export function refuseEdits(record: Draft, revisionOf: (input: string) => number): void {
+  for (const { name, edits } of INPUTS) edits?.refuse(record, revisionOf(name));
 }
 
 export async function readEditRevisions(store: Store, cohort: string): Promise<Content['replaces']> {

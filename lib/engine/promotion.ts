@@ -58,8 +58,8 @@ function causeOfEdit(record: CohortRecord, { move, before }: Promoted): string {
 }
 
 /**
- * A warning if the promotion removed much of the cohort. The brake does not stop that in a small cohort, or when
- * forced.
+ * A warning if the promotion removed much of the cohort. The brake does not stop that when a small cohort turns
+ * over, or when forced.
  */
 function massRemoval({ previous }: CohortRecord, { size, added, removed }: Promoted): string | undefined {
   const before = size - added + removed;

@@ -2,7 +2,7 @@
 
 import { describeDamage } from '../contract/damage.js';
 import type { Result } from '../contract/result.js';
-import type { Content, Job } from '../contract/steps.js';
+import type { Job, ReadableContent } from '../contract/steps.js';
 import { hasWriters, releaseLease } from '../core/leases.js';
 import type { CohortRecord, Draft } from '../core/record.js';
 import { recordSuccess, resultOf } from '../core/results.js';
@@ -17,13 +17,9 @@ export function isIdle(record: CohortRecord, job: Job): boolean {
   return !canTakeEdits(record, job) && (damage !== undefined || !isBehind);
 }
 
-/** Gives the whole list that waits, if this request is to load one. */
-export function takeList(record: Draft, job: Job): Content | undefined {
-  if (job.action !== 'reconcile' || job.keepContent) return undefined;
-  const waiting = waitingEdits(record, job).find(({ kind }) => kind === 'list');
-  if (waiting?.kind !== 'list') return undefined;
-  waiting.edits.beginList(record);
-  return waiting.content;
+/** The whole list that waits, unless it is blocked for this request. */
+export function waitingList(record: CohortRecord, job: Job): ReadableContent | undefined {
+  return waitingEdits(record, job).find((waiting) => waiting.kind === 'list')?.content;
 }
 
 /** `holds` has the revisions up to which the inputs turned out to change nothing. */

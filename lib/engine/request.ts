@@ -13,6 +13,7 @@ import { sourceSchema } from '../contract/source.js';
 import type { Content, Job, PlanInput, Run } from '../contract/steps.js';
 import { isReadOnly } from '../core/actions.js';
 import { define, defineByDelete, defineBySync, settingsFor } from '../core/definition.js';
+import { hasAcceptable } from '../core/hold.js';
 import type { CohortRecord, Draft } from '../core/record.js';
 import { newRecord } from '../core/record.js';
 import { definingOf, storedSourceOf } from '../store/defining.js';
@@ -98,7 +99,8 @@ export async function defineJob(store: Store, { job, fresh }: PlanTask): Promise
 
 /** The record for a cohort that has left no trace in Redis. Only a request with content can make one. */
 export function recordOfNewCohort({ cohort, action, groupType, content }: Job): Draft | undefined {
-  return content && newRecord(cohort, (action === 'sync' && groupType) || DEFAULT_GROUP_TYPE);
+  if (!content || content.kind === 'held') return undefined;
+  return newRecord(cohort, (action === 'sync' && groupType) || DEFAULT_GROUP_TYPE);
 }
 
 /** A sync replaces the edits that had come when it first looked, however long it then waits. */
@@ -106,8 +108,15 @@ async function contentOfRequest(store: Store, record: CohortRecord, fresh: Fresh
   const { action, cohort, force } = fresh.request;
   const replaces = action === 'dry-run' ? {} : await readEditRevisions(store, cohort);
   if (action === 'adopt') return { kind: 'host', replaces };
+  if (acceptsWithoutSource(record, fresh)) return { kind: 'held', replaces };
   const source = { ...sourceOfRequest(record, fresh), ...(force && { maxSourceAge: undefined }) };
   return { kind: 'export', source, replaces };
+}
+
+/** A request that keeps its source reads that only if the version it accepts turns out not to be stored. */
+function acceptsWithoutSource(record: CohortRecord, { request, config }: FreshRequest): boolean {
+  if (!request.accept || request.source) return false;
+  return hasAcceptable(record, request.accept) || !(config?.listed || record.definition?.source?.readable);
 }
 
 function sourceOfRequest({ cohort, definition }: CohortRecord, { request, config }: FreshRequest): Source {

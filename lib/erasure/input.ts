@@ -17,7 +17,7 @@ export const erasureInput: Input = {
   label: 'an erasure',
   observe,
   isLackedBy: mayHoldErased,
-  revisesPrevious: true,
+  revisesSpares: true,
   revise,
   readStatus,
 };

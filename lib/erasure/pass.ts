@@ -9,6 +9,7 @@ import { bucketSetsOf } from '../core/content.js';
 import { reclaimLapsedLease } from '../core/leases.js';
 import type { CohortRecord } from '../core/record.js';
 import { heldBy } from '../core/record.js';
+import { sparesOf } from '../core/staging.js';
 import type { WorkContext } from '../feature/work.js';
 import { DamagedVersion } from '../store/buckets.js';
 import { lookForLosses } from '../store/losses.js';
@@ -73,7 +74,7 @@ export async function purgeCohort(
   const copy = structuredClone(found);
   noteErasures(copy, erasures.head);
   const clean: string[] = [];
-  for (const id of [copy.live, copy.previous?.version]) {
+  for (const id of [copy.live, ...sparesOf(copy)]) {
     if (!id || !mayHoldErased(copy, id)) continue;
     if (!(await isFreeOfErased(store, copy, id, erasures))) break;
     clean.push(id);

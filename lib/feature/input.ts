@@ -2,7 +2,7 @@
 // rises. A request then derives a version that holds that revision.
 
 import type { BucketRevision } from '../blocks/revise.js';
-import type { Content, Job } from '../contract/steps.js';
+import { type Content, type Job, listOf, type ReadableContent } from '../contract/steps.js';
 import type { CohortRecord, Draft } from '../core/record.js';
 import type { Held, Version } from '../core/version.js';
 import type { IdSink, Reading } from '../sources/reading.js';
@@ -23,8 +23,8 @@ export interface Input extends Feature {
   observe(store: Store, record: CohortRecord): Promise<Change<string | undefined> | undefined>;
   /** Whether this version must be revised before it may go live, or stay so. */
   isLackedBy?(record: CohortRecord, version: string): boolean;
-  /** The previous version is revised at once too, and not only if it is rolled back to. */
-  readonly revisesPrevious?: boolean;
+  /** The previous and the held version are revised at once too, and not only when they go live. */
+  readonly revisesSpares?: boolean;
   /** What must change in a version for it to hold the newest revision. The record has observed the input. */
   revise(lease: Lease, record: CohortRecord, base: string | undefined): Promise<Revision | undefined>;
   /** For a delete: `remove` unlinks its keys, and `forget` then clears its state in the record. */
@@ -48,10 +48,10 @@ export interface Revision {
 /** What waits in an input that changes the content. */
 export type Waiting =
   | { readonly kind: 'edits' }
-  | { readonly kind: 'list'; readonly content: Content }
+  | { readonly kind: 'list'; readonly content: ReadableContent }
   | { readonly kind: 'blocked'; readonly reason: string };
 
-/** What lets a request load a list that the brake has held. */
+/** What lets a request try edits again that the brake or the cap on size has stopped. */
 export type Release = Partial<Pick<Job, 'accept' | 'force'>>;
 
 export interface ContentEdits {
@@ -61,16 +61,16 @@ export interface ContentEdits {
   waiting(record: CohortRecord, release?: Release): Waiting | undefined;
   /** A reconcile is about to observe the input, so whatever comes from now on needs another request. */
   takeUp(store: Store, record: CohortRecord): Promise<void>;
-  /** For the write that sends a waiting list to Ingest. */
-  beginList(record: Draft): void;
   readList(lease: Lease, revision: number, sink: IdSink): Promise<Reading>;
-  noteFailure(record: Draft, error: Error): void;
+  /** The edits up to this revision would make the cohort too large, so they wait. */
+  refuse(record: Draft, revision: number): void;
   /** The live version accounts for the edits up to this revision. A whole content also makes up for lost ones. */
   settle(record: Draft, revision: number, isWhole: boolean): void;
 }
 
 /** The revision of an input up to which this content leaves nothing to apply. */
 export function coveredBy(content: Content, input: string): number {
-  const own = content.kind === 'list' && content.input === input ? content.revision : 0;
+  const list = listOf(content);
+  const own = list?.input === input ? list.revision : 0;
   return Math.max(content.replaces[input] ?? 0, own);
 }

@@ -4,6 +4,7 @@ import { forEachChange } from '../blocks/changes.js';
 import { BUCKET_COUNT, BUCKETS } from '../blocks/hash.js';
 import { quoted } from '../contract/errors.js';
 import { counted, sum } from '../contract/figures.js';
+import { listOf } from '../contract/steps.js';
 import type { CohortRecord } from '../core/record.js';
 import { Replan } from '../core/replan.js';
 import type { Period } from '../core/version.js';
@@ -54,8 +55,7 @@ export async function revisionOfPushes(lease: Lease, record: CohortRecord): Prom
   };
 
   let current: Awaited<ReturnType<typeof read>> | undefined = await read(0);
-  const { content } = lease.job;
-  const list = content?.kind === 'list' ? content.revision : undefined;
+  const list = listOf(lease.job.content)?.revision;
   const pushes = counted(due.length, 'push', 'pushes');
   return {
     held,

@@ -12,13 +12,13 @@ import { readDelivery } from './inbox/notes.js';
 import { purgeInbox, removeInbox, sweepInbox } from './inbox/sweep.js';
 import { parsePageKey } from './keys.js';
 import {
-  beginList,
   clearInbox,
   hasPushesAfter,
   inboxPart,
   noteInbox,
-  noteListFailure,
   PUSHES,
+  pushesNeededAfter,
+  refusePushes,
   settlePushes,
   waitingPushes,
 } from './rules.js';
@@ -43,9 +43,8 @@ export const pushesInput: Input = {
     takeUp: async (store, record) => {
       if (inboxPart.of(record)) await store.redis.call(releaseClaim(store, record.cohort));
     },
-    beginList,
     readList: readPushedList,
-    noteFailure: noteListFailure,
+    refuse: refusePushes,
     settle: settlePushes,
   },
 };
@@ -64,7 +63,7 @@ async function observe(store: Store, seen: CohortRecord): Promise<Change<undefin
 async function tidy(store: Store, record: CohortRecord): Promise<void> {
   const inbox = inboxPart.of(record);
   if (!inbox) return;
-  await sweepInbox(store, record.cohort, inbox.applied);
+  await sweepInbox(store, record.cohort, inbox.applied, pushesNeededAfter(record));
   // A push that came during a delete must keep the group type from changing under it.
   const tell = record.holdsIdsSince === undefined && (await observe(store, record));
   if (tell) await updateRecord(store, record.cohort, tell);

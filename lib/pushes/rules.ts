@@ -3,7 +3,6 @@
 
 import * as z from 'zod';
 import { describeDamage } from '../contract/damage.js';
-import { isError } from '../contract/errors.js';
 import type { Job } from '../contract/steps.js';
 import { holdIds } from '../core/group-type.js';
 import { partOfRecord } from '../core/part.js';
@@ -21,8 +20,7 @@ const inboxStateSchema = z.object({
   /** Of the newest whole list: its stamp, and when its first page came. */
   list: z.number(),
   listOpenedAt: z.number(),
-  /** The last list that went to the brake, and the last one that was past `maxSize`. */
-  judged: z.number().optional(),
+  /** The deliveries up to this stamp would have taken the cohort past `maxSize`. */
   tooLarge: z.number().optional(),
   /** The inbox was found to have lost something. */
   mayHaveLost: z.boolean().optional(),
@@ -74,7 +72,7 @@ export function noteLostPushes(record: Draft, now: number, stamp = 0): boolean {
 }
 
 export function waitingPushes(record: CohortRecord, { accept, force }: Release = {}): Waiting | undefined {
-  const { paused, held, live, lost, damage = 'record-lost' } = record;
+  const { paused, held, hold, live, lost, damage = 'record-lost' } = record;
   const inbox = inboxPart.of(record);
   if (!inbox || inbox.revision <= inbox.applied) return undefined;
   const blocked = (reason: string): Waiting => ({ kind: 'blocked', reason });
@@ -94,41 +92,40 @@ export function waitingPushes(record: CohortRecord, { accept, force }: Release =
     return blocked(
       `The cohort is paused, as ${paused.reason}. Pushes wait in its inbox until it is resumed.`,
     );
-  if (isListTooLarge(record)) return blocked('Pushes wait behind a list that is too large.');
-  if (hasList)
-    return held && inbox.judged === inbox.list ? blocked('Pushes wait behind a list that is held.') : list;
+  if (areTooLarge(record) && !force) return blocked('Pushes wait, as they would make the cohort too large.');
+  const isListHeld = held && hold && coveredBy(hold.content, PUSHES) >= inbox.list;
+  if (hasList) return isListHeld ? blocked('Pushes wait behind a version that is held.') : list;
   if (versionOf(record, live)?.damaged || (!live && lost))
     return blocked(`Pushes wait for a whole export or list, because ${describeDamage(damage)}.`);
   return { kind: 'edits' };
 }
 
-export function isListTooLarge(record: CohortRecord): boolean {
-  const inbox = inboxPart.of(record);
-  return inbox !== undefined && inbox.list > inbox.applied && inbox.tooLarge === inbox.list;
+/** A list that is too large would only fail again. Changes are tried again with the next, which may make room. */
+export function areTooLarge(record: CohortRecord): boolean {
+  const { applied = 0, revision = 0, list = 0, tooLarge = 0 } = inboxPart.of(record) ?? {};
+  return tooLarge > applied && tooLarge >= (list > applied ? list : revision);
 }
 
-/** Notes that the waiting list is being loaded, so that a hold by the brake is known to be about that list. */
-export function beginList(record: Draft): void {
-  const inbox = inboxPart.edit(record)!;
-  inbox.judged = inbox.list;
-  record.held = undefined;
-}
-
-/** A list that is too large would only fail again. */
-export function noteListFailure(record: Draft, error: Error): void {
+export function refusePushes(record: Draft, upTo: number): void {
   const inbox = inboxPart.edit(record);
-  if (inbox && inbox.judged === inbox.list && isError(error, 'SourceTooLarge')) inbox.tooLarge = inbox.list;
+  if (inbox) inbox.tooLarge = upTo;
 }
 
 /** The deliveries that a request applies to its content: those after one stamp, up to another. */
-export function pushesFor(record: CohortRecord, { content }: Job): { after: number; upTo: number } {
-  const { applied = 0, revision = 0, list = 0 } = inboxPart.of(record) ?? {};
+export function pushesFor(record: CohortRecord, { content, force }: Job): { after: number; upTo: number } {
+  const { applied = 0, revision = 0, list = 0, tooLarge = 0 } = inboxPart.of(record) ?? {};
   const settled = Math.max(applied, content ? coveredBy(content, PUSHES) : 0);
-  const mayGoOn = !record.paused && list <= settled;
+  const isRefused = content ? tooLarge > settled : tooLarge >= revision && !force;
+  const mayGoOn = !record.paused && list <= settled && !isRefused;
   return {
     after: content?.replaces[PUSHES] ?? applied,
     upTo: mayGoOn ? Math.max(settled, revision) : settled,
   };
+}
+
+/** Accepting a held version applies the later deliveries on top of it, so they are needed while it is stored. */
+export function pushesNeededAfter({ hold }: CohortRecord): number {
+  return hold?.version ? (hold.content.replaces[PUSHES] ?? 0) : Number.POSITIVE_INFINITY;
 }
 
 export function hasPushesAfter(record: CohortRecord, stamp: number): boolean {

@@ -8,7 +8,7 @@ import type { Store } from '../store/store.js';
 import { giveUpIfDue, STAMPS_A_MS } from './inbox/delivery.js';
 import { listInboxes, readInbox, readInboxes } from './inbox/inbox.js';
 import { readDeliveries } from './inbox/notes.js';
-import { inboxPart, isListTooLarge, mayHaveLostPushes, noteInbox } from './rules.js';
+import { areTooLarge, inboxPart, mayHaveLostPushes, noteInbox } from './rules.js';
 
 /** It also tells these copies of the records what it finds. */
 export async function readInboxStatuses(
@@ -24,7 +24,7 @@ export async function readInboxStatuses(
     const inbox = inboxes.get(record.cohort);
     if (!inbox) return status;
     if (status.state === 'loading') return { ...status, inbox };
-    const state = inbox.mayHaveLost ? 'failed' : status.state;
+    const state = inbox.mayHaveLost || areTooLarge(record) ? 'failed' : status.state;
     return { ...status, inbox, state, advice: adviceFor(record, status.advice) };
   };
 }
@@ -69,15 +69,10 @@ function isoOf(stamp: number): string {
 }
 
 function adviceFor(record: CohortRecord, usual: string | undefined): string | undefined {
-  const { damage, move, held } = record;
+  const { damage, move } = record;
   if (damage) return `${usual} A pushed cohort may need a whole export or list for that.`;
   if (mayHaveLostPushes(record))
     return 'Redis has lost data, perhaps with pushes in it. Sync a whole export of this cohort.';
-  if (move) return usual;
-  const otherwise = 'A sync or a newer list replaces it.';
-  if (isListTooLarge(record))
-    return `If the pushed list is right, raise the limit and run apply with --force. ${otherwise}`;
-  return held?.pushed
-    ? `If the pushed list is right, run apply with --accept ${held.digest}. ${otherwise}`
-    : usual;
+  if (move || !areTooLarge(record)) return usual;
+  return 'If the pushes that wait are right, raise --max-size and run apply with --force. A sync replaces them.';
 }

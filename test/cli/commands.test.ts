@@ -61,8 +61,10 @@ test('a held version exits with 3 and names the way on, and drift exits with 1',
   const held = await run('sync', 'beta', shrunk, '--json');
   expect(held.exitCode).toBe(3);
   expect(JSON.parse(held.stdout)).toMatchObject({ outcome: 'held', size: 10, added: 0, removed: 990 });
-  const [, digest] = /remove 990\. .*--accept (\w+), or with --force/.exec(held.stderr)!;
-  expect(await json('sync', 'beta', shrunk, '--accept', digest!)).toMatchObject({ outcome: 'promoted' });
+  const [, digest] = /remove 990\. .*--accept (\w+), which/.exec(held.stderr)!;
+  expect(await json('sync', 'beta', `${shrunk}.gone`, '--accept', digest!)).toMatchObject({
+    outcome: 'promoted',
+  });
 
   await server.client.del(`${site.prefix}:m:User:user-3`);
   expect(await run('verify', 'beta')).toMatchObject({

@@ -292,7 +292,7 @@ describe("Mixpanel's pages", () => {
     await desk.mixpanel('add_members', 't', 1, 1, ['later']);
     const { outcome, digest } = await desk.apply();
     expect(outcome).toBe('held');
-    expect((await desk.site.status('a')).advice).toContain(`apply with --accept ${digest}`);
+    expect((await desk.site.status('a')).advice).toContain(`--accept ${digest}`);
     await desk.client.add('a', ['tester']);
     expect(await desk.apply()).toMatchObject({ outcome: 'superseded', size: 2001 });
 

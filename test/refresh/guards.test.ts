@@ -25,6 +25,10 @@ async function heldResult(sync: Promise<unknown>) {
 describe('the brake', () => {
   test.each([
     ['is empty', 10, [], { size: 0, added: 0, removed: 10 }],
+    ['more than halves a small cohort, by 10', 19, ids(0, 9), { size: 9, removed: 10 }],
+    ['more than halves 999 members', 999, ids(0, 499), { removed: 500 }],
+    ['adds 1,000 to a tiny cohort', 13, ids(0, 1013), { added: 1000 }],
+    ['is over ten times the size', 200, ids(0, 2001), { added: 1801 }],
     ['removes just over half', 1000, ids(0, 499), { size: 499, added: 0, removed: 501 }],
     [
       'has the right size and the wrong ids',
@@ -40,11 +44,11 @@ describe('the brake', () => {
     ],
   ])('holds a version that %s, with exact figures', async (_what, size, members, figures) => {
     const site = await loaded(ids(0, size));
-    const keys = await site.keys();
+    const keys = await site.keys('m:');
 
     expect(await heldResult(site.sync('a', members))).toMatchObject({ outcome: 'held', ...figures });
 
-    expect(await site.keys()).toEqual(keys);
+    expect(await site.keys('m:')).toEqual(keys);
     expect(await site.status('a')).toMatchObject({ state: 'held', size, held: figures });
   });
 
@@ -65,7 +69,9 @@ describe('the brake', () => {
 
   test.each([
     ['exactly half', 1000, 500, {}],
-    ['most of a small cohort', 999, 1, {}],
+    ['half of a small cohort', 998, 499, {}],
+    ['nine of ten', 10, 1, {}],
+    ['everyone, if the cohort may be empty', 1000, 0, { allowEmpty: true }],
     ['most, under a higher threshold', 1000, 100, { brakeThreshold: 0.9 }],
   ])('lets a version remove %s', async (_what, size, kept, settings) => {
     const site = await loaded(ids(0, size));
@@ -73,6 +79,29 @@ describe('the brake', () => {
       outcome: 'promoted',
       size: kept,
     });
+  });
+
+  test.each([
+    ['turn a small cohort over', 999, ids(1000, 999)],
+    ['add 999 to a tiny cohort', 13, ids(0, 1012)],
+    ['be ten times the size', 200, ids(0, 2000)],
+  ])('lets a version %s', async (_what, size, members) => {
+    const site = await loaded(ids(0, size));
+    expect(await site.sync('a', members)).toMatchObject({ outcome: 'promoted', size: members.length });
+  });
+
+  test('lets an empty cohort grow, and holds a loss that allowEmpty does not cover', async () => {
+    const site = new Site(server);
+    const settings = { allowEmpty: true };
+    expect(await site.sync('a', [], { settings })).toMatchObject({ outcome: 'promoted' });
+    expect(await site.sync('a', ids(0, 1500))).toMatchObject({ outcome: 'promoted' });
+    await heldResult(site.sync('a', ids(0, 1), { settings }));
+  });
+
+  test('takes no rebuild of an emptied index for growth', async () => {
+    const site = await loaded(ids(0, 1500));
+    await server.client.unlink(...(await site.keys('m:')).slice(5), ...(await site.keys('marker:')));
+    expect(await site.sync('a', ids(0, 1500 + 1))).toMatchObject({ rebuilt: true, added: 1496 });
   });
 
   test('follows a lower threshold', async () => {
@@ -83,7 +112,7 @@ describe('the brake', () => {
 
   test('follows a lower minimum', async () => {
     const site = await loaded(ids(0, 800));
-    const held = await heldResult(site.sync('a', ids(0, 3), { settings: { brakeMinimum: 800 } }));
+    const held = await heldResult(site.sync('a', ids(797, 800), { settings: { brakeMinimum: 800 } }));
     expect(held).toMatchObject({ removed: 797 });
   });
 
@@ -94,21 +123,6 @@ describe('the brake', () => {
     const repeated = [...ids(0, 22_000), ...ids(0, 5000)];
     expect(await site.sync('a', repeated, { settings })).toMatchObject({ outcome: 'promoted' });
     expect(await site.sync('b', ids(0, 10), { settings })).toMatchObject({ outcome: 'promoted' });
-  });
-
-  test('an accepted digest loads that content and no other', async () => {
-    const site = await loaded(ids(0, 2000));
-    const { digest: accept } = await heldResult(site.sync('a', ids(0, 10)));
-
-    await heldResult(site.sync('a', ids(0, 11), { accept }));
-    await heldResult(site.sync('a', ids(1, 2000), { accept }));
-    expect(await site.sync('a', ids(0, 10), { accept })).toMatchObject({
-      outcome: 'promoted',
-      removed: 1990,
-    });
-
-    expect(await site.members('a')).toEqual(sorted(ids(0, 10)));
-    expect(await site.status('a')).toMatchObject({ state: 'live', held: undefined });
   });
 
   test('a forced empty version is live, and unchanged the next time', async () => {

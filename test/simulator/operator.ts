@@ -43,11 +43,11 @@ export class Operator {
     });
   }
 
-  start(step: Step, accept?: string): Run {
+  start(step: Step, accepting?: Pick<Operation, 'accept' | 'heldAt'>): Run {
     const { versions } = this.#oracle.cohortOf(step).content;
     const numbers = versions.map(({ number }) => number).filter(Boolean);
     const to = step.back === undefined ? undefined : (numbers.at(-1 - step.back) ?? numbers[0] ?? 1);
-    const operation = this.#oracle.begin(step, { to, accept });
+    const operation = this.#oracle.begin(step, { to, ...accepting });
     const process = new Process(step);
     process.onRequest = () => this.#oracle.noteRequest(operation);
     return this.#follow(operation, process, () => this.#call(operation));

@@ -88,11 +88,12 @@ class Trial {
     await Promise.race([finished, run.process.gaveWay]);
   }
 
-  async #acceptIfHeld(step: Step, { ended }: Run): Promise<void> {
+  async #acceptIfHeld(step: Step, { operation, ended }: Run): Promise<void> {
     const ending = await ended;
     if (!step.accept || typeof ending !== 'object' || !('digest' in ending) || ending.outcome !== 'held')
       return;
-    await this.#operator.start({ ...step, faults: [] }, ending.digest).ended;
+    await this.#operator.start({ ...step, faults: [] }, { accept: ending.digest, heldAt: operation.start })
+      .ended;
   }
 
   async #settle(): Promise<Map<Cohort, CohortStatus>> {
@@ -114,7 +115,11 @@ class Trial {
       const copies = status.unfinished
         ? 4
         : Number(cohort.content.live.number > 0) + Number(Boolean(status.previous));
-      checkCopies(cohort.name, this.#oracle.faults.has('stall') ? lasting : keys, copies);
+      checkCopies(
+        cohort.name,
+        this.#oracle.faults.has('stall') ? lasting : keys,
+        copies + Number(Boolean(status.heldVersion)),
+      );
     }
     return statuses;
   }

@@ -42,7 +42,7 @@ export function setExposed(record: Draft, exposed: boolean): void {
 
 /** From here on the index is the host's again, and what a shard loses is no longer ours to notice. */
 export function handBack(record: Draft, now: number): void {
-  record.live = record.previous = record.layout = record.upstream = undefined;
+  record.live = record.previous = record.hold = record.layout = record.upstream = undefined;
   takeoverPart.set(record, undefined);
   record.damage = record.lost = undefined;
   if (record.generation) record.generation.confirmed = 0;

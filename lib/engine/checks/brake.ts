@@ -4,14 +4,18 @@ import { totalOf } from '../../blocks/manifest.js';
 import { CohortSyncError } from '../../contract/errors.js';
 import { formatCount, sum } from '../../contract/figures.js';
 import { describeHold, type Result } from '../../contract/result.js';
+import type { Settings } from '../../contract/settings.js';
 import { isJudged, type Job } from '../../contract/steps.js';
-import { contentDigestOf } from '../../core/content.js';
+import { contentDigestOf, contentOf } from '../../core/content.js';
 import { type CohortRecord, versionOf } from '../../core/record.js';
 import type { Versions } from '../../store/compare.js';
-import type { DiffEstimate } from './estimate.js';
+import { type DiffEstimate, sizeAfter } from './estimate.js';
 
-/** A smaller cohort may well lose most of its members between refreshes. */
+/** A smaller cohort may well turn over between refreshes, so only its size is watched. */
 const SMALLEST_BRAKED = 1000;
+const LEAST_SHRINKAGE = 10;
+/** Unless a limit is set, a cohort may grow to ten times its size, or by fewer than 1,000 members. */
+const USUAL_GROWTH = { share: 9, members: 999 };
 const LEAST_COVERAGE = 1 / 16;
 /** Seeing under half of so many expected removals by chance is more than ten standard deviations out. */
 const LEAST_EXPECTED_REMOVALS = 500;
@@ -26,39 +30,44 @@ export class VersionHeld extends CohortSyncError {
 }
 
 export class Brake {
-  readonly #job: Job;
+  /** A person has let the version pass, or it is not for the brake to judge. */
+  readonly isReleased: boolean;
+  readonly #settings: Settings;
   readonly #versions: Versions;
   /** Why the version is held whoever it removes. */
   readonly #objection: string | undefined;
-  readonly #released: boolean;
   /** The export is judged as it came, so these count as members that stay. */
   readonly #erasedRows: number;
+  /** Growth is measured from here and not from a snapshot, as a rebuild may find the index all but empty. */
+  readonly #liveSize: number;
 
   constructor(record: CohortRecord, job: Job, versions: Versions, wasRolledBack: boolean) {
     const digest = contentDigestOf(record, versions.to.version);
     this.#erasedRows = versionOf(record, versions.to.version)?.rows?.erased ?? 0;
-    this.#job = job;
+    this.#settings = job.settings;
     this.#versions = versions;
-    this.#released =
-      !isJudged(job) || job.force || [job.accept, contentDigestOf(record, record.live)].includes(digest);
+    this.#liveSize = contentOf(record, record.live).size ?? 0;
+    const isEmpty = totalOf(versions.to.manifest, 'ids') + this.#erasedRows === 0;
 
-    if (this.#released) this.#objection = undefined;
-    else if (job.accept)
-      this.#objection = `It is not the accepted version ${job.accept}: the source has changed.`;
+    if (!isJudged(job) || job.force || [job.accept, contentDigestOf(record, record.live)].includes(digest)) {
+      this.isReleased = true;
+      return;
+    }
+    if (job.accept) this.#objection = `It is not the accepted version ${job.accept}, which is not stored.`;
     else if (wasRolledBack) this.#objection = 'It has the content that was rolled back.';
-    else if (totalOf(versions.to.manifest, 'ids') + this.#erasedRows === 0) this.#objection = 'It is empty.';
+    else if (isEmpty && !job.settings.allowEmpty) this.#objection = 'It is empty.';
+    this.isReleased = isEmpty && !this.#objection;
   }
 
-  /** Whether the buckets compared so far show that the version passes. Anything near the threshold is counted in full. */
+  /** Whether the buckets compared so far show that the version passes. Anything near a limit is counted in full. */
   clearlyPasses({ coverage, before, removed }: DiffEstimate): boolean {
     if (this.#objection || coverage < LEAST_COVERAGE) return false;
     const { from, to } = this.#versions;
-    if (this.#released || from.size === 0) return true;
+    if (this.isReleased || from.size === 0) return true;
 
-    const { brakeThreshold: threshold, brakeGrowth } = this.#job.settings;
     // The manifest counts repeats too, so the version has at most this many members.
-    const most = totalOf(to.manifest, 'ids');
-    if (brakeGrowth !== undefined && most > (from.size ?? 0) * (1 + brakeGrowth)) return false;
+    if (this.#judgeGrowth(totalOf(to.manifest, 'ids'))) return false;
+    const threshold = this.#settings.brakeThreshold;
     const shrinkage = sum(
       from.manifest.map(({ ids }, bucket) => Math.max(0, ids - to.manifest[bucket]!.ids)),
     );
@@ -69,23 +78,29 @@ export class Brake {
     );
   }
 
-  /** Why the version is held, if it is. */
-  judge({ added, removed, coverage, ...estimate }: DiffEstimate): string | undefined {
-    const before = estimate.before && estimate.before + this.#erasedRows * coverage;
-    if (this.#objection || this.#released) return this.#objection;
-    const { brakeThreshold: threshold, brakeMinimum = SMALLEST_BRAKED, brakeGrowth } = this.#job.settings;
-    // A comparison stops early only once growth has been ruled out.
-    if (brakeGrowth !== undefined && coverage === 1 && before > 0 && added - removed > before * brakeGrowth) {
-      return (
-        `It would grow the ${formatCount(before)} members by ${percent((added - removed) / before)}, ` +
-        `and the limit is ${percent(brakeGrowth)}.`
-      );
-    }
-    if (before < brakeMinimum || removed <= before * threshold) return undefined;
-    return (
-      `It would remove ${percent(removed / before)} of the ${formatCount(before)} members, ` +
-      `and the limit is ${percent(threshold)}.`
-    );
+  /** Why the version is held, if it is. A comparison stops early only once it clearly passes. */
+  judge(estimate: DiffEstimate): string | undefined {
+    if (this.#objection || this.isReleased || estimate.coverage < 1) return this.#objection;
+    return this.#judgeGrowth(sizeAfter(estimate)) ?? this.#judgeLoss(estimate);
+  }
+
+  #judgeGrowth(size: number): string | undefined {
+    const { brakeGrowth } = this.#settings;
+    const { share, members } = brakeGrowth === undefined ? USUAL_GROWTH : { share: brakeGrowth, members: 0 };
+    const [before, gain] = [this.#liveSize + this.#erasedRows, size - this.#liveSize];
+    if (this.#liveSize === 0 || gain <= Math.max(before * share, members)) return undefined;
+    return `It would grow the ${formatCount(before)} members by ${percent(gain / before)}, and the limit is ${percent(share)}.`;
+  }
+
+  #judgeLoss({ added, removed, ...estimate }: DiffEstimate): string | undefined {
+    const { brakeThreshold: threshold, brakeMinimum = SMALLEST_BRAKED } = this.#settings;
+    const before = estimate.before && estimate.before + this.#erasedRows;
+    const isSmall = before < brakeMinimum;
+    const loss = isSmall ? removed - added : removed;
+    if (loss <= before * threshold || (isSmall && loss < LEAST_SHRINKAGE)) return undefined;
+    const [share, members] = [percent(loss / before), `the ${formatCount(before)} members`];
+    const change = isSmall ? `shrink ${members} by ${share}` : `remove ${share} of ${members}`;
+    return `It would ${change}, and the limit is ${percent(threshold)}.`;
   }
 }
 

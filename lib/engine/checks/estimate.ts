@@ -8,7 +8,7 @@ const SAMPLE_IDS = 100;
  * An order of the buckets in which the first few already span the whole range. Our own exports are in bucket order, so
  * one that is cut off would look whole in a sample of the first buckets.
  */
-const SPREAD_BUCKETS = BUCKETS.map((index) => (index * 157) % BUCKET_COUNT);
+export const SPREAD_BUCKETS: readonly number[] = BUCKETS.map((index) => (index * 157) % BUCKET_COUNT);
 
 /** What a move would change, in the buckets looked at. Buckets are random samples of a cohort. */
 export interface DiffEstimate {
@@ -25,7 +25,7 @@ export interface DiffEstimate {
 export async function estimateDiff(
   lease: CohortLease,
   versions: Versions,
-  enough: (soFar: DiffEstimate) => boolean,
+  enough: (soFar: DiffEstimate) => boolean = () => false,
 ): Promise<DiffEstimate> {
   const seen: DiffEstimate = {
     coverage: 0,

@@ -1,7 +1,7 @@
 // The results with which Commit ends a request that starts no move.
 
 import type { Outcome, Result } from '../../contract/result.js';
-import { isJudged, type Job } from '../../contract/steps.js';
+import { isJudged, type Job, listOf } from '../../contract/steps.js';
 import { contentDigestOf } from '../../core/content.js';
 import { type CohortRecord, versionOf } from '../../core/record.js';
 import { readingOf, resultOf } from '../../core/results.js';
@@ -21,7 +21,7 @@ export interface Verdict {
 export function heldResult(record: CohortRecord, job: Job, verdict: Verdict): Result {
   return {
     ...figuresOf(record, job, 'held', verdict),
-    pushed: job.content?.kind === 'list' ? true : undefined,
+    pushed: listOf(job.content) && true,
   };
 }
 

@@ -8,6 +8,7 @@ import { isReadOnly } from '../../core/actions.js';
 import { contentDigestOf } from '../../core/content.js';
 import { noteSourceRead } from '../../core/definition.js';
 import { noteSynced } from '../../core/health.js';
+import { dropHeldVersion } from '../../core/hold.js';
 import { releaseLease } from '../../core/leases.js';
 import type { CohortRecord, Draft } from '../../core/record.js';
 import { Replan } from '../../core/replan.js';
@@ -58,6 +59,7 @@ export function endUnchanged(
   if (record.damage) throw new Replan();
   const live = record.versions[record.live!]!;
   if (version) takeOverReading(live, version);
+  if (version && job.content!.kind === 'held') dropHeldVersion(record);
   if (!reason) settleInputs(record, (input) => coveredBy(job.content!, input), { isWhole: true });
   noteSynced(record, job, now);
 
@@ -90,6 +92,9 @@ export function trustsLive(record: CohortRecord, job: Job): boolean {
 function takeOverReading(live: Version, read: Version): void {
   const contentDigest = read.contentDigest ?? read.digest;
   Object.assign(live, { origin: read.origin, written: read.written, contentDigest });
+  // The same members under a new heading show that the column has only been renamed.
+  if (read.notes?.column) live.notes = read.notes;
+  live.shapes = read.shapes ?? live.shapes;
   for (const [input, { whenRead }] of Object.entries(read.holds ?? {}))
     live.holds = { ...live.holds, [input]: { revision: 0, ...live.holds?.[input], whenRead } };
 }

@@ -1,6 +1,7 @@
 // From a source's rows to a version that the record knows, whether one worker reads them or several.
 
 import { addManifests, digestOf, encodeManifest, totalOf } from '../../blocks/manifest.js';
+import { type Shapes, ShapeTally } from '../../blocks/shapes.js';
 import { sum } from '../../contract/figures.js';
 import type { Job, Run } from '../../contract/steps.js';
 import { sourceOf } from '../../contract/steps.js';
@@ -28,6 +29,8 @@ const LONGEST_USUAL_WAIT_MS = 150_000;
 export interface Sieved extends Omit<Written<unknown>, 'value'> {
   /** The revision of the list of erased ids that they were checked against. */
   readonly sieved: number;
+  /** Of the ids that were hashed on the way. */
+  readonly shapes?: Shapes | undefined;
 }
 
 export function roleOf(job: Job): NewVersionRole {
@@ -52,6 +55,7 @@ export async function writeRows<T>(
     !sourceOf(job) || store.keys.hostedIndex
       ? undefined
       : await converterFor(store, groupType, schemeOfReading(version.record));
+  const tally = new ShapeTally();
   const startedAt = performance.now();
   let waitedMs: number | undefined;
   try {
@@ -61,7 +65,7 @@ export async function writeRows<T>(
         signal: lease.signal,
         maxSize: job.settings.maxSize,
         groupType,
-        converter,
+        converter: converter?.watched((id) => tally.add(() => id)),
         onProgress: (bytes, total) => {
           waitedMs ??= performance.now() - startedAt;
           onProgress(bytes, total);
@@ -69,7 +73,7 @@ export async function writeRows<T>(
         onQuote: context.quote,
       }),
     );
-    return { ...written, sieved: head.revision };
+    return { ...written, sieved: head.revision, shapes: tally.seen > 0 ? tally.shapes() : undefined };
   } catch (error) {
     const overran = context.signal.reason instanceof OutOfTime;
     throw overran && waitedMs !== undefined && waitedMs <= LONGEST_USUAL_WAIT_MS
@@ -101,7 +105,7 @@ export async function endReading(
 
 function versionFrom(
   { context }: CohortLease,
-  { manifest, leftOut, sieved }: Sieved,
+  { manifest, leftOut, sieved, shapes }: Sieved,
   reading: Extract<Reading, { kind: 'read' }>,
 ): Version {
   context.count('RowsRead', reading.rows);
@@ -115,6 +119,7 @@ function versionFrom(
     holds: sievedWith(sieved),
     rows: { read: reading.rows, empty: reading.emptyRows, erased },
     notes: reading.notes,
+    shapes,
     origin: reading.origin,
     written: reading.written,
     edited: reading.edited,

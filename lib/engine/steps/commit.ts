@@ -3,6 +3,7 @@ import { isJudged, type Run } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
 import { contentOf } from '../../core/content.js';
 import { noteDrift } from '../../core/health.js';
+import { holdStaged } from '../../core/hold.js';
 import { releaseLease } from '../../core/leases.js';
 import { commitMove } from '../../core/moves.js';
 import { type CohortRecord, storedVersion, versionOf } from '../../core/record.js';
@@ -17,16 +18,17 @@ import type { Versions } from '../../store/compare.js';
 import { MemberIndex } from '../../store/member-index.js';
 import type { Change } from '../../store/record-store.js';
 import { Brake, VersionHeld } from '../checks/brake.js';
+import { findDeparture } from '../checks/departure.js';
 import { estimateDiff, sizeAfter } from '../checks/estimate.js';
 import { checkForLoss } from '../checks/loss.js';
 import { assertMemoryForIndex } from '../checks/memory.js';
 import { findRejections, markOf } from '../checks/rejected.js';
-import { assertWithinMaxSize, mayBeTooLarge } from '../checks/size.js';
+import { assertWithinMaxSize, deriveWithinMaxSize, mayBeTooLarge } from '../checks/size.js';
 import { heldResult, readOnlyResult, type Verdict } from '../checks/verdict.js';
 import { type CohortLease, withLease } from '../cohort-lease.js';
 import type { StepContext } from '../context.js';
 import { derivesTarget } from '../decide.js';
-import { type Derived, derive, revisePrevious } from '../derive.js';
+import { type Derived, reviseSpares } from '../derive.js';
 import { hasLaterEdits } from '../inputs.js';
 import { resetLossDetection, sealShards } from '../moving/generations.js';
 import { makePermanent } from '../new-version.js';
@@ -65,9 +67,13 @@ async function commitContent(lease: CohortLease, run: Run, record: CohortRecord)
     const version = versionOf(record, run.ingested);
     return endIfWhole(lease, run, (current, now) => endUnchanged(current, job, now, { version }));
   }
-  if (verdict.reason) throw new VersionHeld(reportResult(context, heldResult(record, job, verdict)));
+  if (verdict.reason) {
+    const result = heldResult(record, job, verdict);
+    await lease.update((current, now) => holdStaged(current, job, now, result));
+    throw new VersionHeld(reportResult(context, result));
+  }
 
-  const target = await derive(lease, record, { base: run.ingested });
+  const target = await deriveWithinMaxSize(lease, record, { base: run.ingested });
   return begin(lease, run, target, verdict, (current) => {
     liftRejections(current, rejections);
     markExported(current, target.id!, exported);
@@ -82,11 +88,15 @@ async function commitStored(lease: CohortLease, run: Run, found: CohortRecord): 
   if (!isReadOnly(job))
     lease.require((current) => ownsItsVersions(current, run) && current.live === found.live);
   const reconciles = job.action === 'reconcile';
-  const record = reconciles ? await revisePrevious(lease, found) : found;
+  const record = reconciles ? await reviseSpares(lease, found) : found;
   const base = targetOf(record, job);
   const undoing = job.to === undefined ? undefined : await undoSince(lease.store, record, job.to);
   const target = derivesTarget(record, job)
-    ? await derive(lease, record, { base, keepContent: !reconciles || job.keepContent, extra: undoing })
+    ? await deriveWithinMaxSize(lease, record, {
+        base,
+        keepContent: !reconciles || job.keepContent,
+        extra: undoing,
+      })
     : { record, id: base, holds: {} };
   if (reconciles && target.id === record.live && !run.snapshot)
     return endIfWhole(lease, run, (current, now) => endIdle(current, job, now, target.holds));
@@ -151,7 +161,7 @@ async function begin(
 
 function ownsItsVersions(record: CohortRecord, { ingested, snapshot }: Run): boolean {
   const owns = (id: string): boolean =>
-    [record.staged, record.scratch].includes(id) && isFinished(record, id);
+    [record.staged, record.scratch, record.hold?.version].includes(id) && isFinished(record, id);
   return [ingested, snapshot].every((id) => id === undefined || owns(id));
 }
 
@@ -165,12 +175,21 @@ async function judge(
   const { job } = lease;
   const brake = new Brake(record, job, versions, wasRolledBack);
   const nearMaxSize = mayBeTooLarge(job, versions.to);
-  const mayStopEarly = !isReadOnly(job) && !nearMaxSize;
-  const estimate = await estimateDiff(
+  // A held version has lain in Redis for a while, so all that it would change is read before the index is touched.
+  const mayStopEarly = !isReadOnly(job) && !nearMaxSize && job.content?.kind !== 'held';
+  let estimate = await estimateDiff(
     lease,
     versions,
     (soFar) => mayStopEarly && soFar.added + soFar.removed > 0 && brake.clearlyPasses(soFar),
   );
-  if (nearMaxSize) assertWithinMaxSize(job, sizeAfter(estimate));
-  return { versions, estimate, reason: brake.judge(estimate) };
+  if (nearMaxSize) await assertWithinMaxSize(lease, sizeAfter(estimate));
+  if (brake.isReleased) return { versions, estimate, reason: undefined };
+
+  let departure = await findDeparture(lease, record, versions, estimate);
+  if (departure && estimate.coverage < 1) {
+    estimate = await estimateDiff(lease, versions);
+    departure = await findDeparture(lease, record, versions, estimate);
+  }
+  const reasons = [brake.judge(estimate), departure].filter((reason) => reason !== undefined);
+  return { versions, estimate, reason: reasons.join(' ') || undefined };
 }

@@ -1,5 +1,5 @@
 import type { Source } from '../../contract/source.js';
-import type { Run } from '../../contract/steps.js';
+import type { ReadableContent, Run } from '../../contract/steps.js';
 import { sourceOf } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
 import { noteRewritten } from '../../core/health.js';
@@ -42,7 +42,7 @@ export async function ingest(run: Run, context: StepContext): Promise<Run> {
 }
 
 function read(lease: CohortLease, listed: NewVersion, rows: ReadContext): Promise<Reading> {
-  const content = lease.job.content!;
+  const content = lease.job.content as ReadableContent;
   switch (content.kind) {
     case 'export':
       return readExport(lease, listed, content.source, rows);

@@ -82,9 +82,10 @@ async function handOutWork(
     if (decision.next === 'Release')
       return done(run, reportResult(context, await context.indexHost.release(lease)));
     if (run.rounds === 0) await warnOfEviction(context);
-    const content = decision.next === 'Ingest' ? decision.content : job.content;
-    const nextRound = { ...run, job: { ...job, content }, rounds: run.rounds + 1 };
-    return decision.next === 'Diff' ? applyMove(nextRound, decision.move) : goTo(nextRound, decision.next);
+    const nextRound = { ...run, rounds: run.rounds + 1 };
+    if (decision.next === 'Diff') return applyMove(nextRound, decision.move);
+    const { next, content = job.content, ...versions } = decision;
+    return goTo({ ...nextRound, job: { ...job, content } }, next, versions);
   });
   return planned ?? wait({ what: 'its turn' });
 }
@@ -136,11 +137,12 @@ async function decide(lease: CohortLease): Promise<Exclude<Decision, { next: 'Ch
 async function inspect(lease: CohortLease): Promise<void> {
   const { job } = lease;
   const rollsBack = job.action === 'rollback';
-  const record = await checkForLoss(lease, ({ live, move, previous }) => [
+  const record = await checkForLoss(lease, ({ live, move, previous, hold }) => [
     live,
     move?.from,
     move?.to,
     rollsBack ? previous?.version : undefined,
+    job.accept && hold?.version,
   ]);
   if (job.action === 'reconcile' && !job.keepContent)
     for (const { edits } of INPUTS) await edits?.takeUp(lease.store, record);

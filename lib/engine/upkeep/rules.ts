@@ -1,33 +1,28 @@
 // Changes that come from outside a request's steps: a failure, a pause and GC.
 
 import { isError } from '../../contract/errors.js';
-import type { Result } from '../../contract/result.js';
 import { resolveSettings, type SettingOverrides } from '../../contract/settings.js';
 import { isReadOnly } from '../../core/actions.js';
 import { leaveWaiters } from '../../core/admission.js';
 import { definedSettings } from '../../core/definition.js';
 import { addToTotal } from '../../core/health.js';
+import { dropHeldVersion } from '../../core/hold.js';
 import { reclaimLapsedLease, releaseLease } from '../../core/leases.js';
 import type { CohortRecord, Draft } from '../../core/record.js';
 import { keepsContent } from '../../core/targets.js';
-import { INPUTS } from '../features.js';
 import { canTakeEdits, hasOutdatedVersion, waitingEdits } from '../inputs.js';
 
 /** A move that keeps failing needs a person, who has been told each time. */
 const MAX_RESTARTS = 3;
 
 /** Gives back what a failed request holds, and keeps the reason for `status`. Its move stays. */
-export function noteFailure(record: Draft, id: string, now: number, error: Error, held?: Result): void {
+export function noteFailure(record: Draft, id: string, now: number, error: Error): void {
   leaveWaiters(record, { id });
   if (record.lease?.id !== id) return;
 
-  if (held) {
-    record.held = held;
-    record.lastError = undefined;
-  } else if (!isReadOnly(record.lease) && !isError(error, 'WrongState')) {
+  if (!isReadOnly(record.lease) && !isError(error, 'WrongState')) {
     record.lastError = { name: error.name, message: error.message, at: now, action: record.lease.action };
     if (record.lease.action !== 'reconcile') record.held = undefined;
-    for (const { edits } of INPUTS) edits?.noteFailure(record, error);
     addToTotal(record, 'failures', 1);
   }
   releaseLease(record, now);
@@ -52,10 +47,11 @@ export function noteLapse(record: Draft, now: number): void {
   if (name === 'Interrupted' && action === 'reconcile' && !isDue) record.lastError = undefined;
 }
 
-/** Drops the pointers to what a dead request had staged, and to a previous version that has aged out. */
+/** Drops the pointers to what a dead request had staged, and to spare versions that have aged out. */
 export function dropAbandoned(record: Draft, now: number, settings: SettingOverrides | undefined): void {
   noteLapse(record, now);
-  const { lease, waiters, move, previous } = record;
+  const { lease, waiters, move, previous, hold } = record;
+  if (hold && !lease && hold.keepUntil <= now) dropHeldVersion(record);
   // A rollback that waits has been promised the previous version.
   if (!previous || lease || waiters.some(({ action }) => action === 'rollback')) return;
   const keep = settings?.keepPrevious;

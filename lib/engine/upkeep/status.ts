@@ -2,10 +2,11 @@ import { BUCKET_COUNT } from '../../blocks/hash.js';
 import { filledBuckets } from '../../blocks/manifest.js';
 import { describeDamage } from '../../contract/damage.js';
 import { sum } from '../../contract/figures.js';
+import { describeAcceptance } from '../../contract/result.js';
 import { locationOf, type Origin } from '../../contract/source.js';
 import type { CohortState, CohortStatus } from '../../contract/status.js';
 import { isReadOnly } from '../../core/actions.js';
-import { bucketSetsOf } from '../../core/content.js';
+import { bucketSetsOf, contentDigestOf } from '../../core/content.js';
 import { noteDamage } from '../../core/damage.js';
 import { definedSettings, staleAfterIn } from '../../core/definition.js';
 import { isDeleted, isStale } from '../../core/health.js';
@@ -81,7 +82,7 @@ export function statusOf(record: CohortRecord, now: number): CohortStatus {
   const { totals, lastChange, lastSyncSeconds, drift } = structuredClone(record.figures) ?? {};
   noteLapse(record, now);
   const wait = record.lease?.progress.phase === 'queued' ? waitForWriters(record) : undefined;
-  const { cohort, groupType, previous, move, paused, held, lastError, definition } = record;
+  const { cohort, groupType, previous, hold, move, paused, held, lastError, definition } = record;
   const live = versionOf(record, record.live);
   const state = stateOf(record);
   return {
@@ -117,6 +118,9 @@ export function statusOf(record: CohortRecord, now: number): CohortStatus {
     unfinished: move && { action: move.action, percent: percentApplied(move) },
     paused: paused && { reason: paused.reason, since: iso(paused.at) },
     held,
+    heldVersion: hold?.version
+      ? { digest: contentDigestOf(record, hold.version)!, keptUntil: iso(hold.keepUntil) }
+      : undefined,
     lastError: lastError && { ...lastError, at: iso(lastError.at) },
     damage: record.damage,
     rollbackRestores: hasUnfinishedChange(record) ? 'live' : 'previous',
@@ -177,7 +181,7 @@ function adviceFor(record: CohortRecord): string | undefined {
     const again = move.action === 'repair' ? 'verify --repair' : move.action;
     return `The index is part way through a ${move.action}. Run ${again} again to finish it.`;
   }
-  if (held) return `If the held version is right, sync again with --accept ${held.digest}, or with --force.`;
+  if (held) return describeAcceptance(held);
   if (figures?.drift) return 'Run verify --repair to put the index right.';
   return paused && 'Automatic refreshes are paused. Run resume to let them go on.';
 }

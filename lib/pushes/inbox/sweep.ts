@@ -20,10 +20,15 @@ import {
 } from './inbox.js';
 import { deliveryKeys, readDeliveries, tidyDelivery } from './notes.js';
 
-/** `applied` is from a record that is replicated. It is safe beside anything else. */
-export async function sweepInbox(store: Store, cohort: string, applied: number): Promise<void> {
+/** The stamps are from a record that is replicated. Deliveries after `keepAfter` stay. It is safe beside anything else. */
+export async function sweepInbox(
+  store: Store,
+  cohort: string,
+  applied: number,
+  keepAfter: number,
+): Promise<void> {
   let head = await readInbox(store, cohort);
-  while (await trim(store, cohort, head, applied)) head = await readInbox(store, cohort);
+  while (await trim(store, cohort, head, applied, keepAfter)) head = await readInbox(store, cohort);
 
   for (const [id, seen] of await readDeliveries(store, cohort))
     await tidyDelivery(store, { cohort, id }, seen, head);
@@ -49,7 +54,13 @@ export async function removeInbox(store: Store, cohort: string): Promise<void> {
 }
 
 /** Takes one step, and says whether there may be another. */
-async function trim(store: Store, cohort: string, head: InboxHead, applied: number): Promise<boolean> {
+async function trim(
+  store: Store,
+  cohort: string,
+  head: InboxHead,
+  applied: number,
+  keepAfter: number,
+): Promise<boolean> {
   const { born, first, done, next } = head;
   const read = (start: number, end: number): Promise<InboxEntry[]> =>
     readInboxEntries(store, cohort, start, Math.min(start + ENTRIES_AT_ONCE, end));
@@ -58,7 +69,7 @@ async function trim(store: Store, cohort: string, head: InboxHead, applied: numb
 
   const [oldest] = await read(first, Math.min(first + 1, done));
   // A list that waits will have the changes that came after its first page applied on top of it again.
-  const neededAfter = head.list > applied ? head.listOpenedAt : Number.POSITIVE_INFINITY;
+  const neededAfter = head.list > applied ? Math.min(head.listOpenedAt, keepAfter) : keepAfter;
   const isDue = (entry: InboxEntry): boolean => entry.stamp <= neededAfter && isForgettable(head, entry);
   const forgotten = oldest && isDue(oldest) ? (await read(first, done)).filter(isDue) : [];
   if (passed.length + forgotten.length === 0) return false;

@@ -44,6 +44,7 @@ export function fromFormat2({ state, extension }: StoredRecord): StoredRecord {
         const members = old.rejectedMembers?.[digest];
         return { digest, sample: members?.sample, distinct: members?.digest };
       }),
+      hold: holdOf(old),
       figures: figuresOf(old),
       parts: (takeover || inbox || pins || erasures || old.history) && {
         pins,
@@ -59,6 +60,13 @@ export function fromFormat2({ state, extension }: StoredRecord): StoredRecord {
       },
     },
   };
+}
+
+/** No held version was stored. A held list must still wait for a person, and can be read again from the inbox. */
+function holdOf({ held, inbox, groupType }: OldJson): OldJson {
+  if (!held || !inbox?.judged) return undefined;
+  const list = { input: 'pushes', revision: inbox.judged };
+  return { keepUntil: 0, groupType, content: { kind: 'held', list, replaces: {} } };
 }
 
 function withAction(old: OldJson): OldJson {

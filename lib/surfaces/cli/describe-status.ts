@@ -49,6 +49,8 @@ export function describeStatus(status: CohortStatus, now = Date.now()): string[]
     Held:
       held &&
       `${formatCount(held.size)} members, adding ${formatCount(held.added)} and removing ${formatCount(held.removed)}. ${held.reason}`,
+    'Held version':
+      status.heldVersion && `${status.heldVersion.digest}, kept until ${status.heldVersion.keptUntil}`,
     Drift: drift ? `the last verify found ${formatCount(drift)} wrong in the index` : undefined,
     'Last error':
       lastError && `${lastError.name}${lastError.at ? ` at ${lastError.at}` : ''}: ${lastError.message}`,

@@ -99,9 +99,24 @@ export function checked(schema: z.ZodType<string>, subject: string): (text: stri
   return (text) => parseInput(schema, text, subject);
 }
 
+function addSwitch(command: Command, name: SettingName): void {
+  const variable = variableOf(name);
+  command.addOption(new Option(flagOf(name), SETTINGS[name].summary).helpGroup(TUNING_OPTIONS).env(variable));
+  // Commander turns a switch on if its variable has any value, even "false".
+  command.hook('preAction', () => {
+    if (command.getOptionValueSource(name) !== 'env') return;
+    const text = process.env[variable];
+    command.setOptionValueWithSource(name, text ? parseSetting(name, text, variable) : undefined, 'env');
+  });
+}
+
 function addSettings(command: Command, names: readonly SettingName[]): Command {
   for (const name of names) {
     const { unit, summary } = SETTINGS[name];
+    if (!unit) {
+      addSwitch(command, name);
+      continue;
+    }
     const fallback = DEFAULT_SETTINGS[name];
     const option = new Option(
       `${flagOf(name)} <${unit}>`,

@@ -78,7 +78,8 @@ export async function sourceFrom(location: string, options: OptionValues): Promi
   requireCoherent(source);
   if (locationKindOf(location) !== 'local') return source;
   // A mistyped path should leave no trace, but a schedule's missing file is a failure of its cohort.
-  if (!options.automatic)
+  // A held version is accepted without its file.
+  if (!options.automatic && !options.accept)
     await stat(location).catch((error: unknown) => Promise.reject(unreadable(location, error)));
   return { ...source, location: resolve(location) };
 }

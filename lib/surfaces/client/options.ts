@@ -87,7 +87,7 @@ export interface SyncOptions extends CallOptions {
   readonly dryRun?: boolean | undefined;
   /** Loads whatever the source has, past the brake. */
   readonly force?: boolean | undefined;
-  /** The digest of a held version, which is loaded if the source still has that content. */
+  /** The digest of a held version, which is loaded as it is stored. Members are read only if it no longer is. */
   readonly accept?: string | undefined;
   /** Runs as a schedule does: it respects a pause, and never cancels a request that was made by hand. */
   readonly automatic?: boolean | undefined;

@@ -140,7 +140,8 @@ export class Content {
   #withPushes(content: MaybeContent, base?: Operation): MaybeContent[] {
     // A sync or a delete drops all that was pushed before it. A rollback undoes only what was applied.
     const pushes = this.#pushes.filter(
-      ({ end, succeeded }) => !(base && end < base.start && (succeeded || !base.is('rollback'))),
+      ({ end, succeeded }) =>
+        !(base && end < (base.heldAt ?? base.start) && (succeeded || !base.is('rollback'))),
     );
     if (pushes.length === 0) return [content];
 

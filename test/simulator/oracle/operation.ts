@@ -21,6 +21,8 @@ export class Operation implements Span {
   to: number | undefined;
   /** The digest that a sync accepts. */
   accept: string | undefined;
+  /** When the sync began whose held version it accepts. What was pushed since may go on top. */
+  heldAt: number | undefined;
   /** A push is in the inbox, and nothing may have dropped it. */
   isStored = false;
   /** What may have held at some moment while it ran. */

@@ -34,7 +34,7 @@ export class Oracle {
     return ++this.#ticks;
   }
 
-  begin(step: Step, details: Partial<Pick<Operation, 'to' | 'accept'>> = {}): Operation {
+  begin(step: Step, details: Partial<Pick<Operation, 'to' | 'accept' | 'heldAt'>> = {}): Operation {
     const operation = Object.assign(new Operation(step, this.tick()), details);
     const cohort = this.cohortOf(step);
     const { people } = operation;
@@ -50,8 +50,8 @@ export class Oracle {
 
   /** A redrive finishes its work, or if that is done or a newer request has succeeded since, changes nothing. */
   beginRedrive(original: Operation): Operation {
-    const { step, to, accept, requested } = original;
-    const operation = Object.assign(new Operation(step, this.tick()), { to, accept, requested });
+    const { step, to, accept, heldAt, requested } = original;
+    const operation = Object.assign(new Operation(step, this.tick()), { to, accept, heldAt, requested });
     operation.isRedrive = true;
     Object.assign(operation.met, original.met);
     const cohort = this.cohortOf(step);

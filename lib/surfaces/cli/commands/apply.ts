@@ -25,10 +25,10 @@ export function applyCommand(): Command {
     .option('--remove <source>', 'the ids to remove')
     .option(
       '--accept <digest>',
-      'instead, load a pushed list that the brake has held',
+      'instead, load the version that the brake has held',
       checked(digestSchema, '--accept'),
     )
-    .option('--force', 'instead, load the pushed list that waits, past the brake')
+    .option('--force', 'instead, load the pushes that wait, past the brake')
     .addOption(groupTypeOption('what its ids identify (a new cohort: User)'));
 
   return addSyncOptions(addSourceOptions(addSchemeOptions(command))).action(

@@ -52,7 +52,11 @@ export function syncCommand(): Command {
     .addOption(groupTypeOption('what its ids identify (a new cohort: User)'))
     .option('--exec <command>', "load a shell command's output")
     .option('--dry-run', 'print what would change, and change nothing')
-    .option('--accept <digest>', 'load a version that the brake has held', checked(digestSchema, '--accept'))
+    .option(
+      '--accept <digest>',
+      'load the stored version that the brake has held',
+      checked(digestSchema, '--accept'),
+    )
     .option('--force', 'load whatever the source has, past the brake')
     .option('--automatic', 'run as a schedule does, and respect a pause')
     .option(
