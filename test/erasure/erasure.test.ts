@@ -230,7 +230,7 @@ test('a page that is repeated while one of its ids is being erased is still a re
   await desk.mixpanel('add_members', 's', 1, 2, [ANN, 'left since']);
   await desk.mixpanel('add_members', 's', 2, 2, ['other']);
   await desk.apply();
-  await client.sync('a', A);
+  await client.sync('a', A, { force: true });
   await onlyList(desk);
 
   await desk.mixpanel('add_members', 's', 1, 2, [ANN, 'left since']);

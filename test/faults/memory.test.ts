@@ -110,7 +110,7 @@ describe.each(testedEngines)('on %s', (engine) => {
       await using scene = await Scene.on(server(), A);
       await leaveFree(server(), 4_000_000);
 
-      await expect(scene.refresh(members).run()).rejects.toMatchObject({
+      await expect(scene.refresh(members, { force: true }).run()).rejects.toMatchObject({
         ...OUT_OF_MEMORY,
         message: expect.stringMatching(
           `has [\\d.]+ \\w+ of memory free, and needs at least [\\d.]+ \\w+ for ${purpose}`,
@@ -125,7 +125,7 @@ describe.each(testedEngines)('on %s', (engine) => {
       // Between what 20,000 keys take on Valkey and on Redis 7.0.
       await leaveFree(server(), 3_800_000);
 
-      const ending = await endingOf(scene.refresh(ids(0, 20_000)).run());
+      const ending = await endingOf(scene.refresh(ids(0, 20_000), { force: true }).run());
 
       expect(ending).toMatch(engine === 'valkey' ? 'promoted' : 'new index keys. The index was not changed.');
     });

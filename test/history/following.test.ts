@@ -12,7 +12,7 @@ import { BASIC, DEPLOYMENT, httpApiEvent, startServe } from '../reader/support.j
 import { ids, Site, sorted } from '../support/site.js';
 import { difference, versionsOf } from './support.js';
 
-const STAGES = [ids(0, 30), ids(10, 30), ids(5, 40), ids(20, 10)];
+const STAGES = [ids(0, 30), ids(10, 30), ids(5, 40), ids(20, 20)];
 const ODD_NAMES = ['a/b', '100%41', 'Zoë #1', 'why?', 'x/changes'];
 
 let server;

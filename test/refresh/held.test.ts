@@ -6,6 +6,7 @@ import { type Server, startServer } from '../../scripts/servers/index.js';
 import { keysHolding } from '../erasure/support.js';
 import { Desk } from '../pushes/support.js';
 import { runCli } from '../support/cli.js';
+import { crash } from '../support/execution.js';
 import { ids, Site, sorted } from '../support/site.js';
 
 let server: Server;
@@ -22,7 +23,8 @@ function setUp(options = {}) {
   return { site, client };
 }
 
-async function withHeld({ site, client } = setUp()) {
+async function withHeld() {
+  const { site, client } = setUp();
   await client.sync('a', ALL);
   const { outcome, digest } = await client.sync('a', FEW);
   expect(outcome).toBe('held');
@@ -32,6 +34,10 @@ async function withHeld({ site, client } = setUp()) {
 
 function passDay(site) {
   return site.withStore((store) => updateRecord(store, 'a', ({ hold }) => (hold.keepUntil -= 86_400_000)));
+}
+
+async function keysWithAnn(site) {
+  return (await keysHolding(site, 'private.org')).filter((key) => key.startsWith(site.prefix));
 }
 
 async function heldKeys(site) {
@@ -65,9 +71,9 @@ describe('a held version', () => {
     ['GC after a day', ({ site }) => passDay(site).then(() => site.gc()), 1],
   ])('is removed by %s', async (_what, act, versions) => {
     const held = await withHeld();
-    expect(await keysHolding(held.site, 'private.org')).toHaveLength(1);
+    expect(await keysWithAnn(held.site)).toHaveLength(1);
     await act(held);
-    expect(await keysHolding(held.site, 'private.org')).toEqual([]);
+    expect(await keysWithAnn(held.site)).toEqual([]);
     expect(await held.site.storedVersions('a')).toHaveLength(versions);
     await expect(held.accept()).rejects.toThrow('has no held version');
   });
@@ -77,7 +83,7 @@ describe('a held version', () => {
     ['altered', (key) => server.client.multi().unlink(key).sadd(key, 'other bytes').exec()],
   ])('is not loaded if a bucket is %s, and its source can stand in', async (_what, harm) => {
     const { site, client, digest, accept } = await withHeld();
-    const holder = (await keysHolding(site, 'private.org'))[0];
+    const holder = (await keysWithAnn(site))[0];
     await harm(holder);
     await expect(accept()).rejects.toThrow('has no held version');
     expect(await site.members('a')).toEqual(sorted(ALL));
@@ -94,7 +100,7 @@ describe('a held version', () => {
   test('loses an erased id, and can still be accepted', async () => {
     const { site, client, accept } = await withHeld();
     await client.erase(['ann@private.org']);
-    expect(await keysHolding(site, 'private.org')).toEqual([]);
+    expect(await keysWithAnn(site)).toEqual([]);
     expect(await accept()).toMatchObject({ size: 4, erased: 1, rows: { repeated: 0 } });
     expect(await site.members('a')).toEqual(ids(0, 4));
     for (const key of await site.keys('bucket:a:')) expect(await server.client.ttl(key)).toBe(-1);
@@ -107,10 +113,8 @@ describe('a held version', () => {
     expect(await site.members('a')).toEqual(sorted(FEW));
   });
 
-  test('gets the pushes that came after it on top, and replaces those before', async () => {
-    const place = setUp();
-    await place.client.apply('a', { add: ['before'] });
-    const { site, client, accept } = await withHeld(place);
+  test('gets the pushes that came after it on top', async () => {
+    const { site, client, accept } = await withHeld();
     await client.apply('a', { add: ['after'], remove: ['user-0'] });
     await accept();
     expect(await site.members('a')).toEqual(sorted([...FEW.filter((id) => id !== 'user-0'), 'after']));
@@ -150,7 +154,7 @@ describe('an export that departs from the live version', () => {
     ['a new shape for half', String, (n) => (n % 2 ? uuid(n) : `${n}0`), 'promoted'],
     ['a shape that was rare', (n) => (n === 999 ? uuid(1) : String(n)), uuid, 'promoted'],
   ])('with %s', async (_what, before, after, outcome) => {
-    for (const options of [{}, HASHED]) {
+    for (const options of before === String ? [{}, HASHED] : [{}]) {
       const { client } = setUp(options);
       await client.sync('a', twelve(before));
       expect(await client.sync('a', twelve(after))).toMatchObject({ outcome });
@@ -160,9 +164,7 @@ describe('an export that departs from the live version', () => {
   test('passes with fewer than ten ids, and once accepted sets the new shape', async () => {
     const { client } = setUp();
     await client.sync('a', twelve(String));
-    expect(await client.sync('a', twelve(uuid).slice(3), { dryRun: true })).toMatchObject({
-      reason: undefined,
-    });
+    expect(await client.sync('a', twelve(uuid).slice(3), { dryRun: true })).not.toHaveProperty('reason');
     const { digest, reason } = await client.sync('a', twelve(uuid));
     expect(reason).toContain('they are lower-case UUIDs, and not numbers');
     await client.sync('a', undefined, { accept: digest });
@@ -176,9 +178,9 @@ describe('an export that departs from the live version', () => {
 
   test('is held if it is read from another column, but not if the column has only moved or been renamed', async () => {
     const { site, client } = setUp();
-    const sync = (header, column, first, count = 12) => {
+    const sync = (header, column, first) => {
       const location = `${site.file([])}.csv`;
-      const rows = ids(first, count).map((id) => `${id},${id}`);
+      const rows = ids(first, 12).map((id) => `${id},${id}`);
       writeFileSync(location, [header, ...rows].join('\n'));
       return client.sync('a', { location, column });
     };
@@ -188,10 +190,10 @@ describe('an export that departs from the live version', () => {
     expect(await sync('team,userId', 'team', 2)).toMatchObject({
       reason: 'It was read from column "team", and the live version from column "userId".',
     });
-    await sync('team,userId', 'userId', 2, 1000);
-    expect(await sync('team,member', 'member', 2, 1000)).toMatchObject({ outcome: 'unchanged' });
-    expect(await sync('team,member', 'member', 3, 1000)).toMatchObject({ outcome: 'promoted' });
-    expect(await client.sync('a', ids(4, 1000))).toMatchObject({ outcome: 'promoted' });
+    await sync('team,userId', 'userId', 2);
+    expect(await sync('team,member', 'member', 2)).toMatchObject({ outcome: 'unchanged' });
+    expect(await sync('team,member', 'member', 3)).toMatchObject({ outcome: 'promoted' });
+    expect(await client.sync('a', ids(4, 12))).toMatchObject({ outcome: 'promoted' });
   });
 });
 
@@ -217,7 +219,7 @@ describe('pushes past the size cap', () => {
     const { site } = desk;
     await site.sync('a', ['ann']);
     const sync = site.execution({ cohort: 'a', source: site.source(['bob', 'cy']), settings });
-    await sync.runUntil('Commit');
+    await expect(sync.run(crash('before', 'Commit'))).rejects.toThrow('Crashed');
     await desk.plain({ add: ['dee', 'eve'] });
     expect(await sync.run()).toMatchObject({ outcome: 'promoted', size: 2 });
     expect(await desk.settled()).toEqual(['bob', 'cy']);

@@ -104,7 +104,7 @@ describe("the docs' recipe", () => {
 
     expect(await syncFrom(VALUES)).toMatchObject({ exitCode: 0 });
     expect(await site.members('churn')).toEqual(sorted(ODD));
-    await site.sync('churn', ids(0, 10));
+    await site.sync('churn', ids(0, 10), { force: true });
     expect(await syncFrom(dying)).toMatchObject({
       exitCode: 1,
       stderr: expect.stringMatching(/boom[^]*error: The command ended with exit code 1/),

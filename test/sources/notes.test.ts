@@ -38,6 +38,6 @@ test('a sync that removes most of a small cohort says how to undo it', async () 
   const site = new Site(server);
   await site.sync('a', ids(0, 800));
   expect((await site.sync('a', ids(400, 400))).warning).toBeUndefined();
-  const { stderr } = await runCli(['sync', 'a', site.file(ids(400, 3)), ...site.args]);
+  const { stderr } = await runCli(['sync', 'a', site.file(ids(400, 3)), '--force', ...site.args]);
   expect(stderr).toMatch(/warning: This sync removed 397 of the 400 members.*cohort-sync rollback/);
 });

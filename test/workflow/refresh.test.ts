@@ -34,9 +34,9 @@ describe.each([
     await site.sync('b', ids(10, 20));
     await site.sync('orgs', ids(0, 5), { groupType: 'org name' });
 
-    await site.sync('a', ids(0, 5));
+    await site.sync('a', ids(0, 10));
 
-    expect(await site.members('a')).toEqual(sorted(ids(0, 5)));
+    expect(await site.members('a')).toEqual(sorted(ids(0, 10)));
     expect(await site.members('b')).toEqual(sorted(ids(10, 20)));
     expect(await site.members('orgs', 'org name')).toEqual(sorted(ids(0, 5)));
     expect(await site.members('orgs')).toEqual([]);
@@ -122,7 +122,7 @@ describe.each([
     expect(await load.run(shortOfTime)).toMatchObject({ size: 40, added: 40 });
     expect(load.calls.filter(({ step }) => step === 'Diff').length).toBeGreaterThanOrEqual(40);
 
-    await site.sync('a', ids(0, 3000));
+    await site.sync('a', ids(0, 3000), { force: true });
     await redis.client.sadd(`${site.prefix}:m:User:stray`, 'a');
     const repair = site.execution({ cohort: 'a', action: 'repair' });
     expect(await repair.run(shortOfTime)).toMatchObject({ size: 3000, added: 0, removed: 1 });
