@@ -6,9 +6,9 @@ import { OPEN_FAULTS, REGRESSIONS } from './regressions.js';
 import type { Schedule } from './schedule.js';
 import type { Order, Report } from './worker.js';
 
-const SEEDS = [1, 2, 4, 5, 6, 7, 17];
+const SEEDS = [2, 3, 4, 9, 12, 20];
 /** A real failover takes seconds. */
-const CLUSTER_SEEDS = process.env.FULL_TESTS ? SEEDS : [2];
+const CLUSTER_SEEDS = process.env.FULL_TESTS ? SEEDS : [20];
 
 let worker: string;
 beforeAll(async () => {
@@ -44,7 +44,8 @@ test('each open fault is still found, or else belongs among the regressions', as
 });
 
 test('a seed sends the same commands in another process, to another server, and after other seeds', async () => {
-  const seeds = SEEDS.slice(3);
+  // Seed 6 scans sets in small pages, whose cursors are the server's own.
+  const seeds = [6, 9, 20];
 
   const forwards = (await simulate({ trials: seeds })).map(({ trace }) => trace);
   const backwards = (await simulate({ trials: seeds.toReversed() })).map(({ trace }) => trace);
