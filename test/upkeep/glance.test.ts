@@ -142,7 +142,7 @@ test('the table has problems first, and deleted cohorts only on request', async 
   for (const cohort of ['gone', 'held', 'alive']) await site.sync(cohort, ids(0, 10));
   const location = site.file(ids(2, 1208));
   writtenAgo(location, 30 * DAY);
-  await site.run({ cohort: 'alive', source: { location } });
+  await site.run({ cohort: 'alive', source: { location }, force: true });
   await site.sync('日本', ids(0, 1), { staleAfter: '1 hour' });
   await site.run({ cohort: 'gone', action: 'delete' });
   await expect(site.sync('held', [])).rejects.toThrow('is held');
