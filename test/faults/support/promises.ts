@@ -60,10 +60,10 @@ async function expectLiveVersion(scene: Scene, cohort: string, members: readonly
   expect((await scene.status(cohort)).size, `the size of ${cohort}`).toBe(members.length);
 }
 
-/** The keys that a cohort at rest may have. None of them may be about to expire. */
+/** The keys that a cohort at rest may have. Those of a held version expire, and no others. */
 async function settledKeys(scene: Scene, cohort: string): Promise<string[]> {
   const record = (await scene.record(cohort))!;
-  const { live, previous, lease, move, staged, scratch, damage, doomed, parts } = record;
+  const { live, previous, hold, lease, move, staged, scratch, damage, doomed, parts } = record;
   expect({ lease, move, staged, scratch, damage, doomed }, `unfinished work on ${cohort}`).toEqual({
     doomed: [],
   });
@@ -86,7 +86,9 @@ async function settledKeys(scene: Scene, cohort: string): Promise<string[]> {
     keys.filter((_, index) => ttls[index] !== -1),
     'keys with a TTL',
   ).toEqual([]);
-  return keys;
+  const held = hold?.version ? await scene.keys(`bucket:${cohort}:${hold.version}:`) : [];
+  for (const key of held) expect(await scene.redis.client.ttl(key), 'a held bucket').toBeGreaterThan(0);
+  return [...keys, ...held];
 }
 
 /** No id was added or removed more often than the routes call for. */
