@@ -47,7 +47,7 @@ async function heldKeys(site) {
 describe('a held version', () => {
   test('is loaded as it is stored, whatever has become of its source', async () => {
     const { site, client, digest, accept } = await withHeld();
-    await expect(client.sync('a', { location: '/no/such/file' })).rejects.toThrow();
+    await expect(client.sync('a', { location: '/no/such/file' })).rejects.toThrow('/no/such/file');
     expect(await client.sync('a', ALL)).toMatchObject({ outcome: 'unchanged' });
     await client.add('a', ['pinned']);
     await site.gc({ deep: true });
