@@ -8,7 +8,7 @@ import type { Store } from '../store/store.js';
 import { giveUpIfDue, STAMPS_A_MS } from './inbox/delivery.js';
 import { listInboxes, readInbox, readInboxes, readSkipped } from './inbox/inbox.js';
 import { readDeliveries } from './inbox/notes.js';
-import { inboxPart, isListTooLarge, noteInbox } from './rules.js';
+import { areTooLarge, inboxPart, noteInbox } from './rules.js';
 
 /** It also tells these copies of the records what it finds. */
 export async function readInboxStatuses(
@@ -24,7 +24,8 @@ export async function readInboxStatuses(
     const inbox = inboxes.get(record.cohort);
     if (!inbox) return status;
     if (status.state === 'loading') return { ...status, inbox };
-    return { ...status, inbox, advice: adviceFor(record, status.advice) };
+    const state = areTooLarge(record) ? 'failed' : status.state;
+    return { ...status, inbox, state, advice: adviceFor(record, status.advice) };
   };
 }
 
@@ -72,13 +73,9 @@ function isoOf(stamp: number): string {
 }
 
 function adviceFor(record: CohortRecord, usual: string | undefined): string | undefined {
-  const { damage, move, held } = record;
+  const { damage, move } = record;
   if (move || record.returning) return usual;
   if (damage) return `${usual} A pushed cohort may need a whole export or list for that.`;
-  const otherwise = 'A sync or a newer list replaces it.';
-  if (isListTooLarge(record))
-    return `If the pushed list is right, raise the limit and run apply with --force. ${otherwise}`;
-  return held?.pushed
-    ? `If the pushed list is right, run apply with --accept ${held.digest}. ${otherwise}`
-    : usual;
+  if (!areTooLarge(record)) return usual;
+  return 'If the pushes that wait are right, raise --max-size and run apply with --force. A sync replaces them.';
 }

@@ -44,9 +44,8 @@ export const vaultInput: Input = {
       };
     },
     takeUp: async () => {},
-    beginList: () => {},
     readList,
-    noteFailure: () => {},
+    refuse: () => {},
     settle: () => {},
   },
 };

@@ -227,7 +227,7 @@ function beginReturn(
   if (!isLost) return;
   if (record.move) dropMove(record);
   releaseLease(record, now);
-  record.previous = record.held = undefined;
+  record.previous = record.held = record.hold = undefined;
   if (!record.live) {
     record.lastModified = Math.max(record.lastModified ?? 0, saved.lastModified ?? 0) || undefined;
     record.lastChecked ??= saved.lastChecked;

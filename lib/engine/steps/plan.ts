@@ -11,6 +11,7 @@ import { anyState } from '../../core/preconditions.js';
 import { laneOf, waitForPlace } from '../../core/queue.js';
 import type { CohortRecord } from '../../core/record.js';
 import { describeWait, holdMs, secondsToNextLook, type Wait, waitForLease } from '../../core/waits.js';
+import { ensurePublished } from '../../store/directory/publish.js';
 import { recordIfLost } from '../../store/losses.js';
 import { leavePlace, stayInLine } from '../../store/queue.js';
 import type { Change } from '../../store/record-store.js';
@@ -79,7 +80,13 @@ async function takeTurns(task: PlanTask, context: StepContext): Promise<Run> {
 }
 
 /** It gives Plan again if the work needs a place in another lane, and none is free. */
-function waiting(run: Run, context: StepContext, now: number, cause: Wait, waitSeconds = secondsToNextLook(run.job, now, cause.until)): Run {
+function waiting(
+  run: Run,
+  context: StepContext,
+  now: number,
+  cause: Wait,
+  waitSeconds = secondsToNextLook(run.job, now, cause.until),
+): Run {
   const waitingFor = describeWait(cause);
   context.report({ phase: 'queued', done: 0, waitingFor });
   return goToWaiting(run, 'Wait', { waitSeconds, waitingFor, looks: (run.looks ?? 0) + 1 });
@@ -104,9 +111,10 @@ async function handOutWork(
     if (lane !== laneOf(job) && !(await lease.changeLane(lane)))
       return goTo({ ...run, job: { ...job, lane } }, 'Plan');
     if (run.rounds === 0) await warnOfEviction(context);
-    const content = decision.next === 'Ingest' ? decision.content : job.content;
-    const nextRound = { ...run, job: { ...job, content, lane }, rounds: run.rounds + 1 };
-    return decision.next === 'Diff' ? applyMove(nextRound, decision.move) : goTo(nextRound, decision.next);
+    const nextRound = { ...run, job: { ...job, lane }, rounds: run.rounds + 1 };
+    if (decision.next === 'Diff') return applyMove(nextRound, decision.move);
+    const { next, content = job.content, ...versions } = decision;
+    return goTo({ ...nextRound, job: { ...job, content, lane } }, next, versions);
   });
   return planned ?? wait({ what: 'its turn' });
 }
@@ -160,11 +168,12 @@ async function decide(lease: CohortLease): Promise<Exclude<Decision, { next: 'Ch
 async function inspect(lease: CohortLease): Promise<void> {
   const { job } = lease;
   const rollsBack = job.action === 'rollback';
-  const record = await checkForLoss(lease, ({ live, move, previous }) => [
+  const record = await checkForLoss(lease, ({ live, move, previous, hold }) => [
     live,
     move?.from,
     move?.to,
     rollsBack ? previous?.version : undefined,
+    job.accept && hold?.version,
   ]);
   if (job.action === 'reconcile' && !job.keepContent)
     for (const { edits } of INPUTS) await edits?.takeUp(lease.store, record);

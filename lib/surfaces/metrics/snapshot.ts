@@ -1,5 +1,7 @@
 // The metrics that are read from Redis.
+
 import { Gauge, Registry } from 'prom-client';
+import type { VaultStatus } from '../../contract/vault.js';
 import { readAllStatuses } from '../../engine/upkeep/status.js';
 import { readVitals, type Vitals } from '../../redis/vitals.js';
 import { countQueue } from '../../store/queue.js';
