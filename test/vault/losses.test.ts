@@ -94,7 +94,8 @@ describe('with a named vault', () => {
   test('each shard of a cluster can be wiped in turn', async () => {
     await using cluster = await startCluster();
     const site = new VaultedSite(cluster);
-    const client = site.client();
+    // A cohort whose record is lost waits a lease for workers that it no longer knows of.
+    const client = site.client({ configOf: () => ({ settings: { lease: 3 } }) });
     await loadFleet(client);
     await decide(client);
 
