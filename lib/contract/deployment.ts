@@ -21,6 +21,8 @@ export const VARIABLES = {
   redisRegion: variableOf('redisRegion'),
   /** The ARN of the secret with the password. */
   redisSecret: variableOf('redisSecret'),
+  /** `true` if Redis answers a write only once no failover can lose it. */
+  redisDurable: variableOf('redisDurable'),
   /** For `doctor`: the variables above as a reader has them, in JSON. */
   readerLogin: variableOf('readerLogin'),
   prefix: variableOf('prefix'),

@@ -10,7 +10,7 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 export function endpointFrom(environment: Environment): Endpoint {
   const url = environment[VARIABLES.redis];
   if (!url) refuse(`${VARIABLES.redis} is not set. Set it to the URL of Redis.`);
-  const endpoint = parseRedisUrl(url);
+  const endpoint = { ...parseRedisUrl(url), ...durabilityIn(environment) };
   const cache = environment[VARIABLES.redisIamCache];
   const secret = environment[VARIABLES.redisSecret];
   if (endpoint.password !== undefined) return endpoint;
@@ -30,6 +30,12 @@ export function endpointFrom(environment: Environment): Endpoint {
     refuse(`A login with IAM needs the cache's region. Set ${VARIABLES.redisRegion} or AWS_REGION.`);
   // ElastiCache keeps the id in lower case, and checks the signature against that.
   return { ...endpoint, login: iamLogin(cache.toLowerCase(), endpoint.username, region) };
+}
+
+function durabilityIn(environment: Environment): Pick<Endpoint, 'isDurable'> {
+  const text = environment[VARIABLES.redisDurable] || 'false';
+  if (text !== 'true' && text !== 'false') refuse(`${VARIABLES.redisDurable} must be true or false.`);
+  return text === 'true' ? { isDurable: true } : {};
 }
 
 function refuse(message: string): never {

@@ -1,6 +1,7 @@
 import type { IdList } from '../blocks/diff.js';
 import { CohortSyncError } from '../contract/errors.js';
 import { type Command, type WireCommand } from './commands.js';
+import { type Info, parseInfo } from './dial.js';
 import type { Endpoint } from './endpoint.js';
 import { type IdCommand, IdPipeline, type Pipeline, pipelineOf } from './pipeline.js';
 import type { Primary } from './primary.js';
@@ -130,13 +131,13 @@ export class Connection {
     await settle(this.#usedShards().map((shard) => this.#pipeline(shard, PING)));
   }
 
-  /** A section of INFO from each primary that has served data, by its address. Empty if it is refused. */
-  async infoOfUsed(section: string): Promise<[address: string, info: string][]> {
-    const info = pipelineOf([{ name: 'info', args: [section] }]);
+  /** Sections of INFO from each primary that has served data, by its address. Empty if it is refused. */
+  async infoOfUsed(sections: readonly string[]): Promise<[address: string, info: Info][]> {
+    const info = pipelineOf([{ name: 'info', args: sections }]);
     return settle(
-      this.#usedShards().map(async (shard): Promise<[string, string]> => {
+      this.#usedShards().map(async (shard): Promise<[string, Info]> => {
         const [reply] = await this.#pipeline(shard, info);
-        return [shard.primary.address, Buffer.isBuffer(reply) ? reply.toString() : ''];
+        return [shard.primary.address, Buffer.isBuffer(reply) ? parseInfo(reply.toString()) : {}];
       }),
     );
   }

@@ -14,6 +14,12 @@ type ClusterTuning = Omit<ClusterOptions, 'redisOptions' | 'dnsLookup' | 'lazyCo
 /** The fields of INFO. */
 export type Info = Readonly<Record<string, string | undefined>>;
 
+export function parseInfo(text: string): Info {
+  return Object.fromEntries(
+    Array.from(text.matchAll(/^(\w+):(.*)$/gm), ([, field, value]) => [field!, value]),
+  );
+}
+
 /** A client for one server or one node of a cluster. It is not yet connected. */
 export function serverClient(endpoint: Endpoint, { host, port }: Address, tuning: Tuning): Redis {
   return new Redis({ ...tuning, ...loginAt(host, endpoint), host, port, lazyConnect: true });

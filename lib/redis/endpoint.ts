@@ -27,6 +27,8 @@ export interface Endpoint extends Address {
   /** Takes the place of the user name and the password. */
   readonly login?: Login | undefined;
   readonly db: number;
+  /** The server answers a write only once no failover can lose it, so there is nothing to WAIT for. */
+  readonly isDurable?: boolean | undefined;
 }
 
 export function parseRedisUrl(text: string): Endpoint {

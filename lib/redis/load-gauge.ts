@@ -1,11 +1,13 @@
+import { BUSY_SECTIONS, busySecondsBetween } from './busy-time.js';
 import type { Connection } from './connection.js';
+import type { Info } from './dial.js';
 
 /** The kernel counts CPU time in ticks, so one short interval says little. */
 const WEIGHT_OF_THE_PAST = 0.7;
 
 interface Readings {
   readonly at: number;
-  readonly cpuMs: number;
+  readonly info: Info;
   /** Sums over the intervals so far, in which the older ones fade. */
   readonly busyMs: number;
   readonly spanMs: number;
@@ -22,19 +24,19 @@ export class LoadGauge {
 
   /**
    * The share of a core that the busiest server in use has used of late, in one round trip. Undefined the
-   * first time. A server that does not report its CPU time counts as idle.
+   * first time. A server that does not report its busy time counts as idle.
    */
   async read(): Promise<number | undefined> {
-    const infos = await this.#redis.infoOfUsed('cpu');
+    const infos = await this.#redis.infoOfUsed(BUSY_SECTIONS);
     const at = performance.now();
     let load: number | undefined;
     for (const [address, info] of infos) {
-      const times = info.matchAll(/^used_cpu_(?:sys|user)_main_thread:([\d.]+)/gm);
-      const cpuMs = [...times].reduce((total, [, seconds]) => total + 1000 * Number(seconds), 0);
       const last = this.#servers.get(address);
-      const busyMs = last ? last.busyMs * WEIGHT_OF_THE_PAST + cpuMs - last.cpuMs : 0;
+      const busyMs = last
+        ? last.busyMs * WEIGHT_OF_THE_PAST + 1000 * (busySecondsBetween(last.info, info) || 0)
+        : 0;
       const spanMs = last ? last.spanMs * WEIGHT_OF_THE_PAST + at - last.at : 0;
-      this.#servers.set(address, { at, cpuMs, busyMs, spanMs });
+      this.#servers.set(address, { at, info, busyMs, spanMs });
       if (last) load = Math.max(load ?? 0, busyMs / spanMs);
     }
     return load;

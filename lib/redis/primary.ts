@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis';
 import { CohortSyncError } from '../contract/errors.js';
 import type { Argument } from './commands.js';
-import { type Info, isClusterNode, serverClient } from './dial.js';
+import { type Info, isClusterNode, parseInfo, serverClient } from './dial.js';
 import { type Address, type Endpoint, formatAddress, type Login } from './endpoint.js';
 import { type Pipeline, sendPipeline } from './pipeline.js';
 import { explainRedisError, USE_THE_PRIMARY } from './redis-errors.js';
@@ -17,6 +17,7 @@ const SILENCE_TIMEOUT_MS = 15_000;
 export class Primary {
   readonly address: string;
   readonly host: string;
+  readonly isDurable: boolean;
   readonly #client: Redis;
   readonly #login: Login | undefined;
   #lastError: unknown;
@@ -30,6 +31,7 @@ export class Primary {
   constructor(endpoint: Endpoint, address: Address) {
     this.address = formatAddress(address);
     this.host = address.host;
+    this.isDurable = endpoint.isDurable ?? false;
     this.#login = endpoint.login;
     this.#client = serverClient(endpoint, address, {
       protocol: 2,
@@ -89,8 +91,7 @@ export class Primary {
   }
 
   async info(): Promise<Info> {
-    const lines = String(await this.call('info')).matchAll(/^(\w+):(.*)$/gm);
-    return Object.fromEntries(Array.from(lines, ([, field, value]) => [field!, value]));
+    return parseInfo(String(await this.call('info')));
   }
 
   /** The fields of each line of CLUSTER NODES. */
@@ -103,7 +104,7 @@ export class Primary {
 
   /** Resolves once every replica has this connection's last real write. */
   async waitForReplicas(): Promise<void> {
-    if (this.#replicas === 0) return;
+    if (this.#replicas === 0 || this.isDurable) return;
     const confirmed = Number(await this.call('wait', this.#replicas, WAIT_TIMEOUT_MS));
     if (confirmed >= this.#replicas) return;
     throw new CohortSyncError(

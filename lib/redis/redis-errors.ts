@@ -6,6 +6,7 @@ export const USE_THE_PRIMARY =
 
 const PASSING_REPLY =
   /^(LOADING|CLUSTERDOWN|TRYAGAIN|MASTERDOWN|BUSY|NOREPLICAS|UNBLOCKED|MOVED|ASK)\b|max number of clients|IAM Authentication/;
+const REPLICA_REPLY = /^READONLY|^ERR WAIT cannot be used with (replica|slave)/;
 const CREDENTIALS_REPLY = /^(WRONGPASS|NOAUTH)\b|^ERR (AUTH|invalid password)/;
 const DATABASE_REPLY = /^ERR (SELECT|DB index)/;
 const CERTIFICATE_CODE = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/;
@@ -36,7 +37,7 @@ export function explainRedisError(thrown: unknown, address: string, login?: Logi
         'rediss:// if it uses TLS, and redis:// if not.',
     );
   }
-  if (said.startsWith('READONLY')) {
+  if (REPLICA_REPLY.test(said)) {
     // Just after a failover, the right name can still lead to the old primary.
     return new CohortSyncError(
       'RedisUnavailable',

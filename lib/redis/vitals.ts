@@ -1,5 +1,6 @@
 // The figures that the alarms on Redis watch, on CloudWatch and in Prometheus alike.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { busySeconds, busySecondsBetween } from './busy-time.js';
 import type { Info } from './dial.js';
 import type { Primary } from './primary.js';
 
@@ -34,18 +35,11 @@ export async function readVitals(primary: Primary, signal: AbortSignal, seconds 
   const used = Number(info.used_memory) - Number(info.mem_not_counted_for_evict ?? 0);
   return {
     memoryUsed: used / (Number(info.maxmemory) || Number.NaN),
-    cpuUsed: (cpuSecondsOf(info) - cpuSecondsOf(first)) / ((performance.now() - startedAt) / 1000),
-    cpuSeconds: cpuSecondsOf(info),
+    cpuUsed: busySecondsBetween(first, info) / ((performance.now() - startedAt) / 1000),
+    cpuSeconds: busySeconds(info),
     evictedKeys: Number(info.evicted_keys),
     lagSeconds,
   };
-}
-
-function cpuSecondsOf(info: Info): number {
-  return (
-    Number(info.used_cpu_sys_main_thread ?? info.used_cpu_sys) +
-    Number(info.used_cpu_user_main_thread ?? info.used_cpu_user)
-  );
 }
 
 /** A replica in its first sync is left out, as that is routine. */

@@ -62,6 +62,7 @@ test.each([
   [{ ...IAM, COHORT_SYNC_REDIS_IAM_CACHE: 'cache.example.com' }, /replication group's id/],
   [{ ...IAM, AWS_REGION: undefined }, /needs the cache's region/],
   [{ ...IAM, COHORT_SYNC_REDIS_SECRET: 'redis' }, /not both/],
+  [{ ...IAM, COHORT_SYNC_REDIS_DURABLE: 'sync' }, /must be true or false/],
 ])('%o is refused', (environment, message) => {
   expect(() => endpointFrom(environment)).toThrow(message);
 });

@@ -10,6 +10,7 @@ const SLOW_MS = 10;
 
 /** It follows `checkWrites`, whose write the replicas have to confirm. */
 export async function checkWait(primary: Primary): Promise<Diagnosis> {
+  if (primary.isDurable) return ok('It is not used, as the server was declared durable.');
   if (primary.replicas > 0) {
     await primary.waitForReplicas();
     return ok('Every replica confirmed a write.');

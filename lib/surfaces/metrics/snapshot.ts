@@ -23,7 +23,7 @@ const PRIMARY_FAMILIES: readonly Family<Vitals>[] = [
   },
   {
     name: 'redis_cpu_seconds_total',
-    help: 'CPU time of the main thread.',
+    help: 'Time for which the main thread was busy.',
     value: ({ cpuSeconds }) => cpuSeconds,
   },
   {
