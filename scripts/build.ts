@@ -36,12 +36,26 @@ async function bundle(outdir: string, options: BuildOptions): Promise<void> {
     },
     ...options,
   });
+}
+
+async function bundleWithScripts(outdir: string, options: BuildOptions): Promise<void> {
+  await bundle(outdir, options);
   copyScripts(`${outdir}/lua`);
+}
+
+/** The SDK's packages name each other by open ranges, so an install could bring one that has dropped Node 20. */
+function bundleAwsSdk(): Promise<void> {
+  return bundle('dist/lib', {
+    entryPoints: ['lib/login/aws-sdk.ts', 'lib/sources/aws-sdk.ts'],
+    outbase: 'lib',
+    splitting: true,
+    chunkNames: 'aws-sdk/[name]-[hash]',
+  });
 }
 
 /** A folder that Lambda can run as it is, so that users need no bundler. */
 function bundleFunction(name: string): Promise<void> {
-  return bundle(`dist/lambda/${name}`, {
+  return bundleWithScripts(`dist/lambda/${name}`, {
     entryPoints: { index: `functions/${name}.ts` },
     outExtension: { '.js': '.mjs' },
   });
@@ -71,7 +85,7 @@ const leanInterpreter: Plugin = {
 
 /** The command starts in half the time, and an app that only reads installs none of their libraries. */
 async function bundleCommandAndClient(): Promise<void> {
-  await bundle('dist/cli', {
+  await bundleWithScripts('dist/cli', {
     entryPoints: { main: 'lib/surfaces/cli/main.ts', client: 'lib/surfaces/client/index.ts' },
     splitting: true,
     plugins: [sharedErrors, leanInterpreter],
@@ -82,6 +96,7 @@ async function bundleCommandAndClient(): Promise<void> {
 process.chdir(checkout);
 rmSync('dist', { recursive: true, force: true });
 compilePackage();
+await bundleAwsSdk();
 await bundleCommandAndClient();
 await Promise.all(readdirSync('functions').map((file) => bundleFunction(basename(file, '.ts'))));
 writeFileSync('dist/config.schema.json', `${JSON.stringify(configJsonSchema(), undefined, 2)}\n`);

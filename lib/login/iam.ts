@@ -23,11 +23,7 @@ export function iamLogin(cache: string, username: string, region: string): Login
 
 /** A token is a presigned request without its scheme. Signing is local, so a VPC needs no endpoint for it. */
 async function signerFor(cache: string, user: string, region: string): Promise<Sign> {
-  const [{ SignatureV4 }, { Sha256 }, { defaultProvider }] = await Promise.all([
-    import('@smithy/signature-v4'),
-    import('@smithy/core/checksum'),
-    import('@aws-sdk/credential-provider-node'),
-  ]);
+  const { SignatureV4, Sha256, defaultProvider } = await import('./aws-sdk.js');
   const credentials = defaultProvider({ clientConfig: { region } });
   const signer = new SignatureV4({ service: 'elasticache', region, sha256: Sha256, credentials });
   const request = { method: 'GET', protocol: 'http:', hostname: cache, path: '/', headers: { host: cache } };

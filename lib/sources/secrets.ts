@@ -30,7 +30,7 @@ export async function revealSecret(reference: string, signal: AbortSignal): Prom
 }
 
 async function fromSecretsManager(name: string, signal: AbortSignal): Promise<string | undefined> {
-  const { GetSecretValueCommand, SecretsManagerClient } = await import('@aws-sdk/client-secrets-manager');
+  const { GetSecretValueCommand, SecretsManagerClient } = await import('./aws-sdk.js');
   const region = /^arn:[^:]+:secretsmanager:([^:]+):/.exec(name)?.[1];
   const client = new SecretsManagerClient({ region, requestHandler: timeouts(10) });
   try {
