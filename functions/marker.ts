@@ -1,4 +1,5 @@
 import { SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
+import { executionName } from '../lib/contract/execution-names.js';
 import type { Request } from '../lib/contract/request.js';
 import { cohortsTriggeredBy, triggerObjectEventSchema } from '../lib/contract/trigger-objects.js';
 
@@ -10,7 +11,11 @@ export async function handler(input: unknown): Promise<void> {
   for (const cohort of cohortsTriggeredBy(event)) {
     const request: Request = { cohort, action: 'sync', automatic: true };
     await stepFunctions.send(
-      new StartExecutionCommand({ stateMachineArn: event.stateMachineArn, input: JSON.stringify(request) }),
+      new StartExecutionCommand({
+        stateMachineArn: event.stateMachineArn,
+        name: executionName(request),
+        input: JSON.stringify(request),
+      }),
     );
   }
 }

@@ -75,6 +75,7 @@ export const AWS_FIELDS = {
       encryptionKey: keyArn.optional(),
       iamCache: z.string().min(1).optional(),
       iamReader: z.string().min(1).optional(),
+      durable: z.boolean().optional(),
       securityGroup: securityGroup.optional(),
     })
     .optional()

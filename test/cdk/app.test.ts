@@ -13,7 +13,7 @@ import { startServer, temporaryFolder } from '../../scripts/servers/index.js';
 import { skipWithoutMoto } from '../support/moto.js';
 import { run } from '../support/process.js';
 import { ids, Site } from '../support/site.js';
-import { cfnLint, permissionsOf, propertiesOf, text } from './support.js';
+import { cfnLint, inputOf, permissionsOf, propertiesOf, text } from './support.js';
 
 describe('the app as cloned', () => {
   const output = temporaryFolder();
@@ -164,9 +164,7 @@ describe('the app as cloned', () => {
   test('schedules the refresh, its verify and GC, each with dead letters and an age limit', () => {
     const schedules = propertiesOf(template, 'AWS::Scheduler::Schedule');
     const automatic = { cohort: 'beta-testers', automatic: true };
-    expect(
-      schedules.map(({ ScheduleExpression, Target }) => [ScheduleExpression, JSON.parse(text(Target.Input))]),
-    ).toEqual([
+    expect(schedules.map((schedule) => [schedule.ScheduleExpression, inputOf(schedule)])).toEqual([
       ['rate(15 minutes)', { deep: false }],
       ['cron(37 3 * * ? *)', { deep: true, spareProxy: true }],
       ['cron(17 4 ? * SUN *)', { only: ['beta-testers'] }],

@@ -15,7 +15,7 @@ import { ConfiguredStack } from '../../lib/surfaces/cdk/config/configured-stack.
 import { CohortSync } from '../../lib/surfaces/cdk/index.js';
 import { temporaryFolder } from '../../scripts/servers/index.js';
 import { skipWithoutMoto } from '../support/moto.js';
-import { cfnLint, newApp, newStack, permissionsOf, propertiesOf, text } from './support.js';
+import { cfnLint, inputOf, newApp, newStack, permissionsOf, propertiesOf, text } from './support.js';
 
 /** Every finding of cdk-nag that stands, with why. Any other fails the test, as does one that has gone. */
 const ACKNOWLEDGED = [
@@ -122,9 +122,7 @@ describe('with sources of every kind, and a reader in another stack', () => {
 
   test('only the cohorts without a verify setting share the weekly pass', () => {
     const schedules = propertiesOf(template, 'AWS::Scheduler::Schedule', /Verify/);
-    expect(
-      schedules.map(({ ScheduleExpression, Target }) => [ScheduleExpression, JSON.parse(Target.Input)]),
-    ).toEqual([
+    expect(schedules.map((schedule) => [schedule.ScheduleExpression, inputOf(schedule)])).toEqual([
       ['cron(17 4 ? * SUN *)', { only: ['a/b', 'web'] }],
       ['rate(2 days)', { cohort: 'bêta', action: 'verify', automatic: true }],
     ]);
@@ -264,6 +262,7 @@ test.each([
   [{ cache: { nodeType: 'cache.r6gd.xlarge' } }, 'data tiering'],
   [{ cache: { engineVersion: '7.1' } }, '7.2 or later'],
   [{ cache: { durability: 'sync' } }, '9.0 or later'],
+  [{ cache: { durability: 'async', engineVersion: '9.0' } }, 'must be sync'],
   [{ cache: { durability: 'sync', engineVersion: '9.0', nodeType: 'cache.t4g.medium' } }, 'needs a nodeType'],
   [{ zones: 3, redis: { url: 'rediss://host' } }, 'zones is only for'],
   [{ prefix: 'a b' }, "prefix goes into the cache's access rules"],

@@ -5,6 +5,7 @@ import { Key } from 'aws-cdk-lib/aws-kms';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { cohortsTriggeredBy, triggerObjectEventSchema } from '../../lib/contract/trigger-objects.js';
+import { endpointFrom } from '../../lib/login/environment.js';
 import { CohortSync } from '../../lib/surfaces/cdk/index.js';
 import { skipWithoutMoto } from '../support/moto.js';
 import { cfnLint, configuredStack, newApp, newStack, permissionsOf, propertiesOf, text } from './support.js';
@@ -107,6 +108,16 @@ describe('a config with the production options and 400 markers', () => {
     }
   });
 
+  test("the dead-letter queue's policy has no statement for any one rule", () => {
+    const [{ PolicyDocument }] = propertiesOf(template, 'AWS::SQS::QueuePolicy');
+    expect(PolicyDocument.Statement).toMatchObject([
+      { Effect: 'Deny' },
+      { Effect: 'Allow', Principal: { Service: 'events.amazonaws.com' } },
+    ]);
+    for (const { Targets } of propertiesOf(template, 'AWS::Events::Rule'))
+      expect(text(Targets[0].DeadLetterConfig.Arn)).toMatch(/DeadLetters/);
+  });
+
   test.each([
     ['c=7/day=1/_SUCCESS', ['c7']],
     ['c%3D399/day%3D1/_SUCCESS', ['c399']],
@@ -131,9 +142,44 @@ describe('a config with the production options and 400 markers', () => {
   });
 });
 
-test('durability reaches the cache', () => {
+test('durability reaches the cache, and the functions', () => {
   const stack = configuredStack({ cache: { engineVersion: '9.0', durability: 'sync' } });
   expect(stack.cohortSync.cache.replicationGroup.durability).toBe('sync');
+  const [{ Environment }] = propertiesOf(Template.fromStack(stack), 'AWS::Lambda::Function', /Diff/);
+  expect(endpointFrom({ ...Environment.Variables, COHORT_SYNC_REDIS: 'redis://:pw@host' }).isDurable).toBe(
+    true,
+  );
+});
+
+describe('a secret of another region, for a VPC with no way to the internet', () => {
+  const withSecret = (region, props = {}) => {
+    const stack = new Stack(newApp(), 'Test', { env: { region } });
+    const hashKey = Secret.fromSecretPartialArn(stack, 'Key', SECRET.replace('-AbCdEf', ''));
+    new CohortSync(stack, 'Sync', { idSchemes: { User: { hashKey } }, ...props });
+    return Template.fromStack(stack);
+  };
+  const regionRules = (template) =>
+    Object.values(template.toJSON().Rules).filter((rule) => /replica/.test(JSON.stringify(rule)));
+
+  test('fails the synth', () => {
+    expect(() => withSecret('eu-west-1')).toThrow('A secret is in us-east-1');
+  });
+
+  test("fails the deployment at its start, if the stack's region is not known before", () => {
+    expect(regionRules(withSecret(undefined))).toMatchObject([
+      { Assertions: [{ Assert: { 'Fn::Equals': [{ Ref: 'AWS::Region' }, 'us-east-1'] } }] },
+    ]);
+  });
+
+  test.each(['eu-west-1', undefined])(
+    'is read by its ARN once a source brings a NAT gateway, in %s',
+    (region) => {
+      const template = withSecret(region, { cohorts: { a: { source: 'https://example.com/a' } } });
+      expect(regionRules(template)).toEqual([]);
+      const [{ Environment }] = propertiesOf(template, 'AWS::Lambda::Function', /Ingest/);
+      expect(Environment.Variables.COHORT_SYNC_ID_SCHEMES).toContain('arn:aws:secretsmanager:us-east-1');
+    },
+  );
 });
 
 test('a secret may be under a key of another stack', () => {

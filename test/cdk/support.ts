@@ -49,6 +49,12 @@ export function propertiesOf(template, type, id = /./) {
   );
 }
 
+/** What a schedule gives the execution or the function that it starts. */
+export function inputOf({ Target }) {
+  const input = JSON.parse(text(Target.Input));
+  return text(Target.Arn).endsWith(':sfn:startExecution') ? JSON.parse(input.Input) : input;
+}
+
 /** The refresh's definition as a deployment has it. */
 export function deployedDefinition() {
   const stack = newStack();

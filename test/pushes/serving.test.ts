@@ -129,14 +129,14 @@ test('on Lambda, a push starts one execution that holds no id, and another try f
   });
 
   for (const id of ['ann', 'bob', 'cy']) {
-    const event = httpApiEvent('/v1/cohorts/100% Zoë?/changes', BEARER);
+    const event = httpApiEvent('/v1/cohorts/100% Zoë?/a/changes/changes', BEARER);
     event.requestContext.http.method = 'POST';
     expect(await handler({ ...event, body: JSON.stringify({ add: [id] }) })).toMatchObject({
       statusCode: 202,
     });
   }
 
-  const request = { cohort: '100% Zoë?', action: 'reconcile', automatic: true };
+  const request = { cohort: '100% Zoë?/a/changes', action: 'reconcile', automatic: true };
   expect(inputs.map((input) => JSON.parse(input))).toEqual([request, request]);
   await site.run(request);
   expect(await site.members(request.cohort)).toEqual(['ann', 'bob', 'cy']);

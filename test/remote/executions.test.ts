@@ -1,6 +1,7 @@
 // What moto cannot do, against a server that answers as Step Functions is documented to.
 import { afterEach, expect, test } from 'vitest';
 import { OUTPUTS } from '../../lib/contract/deployment.js';
+import { executionName } from '../../lib/contract/execution-names.js';
 import { runCli, spawnCli } from '../support/cli.js';
 import { serve } from './deployment.js';
 
@@ -72,7 +73,7 @@ test('a sync shows its progress, and Ctrl-C leaves the execution running', async
   sync.child.kill('SIGINT');
   expect(await sync.result).toMatchObject({
     exitCode: 1,
-    stderr: expect.stringMatching(/Stopped by Ctrl-C\. The execution a__-sync-\w+ was not stopped/),
+    stderr: expect.stringMatching(/Stopped by Ctrl-C\. The execution a___\w{8}-sync-\w+ was not stopped/),
   });
 });
 
@@ -91,28 +92,52 @@ test("a hold exits with 3 even when the record has moved on to another's figures
   });
 });
 
-test("runs lists one cohort's executions, and says when it did not search all", async () => {
-  const executions = {
-    one: failed('SourceUnreadable', 'It does not exist.'),
-    two: { status: 'RUNNING', input: '{"cohort":"b"}' },
-    three: { status: 'ABORTED', input: '[]' },
-  };
+/** Serves executions in pages, newest first. Each is a name and the cohort that it is for. */
+async function history(executions) {
+  const cohorts = new Map(executions);
+  const descriptions = [];
   const options = await stack({
-    ListExecutions: () => ({
-      body: {
-        executions: Object.keys(executions).map((name) => ({ executionArn: arnOf(name) })),
-        nextToken: 'more',
-      },
-    }),
+    ListExecutions: ({ maxResults, nextToken = 0 }) => {
+      const end = Number(nextToken) + maxResults;
+      const page = executions.slice(nextToken, end).map(([name]) => ({ name, executionArn: arnOf(name) }));
+      return { body: { executions: page, nextToken: end < executions.length ? `${end}` : undefined } };
+    },
     DescribeExecution: ({ executionArn }) => {
       const name = executionArn.split(':').at(-1);
-      return described(name, executions[name]);
+      descriptions.push(name);
+      const input = JSON.stringify({ cohort: cohorts.get(name) });
+      return described(name, { ...failed('SourceUnreadable', 'It does not exist.'), input });
     },
   });
+  return { options, descriptions };
+}
+
+test("runs describes only one cohort's executions, and those whose names do not say", async () => {
+  const cohorts = ['a', 'a-b', 'a/b', 'a_b', ...Array.from({ length: 496 }, (_, index) => `a${index}`)];
+  const named = Array.from({ length: 2500 }, (_, index) => cohorts[index % 500]).map((cohort) => [
+    executionName({ cohort }),
+    cohort,
+  ]);
+  const { options, descriptions } = await history([['by-hand', 'a/b'], ['other', 'a'], ...named]);
+  const { stdout, stderr } = await runCli(['runs', 'a/b', '--json'], options);
+  expect(JSON.parse(stdout).map(({ cohort }) => cohort)).toEqual(Array(6).fill('a/b'));
+  expect(stderr).toBe('');
+  expect(descriptions).toHaveLength(7);
+});
+
+test('runs says when it did not search all', async () => {
+  const unnamed = Array.from({ length: 300 }, () => [crypto.randomUUID(), 'b']);
+  const { options, descriptions } = await history([...unnamed, ['a-sync-1', 'a']]);
   expect(await runCli(['runs', 'a'], options)).toMatchObject({
-    stdout: `${STARTED.toISOString()}  failed      one  sync a\n  SourceUnreadable: It does not exist.\n`,
-    stderr: 'Only the newest 3 executions were searched.\n',
+    stdout: `${STARTED.toISOString()}  failed      a-sync-1  sync a\n  SourceUnreadable: It does not exist.\n`,
+    stderr: 'Only the newest 100 executions were searched in full.\n',
   });
+  expect(descriptions).toHaveLength(101);
+});
+
+test("the longest cohort's executions have names that Step Functions takes", () => {
+  const request = { cohort: 'é/'.repeat(80), action: 'reconcile' } as const;
+  expect(executionName(request, crypto.randomUUID())).toMatch(/^[\w-]{1,80}$/);
 });
 
 test('runs --failed also lists what timed out, newest first', async () => {

@@ -125,7 +125,7 @@ export class CohortSync extends Construct {
       triggers,
       cohorts: () => this.#catalogue.verifiedTogether,
     }).stateMachine;
-    announceEndings(this, refresh, functions, deadLetterQueue);
+    announceEndings(this, refresh, functions, triggers.deadLettersOfRules);
     const cohorts = (): string[] => this.#catalogue.configured.map(({ cohort }) => cohort);
     const watch = new Watch(this, 'Watch', {
       functions,
@@ -165,7 +165,7 @@ export class CohortSync extends Construct {
       triggerObjects: new TriggerObjects(this, 'Markers', {
         functions,
         stateMachine: refresh,
-        deadLetterQueue,
+        deadLetterQueue: triggers.deadLettersOfRules,
       }),
       monitoring: this.#monitoring,
     });

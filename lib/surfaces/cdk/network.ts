@@ -1,5 +1,6 @@
-import { Fn, RemovalPolicies, Stack, Token } from 'aws-cdk-lib';
+import { CfnRule, Fn, RemovalPolicies, Stack, Token } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
 import { refuse } from './validate.js';
 
@@ -60,8 +61,9 @@ export class Network extends Construct {
     else group.addEgressRule(ec2.Peer.anyIpv4(), ec2.Port.HTTPS, 'Step Functions');
   }
 
-  /** Gives our own VPC an endpoint for Secrets Manager, which costs less than a NAT gateway. */
-  allowSecrets(): void {
+  /** Gives our own VPC an endpoint for Secrets Manager, which costs less than a NAT gateway but serves one region. */
+  allowSecrets(...secrets: readonly ISecret[]): void {
+    for (const { env } of secrets) this.#requireRegion(env.region);
     if (this.node.tryFindChild('Secrets')) return;
     this.#addEndpoint('Secrets', { service: ec2.InterfaceVpcEndpointAwsService.SECRETS_MANAGER });
   }
@@ -71,6 +73,7 @@ export class Network extends Construct {
     const vpc = this.#own;
     if (!vpc || this.node.tryFindChild('Public')) return;
 
+    this.node.tryRemoveChild('RegionRules');
     const gateway = new ec2.CfnInternetGateway(this, 'InternetGateway');
     const attachment = new ec2.CfnVPCGatewayAttachment(this, 'Attachment', {
       vpcId: vpc.vpcId,
@@ -85,6 +88,21 @@ export class Network extends Construct {
     subnet.addDefaultInternetRoute(gateway.ref, attachment);
     const nat = subnet.addNatGateway();
     for (const isolated of vpc.isolatedSubnets) (isolated as ec2.Subnet).addDefaultNatRoute(nat.ref);
+  }
+
+  /** A stack that may be deployed anywhere has CloudFormation check its region, before anything is created. */
+  #requireRegion(region: string): void {
+    const own = Stack.of(this).region;
+    const isIsolated = (): boolean => this.#own !== undefined && !this.node.tryFindChild('Public');
+    if (Token.isUnresolved(region) || region === own || !isIsolated()) return;
+    const problem = `A secret is in ${region}, and the VPC reaches only the stack's own region. Use a replica of the secret, or set internetAccess.`;
+    if (!Token.isUnresolved(own)) {
+      this.node.addValidation({ validate: () => (isIsolated() ? [problem] : []) });
+      return;
+    }
+    const rules = this.node.tryFindChild('RegionRules') ?? new Construct(this, 'RegionRules');
+    if (rules.node.tryFindChild(region)) return;
+    new CfnRule(rules, region).addAssertion(Fn.conditionEquals(own, region), problem);
   }
 
   #firstZones(count: number): string[] {

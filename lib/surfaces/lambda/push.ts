@@ -31,8 +31,15 @@ export function pushHandler(
     onError,
   });
   return behindKeys(secret, onError, (keys) => {
-    const app = new Hono<{ Bindings: Bindings }>({ getPath: (_request, given) => pathOf(given!.env!) });
+    const app = new Hono<{ Bindings: Bindings }>({
+      getPath: (_request, given) => withCohortAsOneSegment(pathOf(given!.env!)),
+    });
     addPushRoutes(app, { keys, webhooks: () => webhooks, take: (push) => receiver.take(push), onError });
     return app;
   });
+}
+
+/** An HTTP API has decoded the slashes in a cohort's id. */
+function withCohortAsOneSegment(path: string): string {
+  return path.replace(/(?<=^\/v1\/cohorts\/).+(?=\/changes$)/s, (cohort) => cohort.replaceAll('/', '%2F'));
 }

@@ -1,10 +1,11 @@
-import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   DescribeExecutionCommand,
   type DescribeExecutionOutput,
   ExecutionAlreadyExists,
   ExecutionDoesNotExist,
+  type ExecutionListItem,
+  type ExecutionStatus,
   ListExecutionsCommand,
   RedriveExecutionCommand,
   SFNClient,
@@ -13,6 +14,7 @@ import {
 import { inBatches } from '../../contract/batches.js';
 import { CohortSyncError, quoted, toError } from '../../contract/errors.js';
 import { type Failure, failureOf, parseJson, type Subject, subjectOf } from '../../contract/execution.js';
+import { executionName, isNamedAfter } from '../../contract/execution-names.js';
 import type { Request } from '../../contract/request.js';
 import { type Result, resultSchema } from '../../contract/result.js';
 import { CLIENT_CONFIG, explainAwsError, remoteError } from './aws.js';
@@ -21,8 +23,10 @@ const FIRST_POLL_MS = 250;
 const LONGEST_POLL_MS = 2000;
 /** How many polls a new execution may take to become visible. */
 const MAX_UNSEEN = 10;
-/** A list does not say whose an execution is, and AWS describes only about ten a second. */
-const MAX_SEARCHED = 1000;
+const PAGE_SIZE = 1000;
+const MAX_PAGES = 10;
+/** Executions whose names do not say their cohort. An account may describe 250 at once, and then ten a second. */
+const MAX_UNNAMED = 100;
 const DESCRIBED_AT_ONCE = 10;
 /** What the alarm on failed refreshes counts. */
 const FAILURES = ['FAILED', 'TIMED_OUT'] as const;
@@ -51,7 +55,7 @@ export interface ExecutionFilter {
 
 export interface ExecutionList {
   readonly executions: Execution[];
-  /** How many were searched, if older ones were not. */
+  /** How many of the newest were searched in full, if older ones may have been missed. */
   readonly gaveUpAfter?: number | undefined;
 }
 
@@ -67,12 +71,11 @@ export class Executions {
   }
 
   /** With the `id` of an earlier start of the same request, it gives that execution. */
-  async start(request: Request, id = randomBytes(6).toString('hex')): Promise<Execution> {
-    const subject = `${request.cohort.slice(0, 50)}-${request.action ?? 'sync'}`.replace(/[^\w-]/g, '_');
+  async start(request: Request, id?: string): Promise<Execution> {
     // With a name of our own, a start that the SDK repeats is still one execution.
     const start = {
       stateMachineArn: this.stateMachineArn,
-      name: `${subject}-${id}`,
+      name: executionName(request, id),
       input: JSON.stringify(request),
     };
     const started = await this.#client
@@ -116,29 +119,54 @@ export class Executions {
   }
 
   async list({ cohort, failed, limit }: ExecutionFilter): Promise<ExecutionList> {
-    const maxResults = cohort === undefined ? limit : MAX_SEARCHED;
-    const pages = await Promise.all(
-      (failed ? FAILURES : [undefined]).map((statusFilter) =>
-        this.#client
-          .send(
-            new ListExecutionsCommand({ stateMachineArn: this.stateMachineArn, statusFilter, maxResults }),
-            this.#options,
-          )
-          .catch(this.#explain('list executions')),
+    const isWanted = ({ name = '' }: ExecutionListItem): boolean | undefined =>
+      cohort === undefined || isNamedAfter(cohort, name);
+    const lists = await Promise.all(
+      (failed ? FAILURES : [undefined]).map((status) =>
+        this.#listUntil(
+          status,
+          cohort === undefined ? limit : PAGE_SIZE,
+          (items) => items.filter(isWanted).length >= limit,
+        ),
       ),
     );
-    const listed = pages.flatMap((page) => page.executions ?? []);
+    const listed = lists.flatMap(({ items }) => items);
     if (failed) listed.sort((a, b) => Number(b.startDate) - Number(a.startDate));
 
+    const firstSkipped = listed.filter((item) => isWanted(item) === undefined)[MAX_UNNAMED];
+    const searched = firstSkipped ? listed.indexOf(firstSkipped) : listed.length;
+    const candidates = listed.filter((item, at) => isWanted(item) ?? at < searched);
     const executions: Execution[] = [];
-    for (const batch of inBatches(listed, DESCRIBED_AT_ONCE)) {
+    for (const batch of inBatches(candidates, DESCRIBED_AT_ONCE)) {
       if (executions.length >= limit) break;
       for (const found of await Promise.all(batch.map(({ executionArn }) => this.#describe(executionArn!)))) {
         if (found && (cohort === undefined || found.cohort === cohort)) executions.push(found);
       }
     }
-    const gaveUp = pages.some(({ nextToken }) => nextToken) && executions.length < limit;
-    return { executions: executions.slice(0, limit), gaveUpAfter: gaveUp ? listed.length : undefined };
+    const last = executions[limit - 1];
+    const isComplete = last
+      ? listed.findIndex(({ executionArn }) => executionArn === last.arn) < searched
+      : !firstSkipped && lists.every(({ isWhole }) => isWhole);
+    return { executions: executions.slice(0, limit), gaveUpAfter: isComplete ? undefined : searched };
+  }
+
+  /** Newest first. */
+  async #listUntil(
+    statusFilter: ExecutionStatus | undefined,
+    maxResults: number,
+    isEnough: (items: readonly ExecutionListItem[]) => boolean,
+  ): Promise<{ items: ExecutionListItem[]; isWhole: boolean }> {
+    const items: ExecutionListItem[] = [];
+    const query = { stateMachineArn: this.stateMachineArn, statusFilter, maxResults };
+    let nextToken: string | undefined;
+    for (let pages = 1; ; pages++) {
+      const page = await this.#client
+        .send(new ListExecutionsCommand({ ...query, nextToken }), this.#options)
+        .catch(this.#explain('list executions'));
+      items.push(...(page.executions ?? []));
+      nextToken = page.nextToken;
+      if (!nextToken || pages === MAX_PAGES || isEnough(items)) return { items, isWhole: !nextToken };
+    }
   }
 
   /** What the ARN of each starts with. */

@@ -27,6 +27,7 @@ interface CacheProps {
 export class Cache extends Construct implements Redis {
   readonly isAnywhere = false;
   readonly hasReader = true;
+  readonly isDurable: boolean;
   readonly replicationGroup: elasticache.CfnReplicationGroup;
   /** The ids that each shard's nodes are created with. Resharding can change them. */
   readonly nodes: readonly (readonly string[])[];
@@ -42,6 +43,7 @@ export class Cache extends Construct implements Redis {
     const { nodeType = DEFAULT_CACHE.nodeType, engineVersion = DEFAULT_CACHE.engineVersion } = options;
     const { shards = DEFAULT_CACHE.shards, replicas = DEFAULT_CACHE.replicas } = options;
     const { removalPolicy = RemovalPolicy.SNAPSHOT } = options;
+    this.isDurable = options.durability === 'sync';
     const description = `Cohorts of ${this.node.path}`;
 
     this.#securityGroup = new SecurityGroup(this, 'SecurityGroup', {

@@ -61,7 +61,7 @@ export interface CacheOptions {
    */
   readonly slowLog?: boolean | undefined;
   /**
-   * Valkey 9's durability: `sync` loses no acknowledged write. It cannot be turned on or off later.
+   * Valkey 9's durability: `sync` loses no acknowledged write, and `async` is refused. It cannot be turned on or off later.
    * @default - a failover can lose the last writes
    */
   readonly durability?: 'sync' | 'async' | undefined;
@@ -81,6 +81,12 @@ export function checkCacheOptions(scope: Construct, options: CacheOptions): void
     refuse(scope, 'nodeType', 'needs data tiering. Use one without, such as cache.r7g.large.');
   if (version < 7.2) refuse(scope, 'engineVersion', 'must be 7.2 or later, as there is no earlier Valkey.');
   if (!options.durability) return;
+  if (options.durability === 'async')
+    refuse(
+      scope,
+      'durability',
+      'must be sync. With async, a failover can lose acknowledged writes unnoticed.',
+    );
   if (version < 9) refuse(scope, 'durability', 'needs an engineVersion of 9.0 or later.');
   if (!DURABLE_NODE.test(nodeType))
     refuse(scope, 'durability', 'needs a nodeType of m6g to m8g, r6g to r8g, c7gn or c8gn.');

@@ -37,6 +37,12 @@ export interface OwnRedisOptions {
    */
   readonly iamReader?: string | undefined;
   /**
+   * Says that it answers a write only once no failover can lose it, as ElastiCache does with `sync` durability.
+   * The functions then send no WAIT. On any other server, a failover could leave the index wrong.
+   * @default false
+   */
+  readonly durable?: boolean | undefined;
+  /**
    * Redis's security group. It is opened to the functions, on the URL's port.
    * @default - you open it yourself, to the construct's `securityGroup`
    */
@@ -47,6 +53,7 @@ export interface OwnRedisOptions {
 export class OwnRedis implements Redis {
   readonly isAnywhere = true;
   readonly hasReader: boolean;
+  readonly isDurable: boolean;
   readonly #scope: Construct;
   readonly #options: OwnRedisOptions;
   readonly #port: Port;
@@ -59,6 +66,7 @@ export class OwnRedis implements Redis {
     const port = Number(/:(\d+)(\/\d*)?$/.exec(url)?.[1] ?? 6379);
     checkIam(scope, options);
     this.hasReader = Boolean(options.iamReader ?? options.readerSecret);
+    this.isDurable = options.durable ?? false;
     this.#scope = scope;
     this.#options = options;
     this.#port = port === 0 ? Port.allTcp() : Port.tcp(port);

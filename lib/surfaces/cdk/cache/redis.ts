@@ -11,6 +11,8 @@ export interface Redis {
   readonly isAnywhere: boolean;
   /** Whether there is a login for a read-only user. */
   readonly hasReader: boolean;
+  /** Whether it answers a write only once no failover can lose it. */
+  readonly isDurable: boolean;
   /** Tells a client where to connect and as whom. It holds no secret. */
   environment(user: UserKind): Record<string, string>;
   grantLogin(grantee: IGrantable, user: UserKind): Grant;

@@ -7,6 +7,7 @@ import { Construct } from 'constructs';
 import * as z from 'zod';
 import { triggerObjectSchema } from '../../../config/aws.js';
 import { quoted } from '../../../contract/errors.js';
+import { executionName } from '../../../contract/execution-names.js';
 import type { MetricName } from '../../../contract/metrics.js';
 import { cohortIdSchema, groupTypeSchema } from '../../../contract/names.js';
 import type { Action, Request } from '../../../contract/request.js';
@@ -95,6 +96,7 @@ export class Cohort extends Construct {
     const start = (action: Action): Start => ({
       stateMachine,
       input: { cohort: cohortId, action, automatic: true } satisfies Request,
+      name: (id) => executionName({ cohort: cohortId, action }, id),
       description: `cohort-sync: ${action} ${cohortId}`,
     });
     if (schedule) triggers.onSchedule(this, 'Sync', schedule, start('sync'));

@@ -1,5 +1,5 @@
 import { CfnOutput, Duration } from 'aws-cdk-lib';
-import { HttpApi, HttpMethod } from 'aws-cdk-lib/aws-apigatewayv2';
+import { HttpApi, HttpMethod, HttpRoute, HttpRouteKey } from 'aws-cdk-lib/aws-apigatewayv2';
 import { HttpLambdaIntegration } from 'aws-cdk-lib/aws-apigatewayv2-integrations';
 import { Peer, Port, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
@@ -21,7 +21,7 @@ const PATHS = [
   '/health',
   '/status',
 ];
-const PUSH_PATHS = ['/v1/cohorts/{cohort}/changes', '/v1/webhooks/amplitude', '/v1/webhooks/mixpanel'];
+const WEBHOOK_PATHS = ['/v1/webhooks/amplitude', '/v1/webhooks/mixpanel'];
 /** A function's environment takes 4 KB in all. */
 const MAX_WEBHOOK_BYTES = 2500;
 /** An HTTP API gives up after 30 seconds. */
@@ -62,7 +62,7 @@ export class Api extends Construct {
     const toSecrets =
       network && new SecurityGroup(this, 'ToSecrets', { vpc: network.vpc, allowAllOutbound: false });
     toSecrets?.addEgressRule(Peer.anyIpv4(), Port.HTTPS, 'Secrets Manager');
-    network?.allowSecrets();
+    network?.allowSecrets(secret);
 
     const routes = functions.connected('Api', access, {
       memorySize,
@@ -105,6 +105,13 @@ export class Api extends Construct {
     grantSecret(secret, push);
     stateMachine.grantStartExecution(push);
     const integration = new HttpLambdaIntegration('Pushes', push);
-    for (const path of PUSH_PATHS) this.httpApi.addRoutes({ path, methods: [HttpMethod.POST], integration });
+    // An HTTP API decodes a cohort's slashes before it routes. The id stays, so that an update changes the route in place.
+    new HttpRoute(this.httpApi, 'POST/v1/cohorts/{cohort}/changes', {
+      httpApi: this.httpApi,
+      routeKey: HttpRouteKey.with('/v1/cohorts/{proxy+}', HttpMethod.POST),
+      integration,
+    });
+    for (const path of WEBHOOK_PATHS)
+      this.httpApi.addRoutes({ path, methods: [HttpMethod.POST], integration });
   }
 }

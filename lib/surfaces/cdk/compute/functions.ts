@@ -65,7 +65,12 @@ export class Functions extends Construct {
     const schemes = ID_TAKERS.includes(name) ? this.#props.idSchemes : undefined;
     const created = this.#create(name, {
       ...options,
-      environment: { ...redis.environment(access), ...keys, ...options.environment },
+      environment: {
+        ...redis.environment(access),
+        ...(redis.isDurable && { [VARIABLES.redisDurable]: 'true' }),
+        ...keys,
+        ...options.environment,
+      },
       ...(network && {
         vpc: network.vpc,
         vpcSubnets: network.subnets,

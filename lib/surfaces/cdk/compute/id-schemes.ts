@@ -35,16 +35,22 @@ export class IdSchemeAccess extends Construct {
     if (!network || this.#secrets.length === 0) return;
     const group = new SecurityGroup(this, 'ToSecrets', { vpc: network.vpc, allowAllOutbound: false });
     group.addEgressRule(Peer.anyIpv4(), Port.HTTPS, 'Secrets Manager');
-    network.allowSecrets();
+    network.allowSecrets(...this.#secrets);
     this.securityGroups.push(group);
   }
 
   equip(taker: LambdaFunction): void {
     const named = Object.entries(this.#schemes).map(([groupType, { lowercase, hashKey }]) => [
       groupType,
-      { lowercase, hashKey: hashKey && `secretsmanager:${hashKey.secretFullArn ?? hashKey.secretName}` },
+      { lowercase, hashKey: hashKey && `secretsmanager:${referenceTo(hashKey, taker)}` },
     ]);
     taker.addEnvironment(VARIABLES.idSchemes, JSON.stringify(Object.fromEntries(named)));
     for (const secret of this.#secrets) grantSecret(secret, taker);
   }
+}
+
+/** A name is safer than a partial ARN, but is looked up only in the function's own account and region. */
+function referenceTo({ secretFullArn, secretArn, secretName, env }: ISecret, taker: LambdaFunction): string {
+  const isBeside = env.account === taker.env.account && env.region === taker.env.region;
+  return secretFullArn ?? (isBeside ? secretName : secretArn);
 }

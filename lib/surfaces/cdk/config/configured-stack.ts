@@ -122,6 +122,7 @@ export class ConfiguredStack extends Stack {
         url,
         iamCache,
         iamReader,
+        durable: redis.durable,
         secret: secret ? this.#secret('RedisSecret', secret, redis.encryptionKey) : undefined,
         readerSecret: readerSecret
           ? this.#secret('RedisReaderSecret', readerSecret, redis.encryptionKey)

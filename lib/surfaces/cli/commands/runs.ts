@@ -29,7 +29,8 @@ export function runsCommand(): Command {
       const session = await Session.open(command);
       const { executions, gaveUpAfter } = await session.client().runs({ cohort, failed, limit });
       session.print(executions, executions.length > 0 ? executions.flatMap(describe) : ['No executions.']);
-      if (gaveUpAfter) session.note(`Only the newest ${formatCount(gaveUpAfter)} executions were searched.`);
+      if (gaveUpAfter)
+        session.note(`Only the newest ${formatCount(gaveUpAfter)} executions were searched in full.`);
     });
 }
 
