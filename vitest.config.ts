@@ -4,7 +4,7 @@ import { defineConfig } from 'vitest/config';
 const SLOW = [
   'test/package/{install,walkthrough}.test.ts',
   'test/cdk/package.test.ts',
-  'test/remote/moto.test.ts',
+  'test/remote/{moto,stack}.test.ts',
   'test/scripts/servers/*.test.ts',
   'test/faults/{steps,crowd,resharding}.test.ts',
   'test/amplitude/kills.test.ts',

@@ -42,3 +42,15 @@ export function findMotoFolder(): string | undefined {
     .map((program) => dirname(program))
     .find((folder) => ['python', 'cfn-lint'].every((name) => existsSync(join(folder, name))));
 }
+
+/** A Node of the version that the functions run on. */
+export function findLambdaNode(): string | undefined {
+  const versionOf = (node: string): string => spawnSync(node, ['--version'], { encoding: 'utf8' }).stdout;
+  return findPrograms('node').find((node) => versionOf(node).startsWith('v24.'));
+}
+
+/** The folder of the client with which Lambda's own Node runtime runs a handler, once it has been compiled. */
+export function findRuntimeClient(): string | undefined {
+  const folder = join(toolsFolder, 'aws-lambda-ric/node_modules/aws-lambda-ric');
+  return existsSync(join(folder, 'rapid-client.node')) ? folder : undefined;
+}

@@ -9,6 +9,8 @@ export interface Requirement {
   apt?: string[];
   brew?: string[];
   conda?: [string, ...string[]];
+  /** For what no package manager installs with a list of names alone. */
+  own?: () => Installer;
   /** What happens without it, if the script can go on. */
   otherwise?: string | undefined;
 }
@@ -28,7 +30,7 @@ function brewInstaller(packages: string[]): Installer {
 }
 
 function condaInstaller(packages: NonNullable<Requirement['conda']>): Installer {
-  const prefix = `./${relative(checkout, toolsFolder)}/${packages[0]}`;
+  const prefix = `./${relative(checkout, toolsFolder)}/${packages[0].split('=')[0]}`;
   return {
     manager: 'micromamba',
     line: `micromamba create -q -y -p ${prefix} --override-channels -c conda-forge ${packages.join(' ')}`,
@@ -39,12 +41,13 @@ function condaInstaller(packages: NonNullable<Requirement['conda']>): Installer 
  * Meets a requirement with the first package manager here that can, and says so before it tries.
  * If none can, it prints the line to run and returns whether the script can go on.
  */
-export function ensure({ name, isMet, apt, brew, conda, otherwise }: Requirement): boolean {
+export function ensure({ name, isMet, apt, brew, conda, own, otherwise }: Requirement): boolean {
   if (isMet()) return true;
   const installers = [
     apt && aptInstaller(apt),
     brew && brewInstaller(brew),
     conda && condaInstaller(conda),
+    own?.(),
   ].filter((installer) => installer !== undefined);
 
   let firstFailed: Installer | undefined;

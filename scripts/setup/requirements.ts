@@ -1,6 +1,7 @@
 import { findMotoFolder, findPostgresFolder, findPrograms, findRedisPython } from '../programs.js';
 import { availableEngines } from '../servers/engines.js';
 import type { Requirement } from './install.js';
+import { LAMBDA_RUNTIME } from './lambda.js';
 
 const anyServer: Requirement = {
   name: 'Redis or Valkey 7 or later',
@@ -79,6 +80,7 @@ export const requirements: Record<string, Requirement[]> = {
     redisPython,
     postgres,
     duckdb,
+    ...(process.env.FULL_TESTS ? LAMBDA_RUNTIME : []),
     ...(process.env.CI ? [prometheus] : []),
   ],
 };

@@ -20,21 +20,22 @@ const sha256 = (text) => createHash('sha256').update(text).digest('hex');
 const hmac = (key, text) => createHmac('sha256', key).update(text).digest();
 
 /** Signature Version 4, worked out here so that the product's signer does not check itself. */
-function problemOf(user, token) {
+function problemOf(user, token, { cache, region, admits }) {
   const [host, search = ''] = token.split('/?');
   const query = new URLSearchParams(search);
   const signature = query.get('X-Amz-Signature');
   query.delete('X-Amz-Signature');
   query.sort();
-  if (host !== CACHE || query.get('User') !== user || query.get('Action') !== 'connect')
+  if (host !== cache || query.get('User') !== user || query.get('Action') !== 'connect')
     return 'misaddressed';
 
   const time = query.get('X-Amz-Date');
-  const scope = [time.slice(0, 8), REGION, 'elasticache', 'aws4_request'];
-  const request = ['GET', '/', query.toString(), `host:${CACHE}\n`, 'host', sha256('')].join('\n');
+  const scope = [time.slice(0, 8), region, 'elasticache', 'aws4_request'];
+  const request = ['GET', '/', query.toString(), `host:${cache}\n`, 'host', sha256('')].join('\n');
   const key = scope.reduce(hmac, `AWS4${process.env.AWS_SECRET_ACCESS_KEY}`);
   const signed = ['AWS4-HMAC-SHA256', time, scope.join('/'), sha256(request)].join('\n');
   if (hmac(key, signed).toString('hex') !== signature) return 'badly signed';
+  if (!admits(query.get('X-Amz-Credential').split('/')[0], user)) return 'not allowed';
 
   const signedAt = Date.parse(time.replace(/(....)(..)(..)T(..)(..)/, '$1-$2-$3T$4:$5:'));
   return Date.now() - signedAt > Math.min(900, Number(query.get('X-Amz-Expires'))) * 1000
@@ -62,7 +63,16 @@ function firstCommand(bytes) {
   return { words, length: at };
 }
 
-export async function startIamFront(nodes) {
+const DEFAULTS = {
+  cache: CACHE,
+  region: REGION,
+  /** The access rules of each, by its name. */
+  users: Object.fromEntries(['read', 'write', 'consume'].map((user) => [user, accessString(user, 'cs')])),
+  /** Whether the owner of an access key may log in as a user. */
+  admits: (_accessKey, _user) => true,
+};
+
+export async function startIamFront(nodes, options = DEFAULTS) {
   const { certFile, keyFile } = loopbackCertificate();
   const fronts = new Map();
   const sessions = new Set();
@@ -71,7 +81,7 @@ export async function startIamFront(nodes) {
   function checkLogin(session, words) {
     const at = words.slice(0, 3).findIndex((word) => /^auth$/i.test(word));
     if (at < 0 || !/^(auth|hello)$/i.test(words[0])) return;
-    const problem = problemOf(String(words[at + 1]), String(words[at + 2]));
+    const problem = problemOf(String(words[at + 1]), String(words[at + 2]), options);
     words[at + 2] = problem ?? INNER_PASSWORD;
     if (problem) return void seen.refusals.push(problem);
     seen.logins++;
@@ -108,8 +118,8 @@ export async function startIamFront(nodes) {
   }
 
   for (const { client, port } of nodes) {
-    for (const user of ['read', 'write', 'consume'])
-      await client.acl('SETUSER', user, `>${INNER_PASSWORD}`, ...accessString(user, 'cs').split(' '));
+    for (const [user, rules] of Object.entries(options.users))
+      await client.acl('SETUSER', user, `>${INNER_PASSWORD}`, ...rules.split(' '));
     const ports = await reservePorts();
     const identity = { cert: readFileSync(certFile), key: readFileSync(keyFile) };
     const server = createServer(identity, (outer) => relay(outer, port));
@@ -119,6 +129,7 @@ export async function startIamFront(nodes) {
 
   return {
     seen,
+    port: fronts.get(nodes[0].port).ports.port,
     /** What `grantRead` and its like give an application, and the certificate for a child process. */
     environment: (user) => ({
       COHORT_SYNC_REDIS: `rediss://${user}@${HOST}:${fronts.get(nodes[0].port).ports.port}`,

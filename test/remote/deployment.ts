@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { cpSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import { LambdaClient, ListFunctionsCommand } from '@aws-sdk/client-lambda';
 import {
   CreateStateMachineCommand,
@@ -35,12 +35,15 @@ const RUNTIME = `
   }).listen(process.argv[3], '${HOST}', () => console.log('Listening'));
 `;
 
-/** A loopback server. `answer` gets the operation's name, the body and the request. */
+/** A loopback server. `answer` gets the operation's name, the body, the request and the body's bytes. */
 export async function serve(answer) {
   const respond = async (request, response) => {
     const operation = request.headers['x-amz-target']?.split('.').at(-1);
-    const { status = 200, body, headers } = await answer(operation, await text(request), request);
-    response.writeHead(status, headers).end(typeof body === 'string' ? body : JSON.stringify(body));
+    const bytes = await buffer(request);
+    const { status = 200, body, headers } = await answer(operation, String(bytes), request, bytes);
+    response
+      .writeHead(status, headers)
+      .end(typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body));
   };
   const server = createServer((request, response) => void respond(request, response));
   await once(server.listen(0, HOST), 'listening');

@@ -1,0 +1,119 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { checkout } from '../../scripts/programs.js';
+import { ids } from '../support/site.js';
+import { startStack } from './stack/index.js';
+import { skipWithoutRuntime } from './stack/lambda.js';
+import { arn } from './stack/template.js';
+
+const API_SECRET = arn('secretsmanager', 'secret:api-AbCdEf');
+const HASH_SECRET = arn('secretsmanager', 'secret:hash-AbCdEf');
+const SECRETS = {
+  [API_SECRET]: JSON.stringify({ deploymentKeys: 'read-key', pushKeys: 'push-key' }),
+  [HASH_SECRET]: 'a key that is long enough for hashing ids',
+};
+const CONFIG = {
+  listener: true,
+  api: { secret: API_SECRET },
+  idSchemes: { Email: { hashKey: `secretsmanager:${HASH_SECRET}` } },
+  cohorts: [
+    { id: 'beta', source: 's3://exports/beta.txt', schedule: 'rate(1 hour)', settings: { partitions: 2 } },
+    { id: 'news', source: 's3://exports/news.txt', groupType: 'Email', marker: 's3://exports/news.done' },
+  ],
+};
+
+describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { timeout: 300_000 }, () => {
+  let stack;
+  beforeAll(async () => {
+    stack = await startStack(CONFIG, SECRETS);
+  });
+  afterAll(() => stack?.stop());
+  afterEach(() => expect(takeRefusals()).toEqual([]));
+
+  const takeRefusals = () => [...new Set(stack.guard.refusals.splice(0))];
+  const upload = (cohort, members) => stack.s3.put(`exports/${cohort}.txt`, members.join('\n'));
+  const lookUp = (id, groupType = 'User') =>
+    stack.request('GET', `/sdk/v2/memberships/${groupType}/${id}`, { authorization: 'Api-Key read-key' });
+  const cohortsOf = async (...who) => JSON.parse((await lookUp(...who)).text).sort();
+  const push = (cohort, changes) =>
+    stack.request(
+      'POST',
+      `/v1/cohorts/${encodeURIComponent(cohort)}/changes`,
+      { authorization: 'Bearer push-key' },
+      changes,
+    );
+  const succeed = async (...args) => {
+    const { exitCode, stderr, json } = await stack.command(args);
+    expect(exitCode, stderr).toBe(0);
+    return json;
+  };
+
+  test('a schedule refreshes a cohort, the API answers, and an event follows', async () => {
+    upload('beta', ids(0, 1500));
+    expect(await stack.tick(/sync beta/)).toMatchObject({ status: 'SUCCEEDED' });
+    upload('beta', ids(10, 1500));
+    expect(await stack.tick(/sync beta/)).toMatchObject({ status: 'SUCCEEDED' });
+
+    expect([await cohortsOf('user-9'), await cohortsOf('user-10')]).toEqual([[], ['beta']]);
+    expect(stack.events.at(-1)).toMatchObject({ type: 'Cohort Promoted', cohort: 'beta', added: 10 });
+  });
+
+  test('a marker refreshes a cohort whose ids are hashed', async () => {
+    upload('news', ['ann@example.com', 'bob@example.com']);
+    await stack.objectCreated('exports', 'news.done');
+
+    expect(await cohortsOf('ann@example.com', 'Email')).toEqual(['news']);
+    expect(await stack.cluster.client.exists('cs:m:Email:ann@example.com')).toBe(0);
+  });
+
+  test('a push reaches a cohort with a slash in its id', async () => {
+    expect(await push('team/a', { add: ['ann', 'bob', 'user-20'] })).toMatchObject({ status: 202 });
+    expect(await cohortsOf('user-20')).toEqual(['beta', 'team/a']);
+  });
+
+  test('an operator can run the command', async () => {
+    const runs = await succeed('runs', 'beta');
+    expect(runs.map(({ name }) => name)).toEqual(Array(2).fill(expect.stringMatching(/^beta-sync-/)));
+    expect(await succeed('verify', 'beta')).toMatchObject({ outcome: 'unchanged' });
+    const { findings } = await succeed('doctor');
+    expect(findings).toContainEqual(expect.objectContaining({ check: 'reader', status: 'ok' }));
+  });
+
+  test('GC, the weekly verify and Watch run', async () => {
+    for (const schedule of [/garbage/, /lost buckets/, /Verifies/])
+      expect(await stack.tick(schedule)).toMatchObject({ status: 'SUCCEEDED' });
+    await stack.tick(/figures for the alarms/);
+    expect(stack.logs.join('')).toContain('"EvictedKeys":0');
+  });
+
+  test.each([
+    ['Ingest', 's3:GetObject', 'SourceUnreadable'],
+    ['Commit', 'elasticache:Connect', 'RedisRefused'],
+  ])('a refresh fails if %s may not %s', async (name, action, error) => {
+    upload('beta', ids(11, 1500));
+    using _withheld = stack.guard.withhold(name, action);
+    expect(await stack.tick(/sync beta/)).toMatchObject({ status: 'FAILED', error });
+    expect(stack.events.at(-1)).toMatchObject({ type: 'Cohort Refresh Failed', error });
+    expect(takeRefusals()).toEqual([expect.stringContaining(`${name} may not ${action}`)]);
+  });
+
+  // It comes last, as a listener lives for minutes.
+  test('the listener refreshes on request, and by then every function has run', async () => {
+    upload('beta', [...ids(11, 1500), 'requested']);
+    void stack.tick(/next listener/).catch(() => {});
+    const isRequested = async () => {
+      await stack.cluster.client.publish(
+        'cs:requests',
+        JSON.stringify({ message_id: 'one', cohort: 'beta' }),
+      );
+      return cohortsOf('requested');
+    };
+    await expect.poll(isRequested, { timeout: 120_000, interval: 1000 }).toEqual(['beta']);
+
+    const functions = stack.template.all('Lambda::Function').map(({ ref }) => ref);
+    const callers = new Set(Array.from(stack.guard.used, (entry) => entry.split(' ')[0]));
+    expect(functions.filter((name) => !callers.has(name))).toEqual([]);
+    expect(functions).toHaveLength(readdirSync(join(checkout, 'functions')).length);
+  });
+});
