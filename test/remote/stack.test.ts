@@ -29,7 +29,10 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
     stack = await startStack(CONFIG, SECRETS);
   });
   afterAll(() => stack?.stop());
-  afterEach(() => expect(takeRefusals()).toEqual([]));
+  afterEach(() => {
+    const refusals = takeRefusals();
+    if (refusals.length > 0) throw new Error(refusals.join('\n'));
+  });
 
   const takeRefusals = () => [...new Set(stack.guard.refusals.splice(0))];
   const upload = (cohort, members) => stack.s3.put(`exports/${cohort}.txt`, members.join('\n'));
@@ -45,7 +48,7 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
     );
   const succeed = async (...args) => {
     const { exitCode, stderr, json } = await stack.command(args);
-    expect(exitCode, stderr).toBe(0);
+    if (exitCode !== 0) throw new Error(`${args.join(' ')} failed: ${stderr}`);
     return json;
   };
 

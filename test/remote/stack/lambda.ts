@@ -1,5 +1,6 @@
 // Runs each bundle on Node 24 under AWS's runtime client, in processes that are frozen between invocations.
 import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { findLambdaNode, findRuntimeClient } from '../../../scripts/programs.js';
@@ -49,7 +50,7 @@ async function startSandbox({ ref: name, folder, Handler, Timeout, MemorySize },
   });
   child.once('exit', afterExit('/bin/sh', '-c', `kill -KILL ${child.pid}`));
   for (const output of [child.stdout, child.stderr]) output.setEncoding('utf8').on('data', log);
-  const ended = new Promise((resolve) => child.once('exit', () => resolve(void api.stop())));
+  const ended = once(child, 'exit').then(api.stop);
   const stop = () => child.kill('SIGKILL');
 
   async function invoke(payload) {

@@ -80,7 +80,7 @@ export class S3 {
       .filter((path) => path.startsWith(`${bucket}/${prefix}`))
       .map((path) => path.slice(bucket.length + 1))
       .map((key) => key.slice(0, endOfFolder(key) || undefined));
-    const names = [...new Set(keys)].sort().filter((name) => name > after);
+    const names = [...new Set<string>(keys)].sort().filter((name) => name > after);
     const page = names.slice(0, Number(query.get('max-keys') ?? KEYS_A_PAGE));
     const entries = page.map((name) => {
       if (endOfFolder(name)) return tag('CommonPrefixes', tag('Prefix', escaped(name)));
