@@ -26,6 +26,9 @@ export const triggerObjectSchema: z.ZodString = like(
   's3://bucket/key, with no two * in a row',
 );
 
+/** A wildcard would widen the access that the functions are given. */
+export const s3VaultSchema: z.ZodString = like(/^s3:\/\/[\w.-]+(\/[^*?$]*)?$/, 's3://bucket/prefix');
+
 export const cacheOptionsSchema = z.strictObject({
   nodeType: like(/^cache\.\w+\.\w+$/, 'cache.r7g.large').optional(),
   shards: z.int().min(1).max(90).optional(),
@@ -91,6 +94,7 @@ export const AWS_FIELDS = {
     .strictObject({ secret: secretArn, encryptionKey: keyArn.optional(), pushes: z.boolean().optional() })
     .optional()
     .describe('AWS only. Serves the HTTP routes. Elsewhere, pass --port.'),
+  otherVaults: z.array(s3VaultSchema).optional().describe('AWS only. The vaults that restore may read.'),
   internetAccess: z.boolean().optional().describe('AWS only. Whether the VPC has a way to the internet.'),
   readers: z
     .array(

@@ -8,6 +8,7 @@ export const OUTPUTS = {
   admin: 'cohort-sync: the admin function',
   ingest: 'cohort-sync: the function that reads sources',
   api: 'cohort-sync: the URL of the HTTP API',
+  vault: 'cohort-sync: the vault',
   smokeSource: 'cohort-sync: the source that the smoke test loads',
 } as const;
 

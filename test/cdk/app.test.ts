@@ -54,7 +54,7 @@ describe('the app as cloned', () => {
     ]);
   });
 
-  test.each([/Refresh/, /Upkeep/, /WeeklyVerify/])('has a valid definition for %s', (name) => {
+  test.each([/Refresh/, /Upkeep/, /WeeklyVerify/, /Keeper/])('has a valid definition for %s', (name) => {
     expect(validate(definitionOf(name), { checkArn: false, checkPaths: true }).errors).toEqual([]);
   });
 
@@ -134,7 +134,7 @@ describe('the app as cloned', () => {
 
   test('connects every function but one to the cache, each with its own role', () => {
     const functions = propertiesOf(template, 'AWS::Lambda::Function');
-    expect(new Set(functions.map(({ Role }) => text(Role))).size).toBe(10);
+    expect(new Set(functions.map(({ Role }) => text(Role))).size).toBe(11);
     for (const { Description, VpcConfig, Environment, ...rest } of functions) {
       const connected = !Description.endsWith('Announce');
       expect(rest).toMatchObject({ Runtime: 'nodejs24.x', Architectures: ['arm64'] });
@@ -146,7 +146,8 @@ describe('the app as cloned', () => {
     }
     expect(propertiesOf(template, 'AWS::Logs::LogGroup')).toEqual([{ RetentionInDays: 30 }]);
 
-    const beyondBasics = (name) => permissionsOf(template, name).filter((line) => !/^(logs|ec2):/.test(line));
+    const beyondBasics = (name) =>
+      permissionsOf(template, name).filter((line) => !/^(logs|ec2):|VaultBucket/.test(line));
     for (const name of ['Plan', 'Snapshot', 'Commit', 'Diff', 'Promote', 'Gc']) {
       expect(beyondBasics(name).sort()).toEqual([
         expect.stringMatching(/^elasticache:Connect <SyncCacheWriter/),
@@ -161,6 +162,27 @@ describe('the app as cloned', () => {
     expect(beyondBasics('Ingest')).toContainEqual(expect.stringMatching(/^s3:GetObject .*\/\w{64}\.csv\*$/));
   });
 
+  test('has a vault that is private, encrypted, unversioned and kept, and that only its users may touch', () => {
+    const [bucket] = Object.values(template.findResources('AWS::S3::Bucket'));
+    expect(bucket).toMatchObject({ DeletionPolicy: 'Retain', UpdateReplacePolicy: 'Retain' });
+    expect(Object.keys(bucket.Properties)).toEqual(['BucketEncryption', 'PublicAccessBlockConfiguration']);
+    expect(Object.values(bucket.Properties.PublicAccessBlockConfiguration)).toEqual([true, true, true, true]);
+
+    const names = propertiesOf(template, 'AWS::Lambda::Function').map(
+      ({ Description }) => Description.split(' ')[1],
+    );
+    const allowed = (action) =>
+      names
+        .filter((name) =>
+          permissionsOf(template, `Functions${name}`).some(
+            (line) => line.startsWith(action) && line.includes('VaultBucket'),
+          ),
+        )
+        .sort();
+    expect(allowed('s3:PutObject')).toEqual(['Admin', 'Keep', 'Plan', 'Promote']);
+    expect(allowed('s3:')).toEqual(['Admin', 'Ingest', 'Keep', 'Plan', 'Promote']);
+  });
+
   test('schedules the refresh, its verify and GC, each with dead letters and an age limit', () => {
     const schedules = propertiesOf(template, 'AWS::Scheduler::Schedule');
     const automatic = { cohort: 'beta-testers', automatic: true };
@@ -168,6 +190,7 @@ describe('the app as cloned', () => {
       ['rate(15 minutes)', { deep: false }],
       ['cron(37 3 * * ? *)', { deep: true, spareProxy: true }],
       ['cron(17 4 ? * SUN *)', { only: ['beta-testers'] }],
+      ['rate(1 minute)', {}],
       [
         'rate(2 minutes)',
         { cohorts: [expect.objectContaining({ cohort: 'beta-testers', staleAfter: 10_800 })] },
@@ -190,6 +213,8 @@ describe('the app as cloned', () => {
       'GcSilent',
       'InboxStuck',
       'DeadLetters',
+      'KeepFailed',
+      'Restored',
       'WatchFailed',
       'Memory',
       'EngineCpu',

@@ -28,13 +28,15 @@ const ACKNOWLEDGED = [
     "A source is every object under a prefix, and a secret's ARN ends at random.",
   ],
   [
-    /^AwsSolutions-IAM5\[Resource::<\w+\.Arn>:\*] .*\/(Refresh|Upkeep|WeeklyVerify|Watch)\//,
+    /^AwsSolutions-IAM5\[Resource::<\w+\.Arn>:\*] .*\/(Refresh|Upkeep|WeeklyVerify|Keeper|Watch)\//,
     "CDK lets a state machine or a schedule invoke each function's versions too.",
   ],
   [
     /^AwsSolutions-IAM5\[Resource::.*:execution:.* .*\/Announce\//,
     "It reads the history of any of our state machine's executions.",
   ],
+  [/^AwsSolutions-IAM5\[Resource::.*VaultBucket.*\/\*] /, 'The vault is every object of its bucket.'],
+  [/^AwsSolutions-S1 /, 'Access logs need a second bucket, and would grow every minute.'],
   [/^AwsSolutions-L1 /, 'Node 24 is the newest runtime that is past its preview everywhere.'],
   [/^AwsSolutions-SF1 /, 'A Standard execution keeps its whole history for 90 days, and every step logs.'],
   [/^AwsSolutions-SF2 /, 'The time goes to Redis, which X-Ray cannot see into.'],
@@ -95,7 +97,9 @@ describe('with sources of every kind, and a reader in another stack', () => {
   });
 
   test('Ingest may read those sources alone', () => {
-    const allowed = permissionsOf(template, 'Ingest').filter((line) => /^(s3:Get|kms|secrets)/.test(line));
+    const allowed = permissionsOf(template, 'Ingest').filter((line) =>
+      /^(s3:Get|kms|secrets)(?!.*VaultBucket)/.test(line),
+    );
     expect(allowed.map((line) => line.replace(/arn:.*:(::|secret:)/, '')).sort()).toEqual([
       'kms:Decrypt <>',
       's3:GetObject <>/beta/*',
@@ -107,11 +111,13 @@ describe('with sources of every kind, and a reader in another stack', () => {
     ]);
   });
 
-  test('the HTTPS source brings one NAT gateway, which only Ingest may use', () => {
+  test('the HTTPS source brings one NAT gateway, through which only Ingest may use any port', () => {
     template.resourceCountIs('AWS::EC2::NatGateway', 1);
     expect(propertiesOf(template, 'AWS::EC2::Route').filter((route) => route.NatGatewayId)).toHaveLength(2);
     const open = Object.entries(template.findResources('AWS::EC2::SecurityGroup')).filter(([, group]) =>
-      JSON.stringify(group).includes('0.0.0.0/0'),
+      group.Properties.SecurityGroupEgress?.some(
+        ({ CidrIp, FromPort }) => CidrIp === '0.0.0.0/0' && FromPort !== 443,
+      ),
     );
     expect(open).toHaveLength(1);
     const members = propertiesOf(template, 'AWS::Lambda::Function').filter(({ VpcConfig }) =>
@@ -261,6 +267,8 @@ test.each([
   [{ cache: { shards: 46 } }, '92 nodes'],
   [{ cache: { nodeType: 'cache.r6gd.xlarge' } }, 'data tiering'],
   [{ cache: { engineVersion: '7.1' } }, '7.2 or later'],
+  [{ vault: '/var/lib/vault' }, 'must look like s3://'],
+  [{ vault: false, otherVaults: ['s3://old'] }, 'does not go with vault'],
   [{ cache: { durability: 'sync' } }, '9.0 or later'],
   [{ cache: { durability: 'async', engineVersion: '9.0' } }, 'must be sync'],
   [{ cache: { durability: 'sync', engineVersion: '9.0', nodeType: 'cache.t4g.medium' } }, 'needs a nodeType'],

@@ -33,5 +33,5 @@ test('an app outside the checkout installs the packed package and synthesises', 
 
   expect(await run(process.execPath, ['app.mjs'], { cwd: project })).toMatchObject({ exitCode: 0 });
   const { files } = JSON.parse(readFileSync(join(project, 'out/Mine.assets.json'), 'utf8'));
-  expect(Object.values(files).filter(({ source }) => source.packaging === 'zip')).toHaveLength(10);
+  expect(Object.values(files).filter(({ source }) => source.packaging === 'zip')).toHaveLength(11);
 });

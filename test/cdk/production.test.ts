@@ -182,6 +182,24 @@ describe('a secret of another region, for a VPC with no way to the internet', ()
   );
 });
 
+test('a vault of your own replaces the bucket, and another may only be read', () => {
+  const template = Template.fromStack(
+    configuredStack({ vault: 's3://mine/cohorts', otherVaults: ['s3://old'] }),
+  );
+  const onObjects = (name) =>
+    permissionsOf(template, name).flatMap((line) =>
+      line.endsWith('/*') && line.startsWith('s3:') ? [line.replace(/arn:.*:::/, '')] : [],
+    );
+  template.resourceCountIs('AWS::S3::Bucket', 0);
+  expect(onObjects('Ingest').sort()).toEqual(['s3:GetObject mine/cohorts/*', 's3:GetObject old/*']);
+  expect(onObjects('Admin').filter((line) => line.includes('old'))).toEqual(['s3:GetObject old/*']);
+});
+
+test('with no vault, there is no bucket and no keeper', () => {
+  const template = Template.fromStack(configuredStack({ vault: false }));
+  expect(JSON.stringify(template)).not.toMatch(/Vault|VAULT|Keeper/);
+});
+
 test('a secret may be under a key of another stack', () => {
   const app = newApp();
   const data = new Stack(app, 'Data');

@@ -101,6 +101,88 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
     expect(takeRefusals()).toEqual([expect.stringContaining(`${name} may not ${action}`)]);
   });
 
+  describe('the vault', () => {
+    const keep = () => stack.tick(/Keeps the vault/);
+    const emptyRedis = () => Promise.all(stack.cluster.nodes.map(({ client }) => client.flushall()));
+    async function readIndex() {
+      const index = {};
+      for (const { client } of stack.cluster.nodes)
+        for (const key of await client.keys('cs:m:*')) index[key] = (await client.smembers(key)).sort();
+      return index;
+    }
+    let before;
+
+    test('gives everything back when Redis is emptied and the sources are gone', async () => {
+      upload('beta', ids(20, 1500));
+      await succeed('sync', 'beta');
+      await succeed('add', 'beta', 'pinned-in');
+      await succeed('remove', 'beta', 'user-21');
+      await succeed('erase', 'user-20');
+      await succeed('pause', 'news');
+      upload('beta', ids(15, 1600));
+      await stack.tick(/sync beta/);
+      expect(await keep()).toMatchObject({ status: 'SUCCEEDED' });
+      // No keeper runs between this push and the loss.
+      expect(await push('team/a', { add: ['cy'], remove: ['bob'] })).toMatchObject({ status: 202 });
+      before = await readIndex();
+      expect(Object.keys(before)).toHaveLength(1600 - 2 + ['pinned-in', 'ann', 'cy'].length + 2);
+
+      for (const cohort of ['beta', 'news']) stack.s3.objects.delete(`exports/${cohort}.txt`);
+      await emptyRedis();
+      expect(await keep()).toMatchObject({ status: 'SUCCEEDED' });
+
+      expect(await readIndex()).toEqual(before);
+      expect(await cohortsOf('ann@example.com', 'Email')).toEqual(['news']);
+      expect((await succeed('status')).map(({ cohort, state }) => `${cohort} ${state}`)).toEqual([
+        'beta live',
+        'news paused',
+        'team/a live',
+      ]);
+      expect(stack.logs.join('')).toMatch(/"Restored":3/);
+    });
+
+    test('the pins and the erasure then still hold against a new export', async () => {
+      upload('beta', ids(15, 1601));
+      expect(await stack.tick(/sync beta/)).toMatchObject({ status: 'SUCCEEDED' });
+      expect(await readIndex()).toEqual({ ...before, 'cs:m:User:user-1615': ['beta'] });
+      before = await readIndex();
+    });
+
+    test('a refresh that comes before the keeper restores the decisions itself', async () => {
+      await emptyRedis();
+      expect(await stack.tick(/sync beta/)).toMatchObject({ status: 'SUCCEEDED' });
+      expect([await cohortsOf('user-21'), await cohortsOf('pinned-in')]).toEqual([[], ['beta']]);
+      await keep();
+      expect(await readIndex()).toEqual(before);
+    });
+
+    test.each([
+      ['Keep', 's3:ListBucket'],
+      ['Ingest', 's3:GetObject'],
+    ])('no member comes back until %s may %s', async (name, action) => {
+      await emptyRedis();
+      {
+        using _withheld = stack.guard.withhold(name, action);
+        await keep();
+      }
+      expect(await readIndex()).toEqual({});
+      expect(takeRefusals()).toContainEqual(expect.stringContaining(`${name} may not ${action}`));
+      await keep();
+      expect(await readIndex()).toEqual(before);
+    });
+
+    test('a push and a pin are not acknowledged if they cannot be written to it', async () => {
+      using _ofPush = stack.guard.withhold('Push', 's3:PutObject');
+      using _ofAdmin = stack.guard.withhold('Admin', 's3:PutObject');
+      expect(await push('team/a', { add: ['di'] })).toMatchObject({ status: 503 });
+      expect(await stack.command(['add', 'beta', 'di'])).toMatchObject({
+        exitCode: 1,
+        stderr: expect.stringMatching(/not yet kept/),
+      });
+      expect(new Set(takeRefusals().map((line) => line.split(' ')[0]))).toEqual(new Set(['Push', 'Admin']));
+    });
+  });
+
   // It comes last, as a listener lives for minutes.
   test('the listener refreshes on request, and by then every function has run', async () => {
     upload('beta', [...ids(11, 1500), 'requested']);

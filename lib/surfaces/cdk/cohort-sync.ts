@@ -29,8 +29,10 @@ import { Api } from './compute/api.js';
 import { equipDoctor } from './compute/doctor.js';
 import { Functions } from './compute/functions.js';
 import { IdSchemeAccess } from './compute/id-schemes.js';
+import { Keeper } from './compute/keeper.js';
 import { ListenerFunctions } from './compute/listener.js';
 import { Upkeep } from './compute/upkeep.js';
+import { VaultAccess } from './compute/vault.js';
 import { Watch } from './compute/watch.js';
 import { WeeklyVerify } from './compute/weekly-verify.js';
 import { createWorkers } from './compute/workers.js';
@@ -51,6 +53,8 @@ export class CohortSync extends Construct {
   readonly securityGroup: ISecurityGroup | undefined;
   /** Undefined when you bring your own Redis. */
   readonly cache: Cache | undefined;
+  /** The S3 URL of the vault. Undefined with `vault: false`. */
+  readonly vault: string | undefined;
   /** Where an application that was given `grantRead` connects, and as whom. It holds no secret. */
   readonly readerEnvironment: Readonly<Record<string, string>>;
   /** The same for `grantRequest`. Undefined without the listener. */
@@ -99,10 +103,15 @@ export class CohortSync extends Construct {
       ...(amplitude?.prefix && { [VARIABLES.amplitudePrefix]: amplitude.prefix }),
     };
     const idSchemes = props.idSchemes && new IdSchemeAccess(this, 'IdSchemes', props.idSchemes, network);
+    const vault =
+      props.vault === false
+        ? undefined
+        : new VaultAccess(this, 'Vault', { location: props.vault, others: props.otherVaults ?? [], network });
     const functions = new Functions(this, 'Functions', {
       deployment,
       keys,
       idSchemes,
+      vault,
       redis,
       network,
       logRetention,
@@ -125,6 +134,9 @@ export class CohortSync extends Construct {
       triggers,
       cohorts: () => this.#catalogue.verifiedTogether,
     }).stateMachine;
+    const keeper =
+      vault &&
+      new Keeper(this, 'Keeper', { functions, refresh, triggers, settings, memorySize }).stateMachine;
     announceEndings(this, refresh, functions, triggers.deadLettersOfRules);
     const cohorts = (): string[] => this.#catalogue.configured.map(({ cohort }) => cohort);
     const watch = new Watch(this, 'Watch', {
@@ -148,6 +160,7 @@ export class CohortSync extends Construct {
       refresh,
       upkeep,
       verify,
+      keeper,
       deadLetterQueue,
       watch,
       topic: props.alarmTopic,
@@ -170,6 +183,7 @@ export class CohortSync extends Construct {
       monitoring: this.#monitoring,
     });
     this.stateMachine = refresh;
+    this.vault = vault?.location;
     this.vpc = network?.vpc;
     this.securityGroup = functions.securityGroup;
     this.readerEnvironment = { ...redis.environment('read'), ...keys };

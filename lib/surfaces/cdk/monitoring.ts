@@ -29,6 +29,8 @@ interface MonitoringProps {
   readonly refresh: IStateMachine;
   readonly upkeep: IStateMachine;
   readonly verify: IStateMachine;
+  /** Undefined without a vault. */
+  readonly keeper: IStateMachine | undefined;
   readonly deadLetterQueue: IQueue;
   readonly watch: IFunction;
   readonly topic: ITopic | undefined;
@@ -45,7 +47,7 @@ export class Monitoring extends Construct {
     this.#props = props;
     this.topic = props.topic ?? this.#newTopic();
     // By name, since moto, which the tests deploy to, cannot give an alarm's ARN.
-    const alarms = [...this.#workAlarms(), ...this.#cacheAlarms()].map((alarm) =>
+    const alarms = [...this.#workAlarms(), ...this.#vaultAlarms(), ...this.#cacheAlarms()].map((alarm) =>
       cloudwatch.Alarm.fromAlarmName(alarm, 'Named', alarm.alarmName),
     );
     this.dashboard = new cloudwatch.Dashboard(this, 'Dashboard', {
@@ -129,6 +131,26 @@ export class Monitoring extends Construct {
         deadLetterQueue.metricApproximateNumberOfMessagesVisible(),
         'A trigger or an event was not delivered. Read why in the dead-letter queue, then purge it.',
       ),
+    ];
+  }
+
+  #vaultAlarms(): cloudwatch.Alarm[] {
+    const { keeper } = this.#props;
+    if (!keeper) return [];
+    return [
+      this.#alarm(this, 'KeepFailed', {
+        // Of five executions in each period. A failover fails one or two.
+        metric: failuresOf(keeper),
+        threshold: 3,
+        evaluationPeriods: 2,
+        alarmDescription:
+          'The vault has not been kept for ten minutes, so a loss of Redis would lose changes. `cohort-sync status` says why.',
+      }),
+      this.#alarm(this, 'Restored', {
+        metric: this.metric('Restored'),
+        alarmDescription:
+          'Redis lost data, and the vault is giving it back. `cohort-sync status` shows how far that is. Find out why it was lost.',
+      }),
     ];
   }
 

@@ -3,6 +3,7 @@ import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
 import * as z from 'zod';
+import { s3VaultSchema } from '../../config/aws.js';
 import {
   type AmplitudeLayout,
   amplitudeLayoutSchema,
@@ -39,6 +40,17 @@ export interface CohortSyncProps extends SettingOverrides {
    * @default - an ElastiCache Valkey cluster is created
    */
   readonly redis?: OwnRedisOptions | undefined;
+  /**
+   * Where decisions and members are kept, so that Redis can be lost: `s3://bucket/prefix` in a bucket that has
+   * never had versioning. False says that Redis is trusted.
+   * @default - a bucket is created, and outlasts the stack
+   */
+  readonly vault?: string | false | undefined;
+  /**
+   * The S3 URLs of vaults that `restore` may read, such as a backup.
+   * @default - none
+   */
+  readonly otherVaults?: readonly string[] | undefined;
   /**
    * Keeps cohorts in the index of Amplitude's evaluation-proxy. It needs `redis`, which must be the proxy's.
    * @default - the index is under `prefix`
@@ -113,19 +125,30 @@ const propsSchema = z.object({
         .optional(),
     }),
   ),
+  vault: z.literal(false).or(s3VaultSchema).optional(),
+  otherVaults: z.array(s3VaultSchema).optional(),
   settings: settingOverridesSchema,
   zones: z.literal([2, 3]).optional(),
 });
 
 /** Fails the synth for a wrong prop, or for two that do not go together. */
 export function checkProps(scope: Construct, props: CohortSyncProps): void {
-  const { prefix, amplitude, zones, idSchemes = {} } = props;
-  validate(scope, propsSchema, { prefix, amplitude, zones, idSchemes, settings: settingsFrom(props) });
+  const { prefix, amplitude, zones, vault, otherVaults, idSchemes = {} } = props;
+  validate(scope, propsSchema, {
+    prefix,
+    amplitude,
+    zones,
+    vault,
+    otherVaults,
+    idSchemes,
+    settings: settingsFrom(props),
+  });
   if (props.redis && props.cache) refuse(scope, 'cache', 'does not go with redis. Leave one out.');
   if (props.redis?.securityGroup && !props.vpc) refuse(scope, 'redis.securityGroup', 'needs a vpc.');
   if (amplitude && !props.redis) refuse(scope, 'amplitude', "needs redis, which must be the proxy's own.");
   if (amplitude && Object.values(idSchemes).some(({ lowercase, hashKey }) => lowercase || hashKey))
     refuse(scope, 'idSchemes', 'does not go with amplitude, whose proxy looks ids up as they come.');
   if (zones && (props.vpc || props.redis)) refuse(scope, 'zones', 'is only for a VPC that is created here.');
+  if (otherVaults?.length && vault === false) refuse(scope, 'otherVaults', 'does not go with vault: false.');
   if (props.vpcSubnets && !props.vpc) refuse(scope, 'vpcSubnets', 'needs a vpc.');
 }

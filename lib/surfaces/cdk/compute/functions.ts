@@ -12,6 +12,7 @@ import { STEP_TIMEOUT_SECONDS } from '../../../contract/steps.js';
 import type { Redis } from '../cache/redis.js';
 import type { Network } from '../network.js';
 import type { IdSchemeAccess } from './id-schemes.js';
+import type { VaultAccess } from './vault.js';
 
 /** What Lambda needs to attach a function to a VPC. It checks them against every resource. */
 const NETWORK_ACTIONS = [
@@ -31,6 +32,7 @@ interface FunctionsProps {
   /** The variables that say which keys to use. */
   readonly keys: Readonly<Record<string, string>>;
   readonly idSchemes: IdSchemeAccess | undefined;
+  readonly vault: VaultAccess | undefined;
   readonly redis: Redis;
   readonly network: Network | undefined;
   readonly logRetention: RetentionDays;
@@ -61,7 +63,7 @@ export class Functions extends Construct {
 
   /** The function of functions/<name in lower case>.ts, with a route and a login to Redis. */
   connected(name: string, access: Access, options: FunctionOptions = {}): lambda.Function {
-    const { network, redis, keys } = this.#props;
+    const { network, redis, keys, vault } = this.#props;
     const schemes = ID_TAKERS.includes(name) ? this.#props.idSchemes : undefined;
     const created = this.#create(name, {
       ...options,
@@ -78,11 +80,13 @@ export class Functions extends Construct {
           this.securityGroup!,
           ...(options.securityGroups ?? []),
           ...(schemes?.securityGroups ?? []),
+          ...(vault?.securityGroupsOf(name) ?? []),
         ],
       }),
     });
     redis.grantLogin(created, access);
     schemes?.equip(created);
+    vault?.equip(name, created);
     // The function waits for its role's own policy. `addToRolePolicy` may make another, which it does not wait for.
     if (network) for (const statement of networkStatements()) created.role!.addToPrincipalPolicy(statement);
     return created;

@@ -59,16 +59,25 @@ export function retryingTask(
   payload?: sfn.TaskInput,
   redisRetry: sfn.RetryProps = THROUGH_MAINTENANCE,
 ): LambdaInvoke {
-  const task = new LambdaInvoke(scope, name, {
+  const task = unretriedTask(scope, name, lambdaFunction, payload);
+  task.addRetry({ ...redisRetry, errors: [REDIS_FAULT] });
+  task.addRetry({ ...BRIEFLY, errors: PASSING_ERRORS.filter((error) => error !== REDIS_FAULT) });
+  task.addRetry({ ...BRIEFLY, errors: LAMBDA_FAULTS, maxAttempts: 30 });
+  task.addRetry({ ...BRIEFLY, errors: CRASHES, maxAttempts: 2 });
+  return task;
+}
+
+export function unretriedTask(
+  scope: Construct,
+  name: string,
+  lambdaFunction: IFunction,
+  payload?: sfn.TaskInput,
+): LambdaInvoke {
+  return new LambdaInvoke(scope, name, {
     lambdaFunction,
     payload,
     payloadResponseOnly: true,
     retryOnServiceExceptions: false,
     taskTimeout: sfn.Timeout.duration(Duration.seconds(STEP_TIMEOUT_SECONDS + 60)),
   });
-  task.addRetry({ ...redisRetry, errors: [REDIS_FAULT] });
-  task.addRetry({ ...BRIEFLY, errors: PASSING_ERRORS.filter((error) => error !== REDIS_FAULT) });
-  task.addRetry({ ...BRIEFLY, errors: LAMBDA_FAULTS, maxAttempts: 30 });
-  task.addRetry({ ...BRIEFLY, errors: CRASHES, maxAttempts: 2 });
-  return task;
 }

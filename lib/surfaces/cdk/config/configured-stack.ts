@@ -37,6 +37,8 @@ export class ConfiguredStack extends Stack {
       tags,
       internetAccess,
       listener,
+      vault: config.vault,
+      otherVaults: config.otherVaults,
       amplitude,
       api: api && {
         secret: this.#secret('ApiSecret', api.secret, api.encryptionKey),
