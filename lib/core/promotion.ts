@@ -3,6 +3,7 @@
 import { sum } from '../contract/figures.js';
 import type { Job } from '../contract/steps.js';
 import { contentDigestOf } from './content.js';
+import { endReturn } from './damage.js';
 import { dropDefinition } from './definition.js';
 import { noteChange, noteDrift, noteSynced } from './health.js';
 import { returnsToLive } from './moves.js';
@@ -10,7 +11,7 @@ import type { CohortRecord, Draft, Move } from './record.js';
 import { storedVersion, versionOf } from './record.js';
 import { liftRejections } from './rejections.js';
 import { resultOf } from './results.js';
-import { keepsContent } from './targets.js';
+import { isEdit, keepsContent } from './targets.js';
 import type { Period, Version } from './version.js';
 
 /** What a promotion did, for those that note it in the same write. */
@@ -30,7 +31,7 @@ export interface Promoted {
 
 /** `lastModified` is given where the host of the index had to know it beforehand. */
 export function makeLive(record: Draft, job: Job, now: number, lastModified?: number): Promoted {
-  const { live } = record;
+  const { live, returning } = record;
   const move = record.move!;
   const total = (field: 'before' | 'added' | 'removed'): number =>
     sum(move.partitions.map((partition) => partition[field]));
@@ -64,13 +65,19 @@ export function makeLive(record: Draft, job: Job, now: number, lastModified?: nu
   }
   record.previous = previousAfter(record, move, now, job.settings.keepPrevious * 1000);
   record.live = move.to;
-  record.move = record.lost = record.abandoned = undefined;
+  record.move = record.abandoned = undefined;
   liftRejections(record, [contentDigestOf(record, move.to)]);
   // Clients cache by it, so it must rise even for a rollback or when the clock has stepped back (rule 13).
   record.lastModified = lastModified ?? Math.max((record.lastModified ?? 0) + 1, now);
   noteChange(record, added, removed);
   if (move.rebuild) noteDrift(record, 0);
-  if (move.action === 'sync') noteSynced(record, job, now);
+  // Content that comes back says nothing of whether the source still gives it.
+  if (move.action === 'sync' && !(returning === 'content' && job.action === 'reconcile'))
+    noteSynced(record, job, now);
+  const isWhole = !isEdit(move.action) && move.action !== 'repair';
+  if (isWhole)
+    record.lastWhole = { version: record.lastModified, isEmpty: move.to === undefined || undefined };
+  if (isWhole || returning !== 'content') endReturn(record, isWhole);
   return promotion;
 }
 

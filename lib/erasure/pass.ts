@@ -16,7 +16,7 @@ import { readBuckets } from '../store/read-buckets.js';
 import { readRecords, recordsAmong, updateRecord } from '../store/record-store.js';
 import { inCohortBatches, listCohorts } from '../store/registry.js';
 import type { Store } from '../store/store.js';
-import { type Erasures, readErasures, readListHead, requireWhole } from './list.js';
+import { type Erasures, readErasures, readListHead } from './list.js';
 import { bucketsErasedSince, type ListHead } from './list-head.js';
 import type { KeepersOfIds } from './purge.js';
 import { purgeIfReady } from './purge.js';
@@ -32,7 +32,7 @@ export async function purgeCohorts(
   keepers: KeepersOfIds,
 ): Promise<PurgePass> {
   const pass = structuredClone(input);
-  const head = requireWhole(await readListHead(store));
+  const head = await readListHead(store);
   const remaining = (await listCohorts(store)).filter((cohort) => cohort > (pass.after ?? ''));
   for (const cohorts of inCohortBatches(remaining)) {
     const readings = await readRecords(store, cohorts);

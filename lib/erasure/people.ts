@@ -8,7 +8,7 @@ import { readGenerationsOfEach } from '../store/markers.js';
 import { inCohortBatches, registration } from '../store/registry.js';
 import { confirmReplicated, type Store } from '../store/store.js';
 import type { ListChange } from './list.js';
-import { changeList, readListHead, requireWhole } from './list.js';
+import { changeList, readListHead } from './list.js';
 import { assertListScheme, type ListHead, noteErased, noteUnerased } from './list-head.js';
 import type { ErasureReplies } from './schema.js';
 
@@ -105,7 +105,7 @@ function change(
   note: ListChange['note'],
 ): Promise<number> {
   const entries = ids.map((id) => entryOf(groupType, Buffer.from(id)));
-  const check = (head: ListHead): void => assertListScheme(requireWhole(head), groupType, scheme);
+  const check = (head: ListHead): void => assertListScheme(head, groupType, scheme);
   return changeList(store, { change, entries, check, note });
 }
 

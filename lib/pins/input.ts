@@ -5,7 +5,6 @@ import { decodeLabels, encodeLabels } from '../blocks/bucket-lists.js';
 import type { IdSieve } from '../blocks/erased-ids.js';
 import { isErased } from '../blocks/erased-ids.js';
 import { BUCKETS, bucketOf } from '../blocks/hash.js';
-import { quoted } from '../contract/errors.js';
 import type { CohortStatus } from '../contract/status.js';
 import type { CohortRecord } from '../core/record.js';
 import { heldBy } from '../core/record.js';
@@ -30,16 +29,13 @@ export const pinsInput: Input = {
   readStatus: async () => (status, record) => ({ ...status, pins: pinsStatusOf(record) }),
 };
 
-async function observe(store: Store, seen: CohortRecord): Promise<Change<string | undefined> | undefined> {
+async function observe(store: Store, seen: CohortRecord): Promise<Change<void> | undefined> {
   const reading = await readPinState(store, seen);
   if (reading.revision === reading.floor && reading.count === (pinsPart.of(seen)?.count ?? 0))
     return undefined;
   return (record, now) => {
     // A delete may have removed the pins since they were read.
-    const lost = record.lastModified === seen.lastModified && notePins(record, now, reading);
-    return lost
-      ? `Redis has lost pins of cohort ${quoted(record.cohort)}. Check them, and pin again.`
-      : undefined;
+    if (record.lastModified === seen.lastModified) notePins(record, now, reading);
   };
 }
 
@@ -81,8 +77,7 @@ async function purge(store: Store, record: CohortRecord, erased: IdSieve): Promi
 }
 
 function pinsStatusOf(record: CohortRecord): CohortStatus['pins'] {
-  const { count = 0, lostAt } = pinsPart.of(record) ?? {};
+  const { count = 0 } = pinsPart.of(record) ?? {};
   const waiting = lacksPins(record, record.live);
-  if (count === 0 && !waiting && !lostAt) return undefined;
-  return { count, waiting, lostAt: lostAt ? new Date(lostAt).toISOString() : undefined };
+  return count > 0 || waiting ? { count, waiting } : undefined;
 }

@@ -6,6 +6,7 @@ import { assertInvariants, doomUnreferenced, isProvisional, isSpent } from '../c
 import { dropExpired } from '../core/leases.js';
 import type { Draft } from '../core/record.js';
 import { type CohortRecord, newId } from '../core/record.js';
+import { trackingStanding } from '../core/standing.js';
 import type { Command } from '../redis/commands.js';
 import { decodeRecord, encodeRecord, RECORD_FIELDS, type RecordFields } from './format/format.js';
 import { registration, unregister } from './registry.js';
@@ -104,7 +105,7 @@ export async function updateRecord<T>(
     const { record, now, fields } = await readOrCreate(store, cohort, create);
     if (!record) throw new MissingRecord(cohort);
 
-    const value = change(record, now);
+    const value = trackingStanding(record, now, () => change(record, now));
     doomUnreferenced(record);
     assertInvariants(record);
     // This comes first, because a registered cohort with no record is taken for one whose record was lost.

@@ -6,6 +6,7 @@ import type { Job } from '../../contract/steps.js';
 import { sourceOf } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
 import { contentDigestOf } from '../../core/content.js';
+import { endReturn } from '../../core/damage.js';
 import { noteSourceRead } from '../../core/definition.js';
 import { noteSynced } from '../../core/health.js';
 import { releaseLease } from '../../core/leases.js';
@@ -58,8 +59,10 @@ export function endUnchanged(
   if (record.damage) throw new Replan();
   const live = record.versions[record.live!]!;
   if (version) takeOverReading(live, version);
-  if (!reason) settleInputs(record, (input) => coveredBy(job.content!, input), { isWhole: true });
-  noteSynced(record, job, now);
+  if (!reason) settleInputs(record, (input) => coveredBy(job.content!, input));
+  if (!(record.returning === 'content' && job.action === 'reconcile')) noteSynced(record, job, now);
+  if (!reason && record.lost) record.lastWhole = { version: record.lastModified! };
+  if (!reason) endReturn(record, true);
 
   const contentSize = live.size! - (live.surplus ?? 0);
   const result = resultOf(record, job, 'unchanged', { ...readingOf(version, contentSize), reason });
@@ -80,7 +83,7 @@ function isOutOfDate(
 
 /** Whether a source that says what the live version's said is sure to give the same members. */
 export function trustsLive(record: CohortRecord, job: Job): boolean {
-  return !record.damage && !job.force && !mayLackUnerased(record);
+  return !record.damage && !record.lost && !job.force && !mayLackUnerased(record);
 }
 
 /**

@@ -8,7 +8,7 @@ import { packIds } from '../../blocks/revise.js';
 import { isError, quoted } from '../../contract/errors.js';
 import type { CohortRecord } from '../../core/record.js';
 import { isEdit } from '../../core/targets.js';
-import { readErasures, readListHead } from '../../erasure/list.js';
+import { readErasures } from '../../erasure/list.js';
 import type { ChangeSet, Entry } from '../../history/entries.js';
 import { historyPart } from '../../history/entries.js';
 import { liveVersionOf, readLasting } from '../../history/members.js';
@@ -53,9 +53,7 @@ export async function explain(store: Store, cohort: string, given: string): Prom
   }
   if (!record.live) return { ...answer, reason: 'The cohort has no live version.' };
 
-  const sieve = (await readListHead(store)).lost
-    ? undefined
-    : (await readErasures(store, record.groupType)).sieve;
+  const { sieve } = await readErasures(store, record.groupType);
   if (sieve && isErased(sieve, id))
     return { ...answer, reason: member ? 'It is being erased.' : 'It has been erased, so nothing loads it.' };
 
