@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { checkout } from '../../scripts/programs.js';
+import { runCli } from '../support/cli.js';
 import { ids } from '../support/site.js';
 import { startStack } from './stack/index.js';
 import { skipWithoutRuntime } from './stack/lambda.js';
@@ -15,6 +16,7 @@ const SECRETS = {
 };
 const CONFIG = {
   listener: true,
+  otherVaults: ['s3://backup'],
   api: { secret: API_SECRET },
   idSchemes: { Email: { hashKey: `secretsmanager:${HASH_SECRET}` } },
   cohorts: [
@@ -27,6 +29,10 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
   let stack;
   beforeAll(async () => {
     stack = await startStack(CONFIG, SECRETS);
+    // As before an update: Redis has a cohort and a pin, and names no vault.
+    const earlier = ['--redis', stack.cluster.url, '--no-vault'];
+    await runCli([...earlier, 'sync', 'old', '-'], { input: 'old-1\nold-2\n' });
+    await runCli([...earlier, 'remove', 'old', 'old-2']);
   });
   afterAll(() => stack?.stop());
   afterEach(() => {
@@ -47,8 +53,8 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
       changes,
     );
   const succeed = async (...args) => {
-    const { exitCode, stderr, json } = await stack.command(args);
-    if (exitCode !== 0) throw new Error(`${args.join(' ')} failed: ${stderr}`);
+    const { exitCode, stdout, stderr, json } = await stack.command(args);
+    if (exitCode !== 0) throw new Error(`${args.join(' ')} failed: ${stdout}${stderr}`);
     return json;
   };
 
@@ -92,7 +98,7 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
 
   test.each([
     ['Ingest', 's3:GetObject', 'SourceUnreadable'],
-    ['Commit', 'elasticache:Connect', 'RedisRefused'],
+    ['Plan', 'elasticache:Connect', 'RedisRefused'],
   ])('a refresh fails if %s may not %s', async (name, action, error) => {
     upload('beta', ids(11, 1500));
     using _withheld = stack.guard.withhold(name, action);
@@ -125,7 +131,7 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
       // No keeper runs between this push and the loss.
       expect(await push('team/a', { add: ['cy'], remove: ['bob'] })).toMatchObject({ status: 202 });
       before = await readIndex();
-      expect(Object.keys(before)).toHaveLength(1600 - 2 + ['pinned-in', 'ann', 'cy'].length + 2);
+      expect(Object.keys(before)).toHaveLength(1600 - 2 + ['pinned-in', 'ann', 'cy', 'old-1'].length + 2);
 
       for (const cohort of ['beta', 'news']) stack.s3.objects.delete(`exports/${cohort}.txt`);
       await emptyRedis();
@@ -136,9 +142,10 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
       expect((await succeed('status')).map(({ cohort, state }) => `${cohort} ${state}`)).toEqual([
         'beta live',
         'news paused',
+        'old live',
         'team/a live',
       ]);
-      expect(stack.logs.join('')).toMatch(/"Restored":3/);
+      expect(stack.logs.join('')).toMatch(/"Restored":4/);
     });
 
     test('the pins and the erasure then still hold against a new export', async () => {
@@ -169,6 +176,33 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
       expect(takeRefusals()).toContainEqual(expect.stringContaining(`${name} may not ${action}`));
       await keep();
       expect(await readIndex()).toEqual(before);
+    });
+
+    test('a stack with an empty cache and an empty vault is filled from a copy', async () => {
+      const { objects } = stack.s3;
+      for (const [path, object] of [...objects].filter(([name]) => name.includes('vaultbucket'))) {
+        objects.set(path.replace(/^[^/]+/, 'backup'), object);
+        objects.delete(path);
+      }
+      await emptyRedis();
+      await keep();
+
+      await succeed('restore', 's3://backup');
+      expect(await readIndex()).toEqual(before);
+
+      await keep();
+      for (const path of objects.keys()) if (path.startsWith('backup/')) objects.delete(path);
+      await emptyRedis();
+      await keep();
+      expect(await readIndex()).toEqual(before);
+    });
+
+    test('a minute in which nothing changes costs two reads, and no write', async () => {
+      await keep();
+      const from = stack.s3.requests.length;
+      await keep();
+      const actions = stack.s3.requests.slice(from).map((request) => request.split(' ')[0]);
+      expect(actions.sort()).toEqual(['GetObject', 'ListBucket']);
     });
 
     test('a push and a pin are not acknowledged if they cannot be written to it', async () => {

@@ -29,6 +29,8 @@ const USERS: Readonly<Record<string, Actions>> = {
   Push: WRITING,
   Keep: WRITING,
 };
+/** Commit only checks the vault's seals in Redis, so it needs to know that there is one, and no access. */
+const INFORMED = [...Object.keys(USERS), 'Commit'];
 /** Admin restores another vault's decisions, and Ingest its members. */
 const RESTORERS = ['Admin', 'Ingest'];
 
@@ -63,9 +65,8 @@ export class VaultAccess extends Construct {
 
   equip(name: string, user: LambdaFunction): void {
     const actions = USERS[name];
-    if (!actions) return;
-    user.addEnvironment(VARIABLES.vault, this.location);
-    this.#allow(user, actions, this.location);
+    if (INFORMED.includes(name)) user.addEnvironment(VARIABLES.vault, this.location);
+    if (actions) this.#allow(user, actions, this.location);
     if (RESTORERS.includes(name)) for (const other of this.#others) this.#allow(user, READING, other);
   }
 
