@@ -28,6 +28,8 @@ export type ErrorName =
   | 'DataDamaged'
   /** The request makes no sense for the cohort as it stands. */
   | 'WrongState'
+  /** A look-up has no answer: the cohort is unknown, not yet loaded or lost, or the prefix or group type is wrong. */
+  | 'CannotTell'
   /** The changes since the version or time that was asked for are no longer all kept. */
   | 'HistoryTooShort'
   /** A cohort's inbox has no room until what waits there has been applied. */
@@ -74,10 +76,11 @@ export function toError(thrown: unknown): Error {
 
 /** Users' text as it appears in a message: delimited, and with control characters escaped. */
 export function quoted(text: string): string {
-  return JSON.stringify(text).replace(
-    /\p{Cc}/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return JSON.stringify(text).replace(/\p{Cc}/gu, escapeCharacter);
+}
+
+export function escapeCharacter(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
 /** A source's content, cut to fit on a line, for a `quoting` template. Logs get `standIn` in its place. */

@@ -43,6 +43,8 @@ export interface CohortStatus {
   /** Seconds without a successful sync after which the cohort is stale. Absent is never. */
   readonly staleAfter?: number | undefined;
   readonly stale?: boolean | undefined;
+  /** Why a `run` has rejected an edit of the config. It is given for every cohort that a config lists. */
+  readonly configRejected?: string | undefined;
   readonly deleted?: boolean | undefined;
   /** About what its stored versions and change sets take in Redis. The index is not counted, as all cohorts share it. */
   readonly storedBytes?: number | undefined;
@@ -69,6 +71,8 @@ export interface CohortStatus {
   readonly unfinished?: { action: ReportedAction; percent: number } | undefined;
   readonly paused?: { reason: string; since: string } | undefined;
   readonly held?: Result | undefined;
+  /** The stored version that `accept` would load. A later sync that fails or changes nothing leaves it there. */
+  readonly heldVersion?: { digest: string; keptUntil: string } | undefined;
   readonly lastError?: { name: string; message: string; at?: string | undefined } | undefined;
   /** A code for why the index needs a rebuild. */
   readonly damage?: string | undefined;
@@ -80,9 +84,20 @@ export interface CohortStatus {
   readonly advice?: string | undefined;
 }
 
+/** A retry does not hide a failure: one that hangs each time is nearly always loading. */
+export function isFailing({ state, lastError }: CohortStatus): boolean {
+  return state === 'failed' || (state === 'loading' && lastError !== undefined);
+}
+
 /** What makes `status --check` fail. */
-export function needsAttention({ state, stale, vault }: CohortStatus): boolean {
-  return state === 'failed' || state === 'held' || stale === true || vault?.problem !== undefined;
+export function needsAttention(status: CohortStatus): boolean {
+  const { state, stale, configRejected, vault } = status;
+  return (
+    isFailing(status) ||
+    state === 'held' ||
+    stale === true ||
+    (configRejected ?? vault?.problem) !== undefined
+  );
 }
 
 /** Times are ISO 8601. */
@@ -93,6 +108,8 @@ export interface InboxStatus {
   readonly oldest?: string | undefined;
   /** One of them is a whole list, behind which the later ones wait. */
   readonly hasList?: boolean | undefined;
+  /** The latest push that listed members with no usable id: how many, and when it came. */
+  readonly skipped?: { members: number; at: string } | undefined;
   /** Deliveries of which pages are missing. */
   readonly incomplete: { pages: number; total?: number | undefined; since: string; expired: boolean }[];
 }

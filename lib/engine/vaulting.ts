@@ -43,8 +43,8 @@ export async function awaitsReturn(store: Store, { cohort, action }: Job): Promi
   return record?.returning !== undefined && (record.lease !== undefined || !record.lastError);
 }
 
-/** For a write that may have changed the cohort's standing, in a step that does not keep it. */
-export async function noteStanding(store: Store, { record, now }: Update<unknown>): Promise<void> {
+/** For a write that may have changed the cohort's essence, in a step that does not keep it. */
+export async function noteEssence(store: Store, { record, now }: Update<unknown>): Promise<void> {
   if ((record.decidedAt ?? 0) >= now && !isProvisional(record))
     await noteUnkept(store, { kind: 'cohort', cohort: record.cohort });
 }

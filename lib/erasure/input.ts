@@ -16,7 +16,7 @@ export const erasureInput: Input = {
   label: 'an erasure',
   observe,
   isLackedBy: mayHoldErased,
-  revisesPrevious: true,
+  revisesSpares: true,
   revise,
   readStatus,
 };

@@ -6,9 +6,9 @@ import type { WorkContext } from '../feature/work.js';
 import { inCohortBatches } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import { giveUpIfDue, STAMPS_A_MS } from './inbox/delivery.js';
-import { listInboxes, readInbox, readInboxes } from './inbox/inbox.js';
+import { listInboxes, readInbox, readInboxes, readSkipped } from './inbox/inbox.js';
 import { readDeliveries } from './inbox/notes.js';
-import { inboxPart, isListTooLarge, noteInbox } from './rules.js';
+import { areTooLarge, inboxPart, noteInbox } from './rules.js';
 
 /** It also tells these copies of the records what it finds. */
 export async function readInboxStatuses(
@@ -24,7 +24,8 @@ export async function readInboxStatuses(
     const inbox = inboxes.get(record.cohort);
     if (!inbox) return status;
     if (status.state === 'loading') return { ...status, inbox };
-    return { ...status, inbox, advice: adviceFor(record, status.advice) };
+    const state = areTooLarge(record) ? 'failed' : status.state;
+    return { ...status, inbox, state, advice: adviceFor(record, status.advice) };
   };
 }
 
@@ -40,7 +41,11 @@ export async function reportInboxAge({ store, count }: WorkContext): Promise<voi
 
 async function readInboxStatus(store: Store, record: CohortRecord): Promise<InboxStatus> {
   const { cohort } = record;
-  const [head, deliveries] = await Promise.all([readInbox(store, cohort), readDeliveries(store, cohort)]);
+  const [head, deliveries, skipped] = await Promise.all([
+    readInbox(store, cohort),
+    readDeliveries(store, cohort),
+    readSkipped(store, cohort),
+  ]);
   // A request may have promoted a version since the record was read, which is no loss.
   noteInbox(record, head.now / STAMPS_A_MS, { ...head, applied: 0 }, inboxPart.of(record)!.revision);
   const { oldest } = head;
@@ -53,6 +58,7 @@ async function readInboxStatus(store: Store, record: CohortRecord): Promise<Inbo
     ids: oldest ? head.ids - oldest.idsBefore : 0,
     oldest: oldest && isoOf(oldest.stamp),
     hasList: head.list > head.applied || undefined,
+    skipped: skipped && { members: skipped.members, at: isoOf(skipped.stamp) },
     incomplete: incomplete.map(({ pages, total, openedAt, state }) => ({
       pages: decodeNumbers(pages).length,
       total,
@@ -67,13 +73,9 @@ function isoOf(stamp: number): string {
 }
 
 function adviceFor(record: CohortRecord, usual: string | undefined): string | undefined {
-  const { damage, move, held } = record;
+  const { damage, move } = record;
   if (move || record.returning) return usual;
   if (damage) return `${usual} A pushed cohort may need a whole export or list for that.`;
-  const otherwise = 'A sync or a newer list replaces it.';
-  if (isListTooLarge(record))
-    return `If the pushed list is right, raise the limit and run apply with --force. ${otherwise}`;
-  return held?.pushed
-    ? `If the pushed list is right, run apply with --accept ${held.digest}. ${otherwise}`
-    : usual;
+  if (!areTooLarge(record)) return usual;
+  return 'If the pushes that wait are right, raise --max-size and run apply with --force. A sync replaces them.';
 }

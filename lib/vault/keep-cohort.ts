@@ -2,10 +2,10 @@
 
 import { isErased } from '../blocks/erased-ids.js';
 import { CohortSyncError, isError, quoted } from '../contract/errors.js';
+import { essenceOf } from '../core/essence.js';
 import { isProvisional } from '../core/invariants.js';
 import type { CohortRecord } from '../core/record.js';
 import { versionOf } from '../core/record.js';
-import { standingOf } from '../core/standing.js';
 import type { Erasures } from '../erasure/list.js';
 import { readErasures, readListHead } from '../erasure/list.js';
 import type { ListHead } from '../erasure/list-head.js';
@@ -19,15 +19,15 @@ import { newestOf, readEachCopy } from '../schemes/copies.js';
 import { readRecord } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
 import { linksIn } from './kinds/chain.js';
-import type { KeptCohort, KeptStanding } from './kinds/cohort.js';
+import type { KeptCohort, KeptEssence } from './kinds/cohort.js';
 import {
+  essenceFolder,
+  hasEssence,
   hasLostKeys,
-  hasStanding,
   isOfThisLife,
   keptOf,
   lineageOf,
   pinsFolder,
-  standingFolder,
 } from './kinds/cohort.js';
 import { factsOf, holdsErased, keepMembers, membersFolder, sieveChain } from './kinds/members.js';
 import type { KeptDelivery } from './kinds/pushes.js';
@@ -62,7 +62,7 @@ interface Work {
   readonly members: boolean;
   readonly pins: boolean;
   readonly pages: readonly (readonly [copy: DeliveryCopy, page: number])[];
-  readonly standing: boolean;
+  readonly essence: boolean;
   readonly unneeded: readonly string[];
 }
 
@@ -112,7 +112,7 @@ export async function keepPush(
   ids: readonly string[],
   page: number,
 ): Promise<void> {
-  const kept = keptOf(await own.vault.shelf.list(standingFolder(cohort)), cohort);
+  const kept = keptOf(await own.vault.shelf.list(essenceFolder(cohort)), cohort);
   if (await hasLostKeys(store, cohort, kept)) throw new LostKeys();
   const writing = await Writing.begin(store, own);
   const { record } = await readRecord(store, cohort);
@@ -129,7 +129,7 @@ export async function keepPush(
     isAlone &&
     (await keepPages(writing, record, [[copies[0]!, page]], erasures.sieve))
   ) {
-    if (!hasStanding(record, kept)) await keepStanding(writing, record, kept.standing?.cleanAt ?? 0);
+    if (!hasEssence(record, kept)) await keepEssence(writing, record, kept.essence?.cleanAt ?? 0);
     const { sieve, head } = await readErasures(store, record.groupType);
     if (!sieve || head.revision === erasures.head.revision) return;
     await purgePages(
@@ -170,7 +170,7 @@ function workFor(
 ): Work {
   const { cohort } = record;
   const tip = kept.chain.at(-1);
-  const purge = suspectsErased || erasedAt(erasures.head, record) > (kept.standing?.cleanAt ?? 0);
+  const purge = suspectsErased || erasedAt(erasures.head, record) > (kept.essence?.cleanAt ?? 0);
   const applied = inboxPart.of(record)?.applied ?? 0;
 
   const facts =
@@ -197,7 +197,7 @@ function workFor(
     pages: deliveries.flatMap((copy) =>
       pagesLacking(copy, known.get(deliveryKeyOf(copy))).map((page) => [copy, page] as const),
     ),
-    standing: purge || !hasStanding(record, kept),
+    essence: purge || !hasEssence(record, kept),
     unneeded: [
       ...kept.deliveries.filter(isDone).flatMap(({ names }) => names),
       ...kept.names.filter((name) => isEmptied && name.startsWith(membersFolder(cohort))),
@@ -206,7 +206,7 @@ function workFor(
   };
 }
 
-/** The standing comes last but for removals, as it says that the rest is there and is free of erased ids. */
+/** The essence comes last but for removals, as it says that the rest is there and is free of erased ids. */
 async function write(writing: Writing, state: CohortState, kept: KeptCohort, work: Work): Promise<boolean> {
   const { store, shelf } = writing;
   const { record, erasures } = state;
@@ -241,35 +241,35 @@ async function write(writing: Writing, state: CohortState, kept: KeptCohort, wor
       isPartial(name) || (name.startsWith(membersFolder(cohort)) && !finished.has(name));
     await shelf.remove([...kept.names.filter(isLeftOver), ...work.unneeded]);
   }
-  if (work.standing)
-    await keepStanding(writing, record, work.purge ? erasures.head.revision : (kept.standing?.cleanAt ?? 0));
+  if (work.essence)
+    await keepEssence(writing, record, work.purge ? erasures.head.revision : (kept.essence?.cleanAt ?? 0));
   await writing.remove(work.unneeded);
   // New content may have made pushes unneeded, which the next try removes.
   return !(work.members && kept.deliveries.some(({ stamp }) => stamp > 0 && stamp <= applied));
 }
 
-async function keepStanding(writing: Writing, record: CohortRecord, cleanAt: number): Promise<void> {
+async function keepEssence(writing: Writing, record: CohortRecord, cleanAt: number): Promise<void> {
   const { cohort, decidedAt = 0, lastModified, lastChecked, newest } = record;
-  const kept: KeptStanding = {
+  const kept: KeptEssence = {
     cohort,
     lineage: lineageOf(record),
     decidedAt,
-    standing: standingOf(record),
+    essence: essenceOf(record),
     typeScheme: newestOf(await Promise.all(readEachCopy(writing.store, record.groupType))),
     isPushed: inboxPart.of(record) !== undefined,
     lastModified,
     lastChecked,
     newest,
   };
-  await writing.replace(standingFolder(cohort), [kept.lineage, decidedAt, cleanAt], kept);
+  await writing.replace(essenceFolder(cohort), [kept.lineage, decidedAt, cleanAt], kept);
 }
 
 function hasKeepableMembers(record: CohortRecord): boolean {
   return record.live !== undefined && !record.lost && !versionOf(record, record.live)!.damaged;
 }
 
-function isAny({ purge, members, pins, pages, standing, unneeded }: Work): boolean {
-  return purge || members || pins || standing || pages.length + unneeded.length > 0;
+function isAny({ purge, members, pins, pages, essence, unneeded }: Work): boolean {
+  return purge || members || pins || essence || pages.length + unneeded.length > 0;
 }
 
 function erasedAt(head: ListHead, { groupType }: CohortRecord): number {

@@ -23,7 +23,7 @@ import { isRegistered, registration } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import { boardKey } from './board.js';
 import type { ChainLink } from './kinds/chain.js';
-import type { KeptCohort, KeptStanding } from './kinds/cohort.js';
+import type { KeptCohort, KeptEssence } from './kinds/cohort.js';
 import { isOfThisLife, keptOf, lineageOf, vaultPart } from './kinds/cohort.js';
 import { isInRedis, restoreInbox } from './kinds/pushes.js';
 import { isPartial } from './layout.js';
@@ -34,6 +34,8 @@ export interface RestoreSource {
   readonly shelf: Shelf;
   /** Its location, unless it is the prefix's own vault. */
   readonly from: string | undefined;
+  /** Redis lacked some of its erasures, so any index may have erased ids. */
+  readonly lackedErasures: boolean;
 }
 
 /** What was found of a cohort in Redis, before anything was written. */
@@ -51,16 +53,16 @@ export async function restoreCohort(
   names: readonly string[],
 ): Promise<string | undefined> {
   const { shelf } = source;
-  const saved = await readStanding(shelf, names);
+  const saved = await readEssence(shelf, names);
   if (!saved) return undefined;
-  const { cohort, standing, typeScheme } = saved;
+  const { cohort, essence, typeScheme } = saved;
   const kept = keptOf(names, cohort);
   const found = await inspect(store, cohort);
-  if (typeScheme) await restoreScheme(store, { groupType: standing.groupType, cohort, stored: typeScheme });
+  if (typeScheme) await restoreScheme(store, { groupType: essence.groupType, cohort, stored: typeScheme });
 
-  // Pins and pushes are the cohort's only if the standing that results says so.
-  const trial = structuredClone(found.record) ?? newRecord(cohort, standing.groupType);
-  restoreStanding(trial, saved, found.record === undefined);
+  // Pins and pushes are the cohort's only if the essence that results says so.
+  const trial = structuredClone(found.record) ?? newRecord(cohort, essence.groupType);
+  restoreEssence(trial, saved, found.record === undefined);
   const deliveries = kept.deliveries.filter(({ since }) => isOfThisLife(trial, since));
   const applied = (found.record && inboxPart.of(found.record)?.applied) ?? 0;
   const isInboxWhole =
@@ -77,17 +79,19 @@ export async function restoreCohort(
 
   const claimant = {
     cohort,
-    groupType: standing.groupType,
-    settings: resolveSettings(definedSettings(standing)),
+    groupType: essence.groupType,
+    settings: resolveSettings(definedSettings(essence)),
   };
   const { record } = await updateRecord(
     store,
     cohort,
-    (current, now) => {
-      restoreStanding(current, saved, found.record === undefined);
+    (current: Draft, now) => {
+      restoreEssence(current, saved, found.record === undefined);
       if (found.loss) noteDamage(current, found.loss);
       if (rewritesInbox) resetInbox(current, plan.isLost ? (plan.tip?.applied ?? 0) : applied);
       beginReturn(current, now, plan, saved);
+      if (!plan.isLost && current.live && (lackedPins || rewritesInbox || source.lackedErasures))
+        current.returning = 'decisions';
       vaultPart.set(current, { lineage: saved.lineage, from: source.from, applied: plan.tip?.applied });
     },
     (now) => firstRecord(store, claimant, now),
@@ -105,12 +109,12 @@ export async function restoreCohort(
 
 /** For a Redis that may not be the vault's: whoever is pinned out stays out. */
 export async function restoreOutPins(store: Store, shelf: Shelf, names: readonly string[]): Promise<void> {
-  const saved = await readStanding(shelf, names);
+  const saved = await readEssence(shelf, names);
   const kept = saved && keptOf(names, saved.cohort).pins;
   if (!saved || !kept) return;
-  const { cohort, standing } = saved;
+  const { cohort, essence } = saved;
   const { record } = await readRecord(store, cohort);
-  if (record && record.groupType !== standing.groupType) return;
+  if (record && record.groupType !== essence.groupType) return;
   const own = new Set((await readPins(store, cohort)).pins.map(({ id }) => id));
   const pins = (await readJson<Pin[]>(shelf, kept.name)).filter(
     ({ id, pin }) => pin === 'out' && !own.has(id),
@@ -119,9 +123,9 @@ export async function restoreOutPins(store: Store, shelf: Shelf, names: readonly
   if (pins.length > 0) await store.redis.call(command('sadd', boardKey(store, 'restored'), cohort));
 }
 
-async function readStanding(shelf: Shelf, names: readonly string[]): Promise<KeptStanding | undefined> {
-  const name = names.findLast((each) => each.includes('/standing/') && !isPartial(each));
-  return name === undefined ? undefined : readJson<KeptStanding>(shelf, name);
+async function readEssence(shelf: Shelf, names: readonly string[]): Promise<KeptEssence | undefined> {
+  const name = names.findLast((each) => each.includes('/essence/') && !isPartial(each));
+  return name === undefined ? undefined : readJson<KeptEssence>(shelf, name);
 }
 
 async function inspect(store: Store, cohort: string): Promise<Found> {
@@ -133,16 +137,16 @@ async function inspect(store: Store, cohort: string): Promise<Found> {
   return { record, loss: (await lookForLosses(store, [record])).get(cohort), isLiveWhole };
 }
 
-/** The newer standing counts. A record that was begun anew after the loss adds its decisions to the vault's. */
-function restoreStanding(
+/** The newer essence counts. A record that was begun anew after the loss adds its decisions to the vault's. */
+function restoreEssence(
   record: Draft,
-  { standing, lineage, decidedAt = 0, newest }: KeptStanding,
+  { essence, lineage, decidedAt = 0, newest }: KeptEssence,
   isNew: boolean,
 ): void {
   const isSameCohort = lineageOf(record) === lineage;
   const isOlder = (record.decidedAt ?? 0) < decidedAt;
   if (isSameCohort && !isOlder) return;
-  const { definition, paused, rejected, holdsIdsSince, groupType, idScheme, layout, lastWhole } = standing;
+  const { definition, paused, rejected, holdsIdsSince, groupType, idScheme, layout, lastWhole } = essence;
   const hasOwnIds = !isNew && !isSameCohort && hasStoredIds(record);
   if (hasOwnIds) {
     record.paused ??= paused;
@@ -175,19 +179,19 @@ interface ReturnPlan {
   readonly tip: ChainLink | undefined;
 }
 
-/** `restored` is the record with its standing back. */
+/** `restored` is the record with its essence back. */
 function planReturn(
   found: Found,
   restored: CohortRecord,
-  saved: KeptStanding,
+  saved: KeptEssence,
   { chain }: KeptCohort,
 ): ReturnPlan {
   const { record, loss, isLiveWhole } = found;
   const tip = chain.at(-1);
   const isSameCohort = record && lineageOf(record) === saved.lineage;
   // A sync that came after the loss knew nothing of the pushes, and of the rollback or delete that paused it.
-  const isOverruled = !isSameCohort && (saved.standing.paused !== undefined || saved.isPushed);
-  const lastWhole = isOverruled ? saved.standing.lastWhole : restored.lastWhole;
+  const isOverruled = !isSameCohort && (saved.essence.paused !== undefined || saved.isPushed);
+  const lastWhole = isOverruled ? saved.essence.lastWhole : restored.lastWhole;
   const newest = Math.max(lastWhole?.version ?? 0, tip?.version ?? 0);
   const isEmpty = (lastWhole?.isEmpty ?? !lastWhole) && !(tip && tip.version >= (lastWhole?.version ?? 0));
   const isUpToDate =
@@ -198,7 +202,11 @@ function planReturn(
 
   if (isUpToDate && (isLiveWhole || !record.live)) {
     const needsRebuild = (loss ?? record.damage) && record.live && !record.move;
-    return { isLost: false, returning: needsRebuild ? 'live' : record.returning, tip: undefined };
+    return {
+      isLost: false,
+      returning: record.returning ?? (needsRebuild ? 'live' : undefined),
+      tip: undefined,
+    };
   }
   if (restored.paused?.reason === HANDED_BACK) return { isLost: false, returning: undefined, tip: undefined };
   if (isEmpty) return { isLost: true, returning: 'nothing', tip: undefined };
@@ -213,13 +221,13 @@ function beginReturn(
   record: Draft,
   now: number,
   { isLost, returning }: ReturnPlan,
-  saved: KeptStanding,
+  saved: KeptEssence,
 ): void {
   record.returning = returning;
   if (!isLost) return;
   if (record.move) dropMove(record);
   releaseLease(record, now);
-  record.previous = record.held = undefined;
+  record.previous = record.held = record.hold = undefined;
   if (!record.live) {
     record.lastModified = Math.max(record.lastModified ?? 0, saved.lastModified ?? 0) || undefined;
     record.lastChecked ??= saved.lastChecked;
@@ -240,7 +248,7 @@ async function restoreKeptPins(
   const { cohort } = restored;
   const { revision } = await readPinState(store, { cohort });
   const entry = kept && isOfThisLife(restored, kept.since) ? kept : undefined;
-  // Pins that the vault's standing knows nothing of are from before a delete, unless they are newer than that.
+  // Pins that the vault's essence knows nothing of are from before a delete, unless they are newer than that.
   const floor =
     entry?.revision ?? (found?.holdsIdsSince === restored.holdsIdsSince ? 0 : (restored.decidedAt ?? 0));
   if (revision === floor || (!entry && (revision === 0 || revision > floor))) return false;

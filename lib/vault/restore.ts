@@ -8,6 +8,7 @@ import type { Restoration, VaultChoice } from '../contract/vault.js';
 import { newId } from '../core/record.js';
 import type { WorkContext } from '../feature/work.js';
 import { command } from '../redis/commands.js';
+import { publishDirectory } from '../store/directory/publish.js';
 import { inCohortBatches, listCohorts } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import { confirmReplicated, withStore } from '../store/store.js';
@@ -46,10 +47,12 @@ export async function restoreFrom(
     });
   // Erasures come first, so that nothing which comes back can load an erased id.
   const erasedIds = (await unlessDamaged(restoreList(store, shelf, { onlyAdds: !isOwn }))) ?? 0;
-  const source = { shelf, from: isOwn ? undefined : location };
+  const source = { shelf, from: isOwn ? undefined : location, lackedErasures: erasedIds > 0 };
   const lacked = await mapAtOnce(await listByCohort(shelf), COHORTS_AT_ONCE, (names) =>
     unlessDamaged(restoreCohort(store, source, names)),
   );
+  // Readers must also hear of losses in cohorts that the vault has nothing of.
+  await publishDirectory(store, []);
   await confirmReplicated(store);
   return { vault: location, cohorts: lacked.filter(Boolean).length, erasedIds, problems };
 }

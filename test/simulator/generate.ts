@@ -50,6 +50,7 @@ const SETTINGS: Readonly<Record<string, readonly number[]>> = {
   partitions: [2, 3],
   concurrency: [1],
   maxRefreshes: [1],
+  maxSources: [1],
   scanCount: [1],
   pipelineSize: [1, 100],
   brakeMinimum: [1],
@@ -146,8 +147,15 @@ class Generator {
         return { people: lettersOf(this.#export()) };
       case 'rollback':
         return random.chance(0.4) ? { back: 1 + random.below(2) } : {};
-      case 'push':
-        return { people: lettersOf(few), remove: lettersOf(random.below(EVERYONE + 1) & ~few) };
+      case 'push': {
+        // Only the first, as one dated push may rightly overrule another.
+        const ahead = !this.#steps.some((step) => step.do === 'push') && [0, 120, 86_400][this.#seed % 3];
+        return {
+          people: lettersOf(few),
+          remove: lettersOf(random.below(EVERYONE + 1) & ~few),
+          ...(ahead && { ahead }),
+        };
+      }
       case 'unerase':
         return { people: this.#steps.findLast((step) => step.do === 'erase')!.people! };
       case 'add':

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { sourceSchema } from '../../lib/contract/source.js';
 import { holdCommand } from '../../lib/sources/places/command.js';
@@ -36,6 +37,30 @@ test('ends the command when its output is refused', async () => {
   await until('the command has ended', () => existsSync(mark));
 });
 
+test.each([
+  ['from the start', 'sleep 60'],
+  ['after some rows', 'seq 5; sleep 60'],
+  ['and ignores signals', "trap '' INT TERM; sleep 60"],
+])('stops a command that is silent %s', async (_, line) => {
+  const folder = folderOf({});
+  const reading = read(holdCommand(`echo $$ > pid; ${line}`, folder), { sourceTimeout: 0.3 });
+  await expectFailure(reading, 'SourceUnreadable', /printed nothing for 0.3 s/);
+  const pid = readFileSync(join(folder, 'pid'), 'utf8').trim();
+  // It is gone, or nobody has collected its exit code yet.
+  await expect.poll(async () => (await run('ps', ['-o', 'stat=', '-p', pid])).stdout).toMatch(/^(Z|$)/);
+});
+
+test('a command may take longer than its timeout in all, and wait for Redis for longer too', async () => {
+  const line = 'seq 300000; for i in a b c d e f; do sleep 0.2; echo $i; done';
+  let pause = 1200;
+  const drain = async () => {
+    await sleep(pause);
+    pause = 0;
+  };
+  const reading = await read(holdCommand(line, '.'), { sourceTimeout: 1 }, { sink: { drain } });
+  expect(reading.ids).toHaveLength(300_006);
+});
+
 test('no request or deployment can name a command', async () => {
   for (const source of [
     { exec: 'seq 5' },
@@ -59,7 +84,7 @@ test("listen runs the config's command under its pattern, and never a message's"
     { id: 'a', source: { exec: 'cat ids' } },
     { id: 'b', source: { exec: 'cat ids', idPattern: String.raw`u\d` } },
   ];
-  const folder = folderOf({ ids: 'u1\nu2\n#N/A\n', config: JSON.stringify({ cohorts }) });
+  const folder = folderOf({ ids: 'u1\nu2\n#tag\n', config: JSON.stringify({ cohorts }) });
   const listener = spawnCli(['listen', '--config', join(folder, 'config'), ...site.args]);
   onTestFinished(() => void listener.child.kill('SIGKILL'));
   await listener.printed(/has joined/);
@@ -69,13 +94,13 @@ test("listen runs the config's command under its pattern, and never a message's"
     await server.client.publish(`${site.prefix}:requests`, JSON.stringify({ message_id: at, ...message }));
   }
   await listener.printed(/"a" ended as promoted/);
-  await listener.printed(/warning: "a": .*line 3: a spreadsheet's error/);
+  await listener.printed(/warning: "a": .*line 3: not shaped/);
   await listener.printed(/line 3: the id \[not logged\] does not match/);
 
-  expect(await site.members('a')).toEqual(['#N/A', 'u1', 'u2']);
+  expect(await site.members('a')).toEqual(['#tag', 'u1', 'u2']);
   expect(existsSync(join(folder, 'ran'))).toBe(false);
   listener.child.kill('SIGINT');
-  expect((await listener.result).stderr).not.toContain('#N/A');
+  expect((await listener.result).stderr).not.toContain('#tag');
 });
 
 describe("the docs' recipe", () => {
@@ -104,7 +129,7 @@ describe("the docs' recipe", () => {
 
     expect(await syncFrom(VALUES)).toMatchObject({ exitCode: 0 });
     expect(await site.members('churn')).toEqual(sorted(ODD));
-    await site.sync('churn', ids(0, 10));
+    await site.sync('churn', ids(0, 10), { force: true });
     expect(await syncFrom(dying)).toMatchObject({
       exitCode: 1,
       stderr: expect.stringMatching(/boom[^]*error: The command ended with exit code 1/),

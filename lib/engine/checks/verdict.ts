@@ -1,7 +1,7 @@
 // The results with which Commit ends a request that starts no move.
 
 import type { Outcome, Result } from '../../contract/result.js';
-import { isJudged, type Job } from '../../contract/steps.js';
+import { isJudged, type Job, listOf } from '../../contract/steps.js';
 import { contentDigestOf } from '../../core/content.js';
 import { type CohortRecord, versionOf } from '../../core/record.js';
 import { readingOf, resultOf } from '../../core/results.js';
@@ -21,17 +21,17 @@ export interface Verdict {
 export function heldResult(record: CohortRecord, job: Job, verdict: Verdict): Result {
   return {
     ...figuresOf(record, job, 'held', verdict),
-    pushed: job.content?.kind === 'list' ? true : undefined,
+    pushed: listOf(job.content) && true,
   };
 }
 
 /** The result of a dry run or a verify. */
-export function readOnlyResult(record: CohortRecord, job: Job, verdict: Verdict): Result {
+export function readOnlyResult(record: CohortRecord, job: Job, verdict: Verdict, showsIds = false): Result {
   const { added, removed, addedSample, removedSample } = verdict.estimate;
   const outcome = job.action === 'dry-run' ? 'planned' : added + removed > 0 ? 'drifted' : 'unchanged';
   const shown = (ids: readonly Buffer[]): string[] => ids.slice(0, SAMPLES_SHOWN).map(String);
   const result = figuresOf(record, job, outcome, verdict);
-  result.samples = { added: shown(addedSample), removed: shown(removedSample) };
+  if (showsIds) result.samples = { added: shown(addedSample), removed: shown(removedSample) };
   if (outcome === 'drifted' && record.move)
     result.reason = `The index is part way through an unfinished ${record.move.action}, which a repair would finish.`;
   return result;

@@ -9,6 +9,7 @@ import { contentDigestOf } from '../../core/content.js';
 import { endReturn } from '../../core/damage.js';
 import { noteSourceRead } from '../../core/definition.js';
 import { noteSynced } from '../../core/health.js';
+import { dropHeldVersion } from '../../core/hold.js';
 import { releaseLease } from '../../core/leases.js';
 import type { CohortRecord, Draft } from '../../core/record.js';
 import { Replan } from '../../core/replan.js';
@@ -59,6 +60,7 @@ export function endUnchanged(
   if (record.damage) throw new Replan();
   const live = record.versions[record.live!]!;
   if (version) takeOverReading(live, version);
+  if (version && job.content!.kind === 'held') dropHeldVersion(record);
   if (!reason) settleInputs(record, (input) => coveredBy(job.content!, input));
   if (!(record.returning === 'content' && job.action === 'reconcile')) noteSynced(record, job, now);
   if (!reason && record.lost) record.lastWhole = { version: record.lastModified! };
@@ -93,6 +95,9 @@ export function trustsLive(record: CohortRecord, job: Job): boolean {
 function takeOverReading(live: Version, read: Version): void {
   const contentDigest = read.contentDigest ?? read.digest;
   Object.assign(live, { origin: read.origin, written: read.written, contentDigest });
+  // The same members under a new heading show that the column has only been renamed.
+  if (read.notes?.column) live.notes = read.notes;
+  live.shapes = read.shapes ?? live.shapes;
   for (const [input, { whenRead }] of Object.entries(read.holds ?? {}))
     live.holds = { ...live.holds, [input]: { revision: 0, ...live.holds?.[input], whenRead } };
 }

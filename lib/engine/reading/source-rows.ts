@@ -1,10 +1,12 @@
 // From a source's rows to a version that the record knows, whether one worker reads them or several.
 
 import { addManifests, digestOf, encodeManifest, totalOf } from '../../blocks/manifest.js';
+import { type Shapes, ShapeTally } from '../../blocks/shapes.js';
 import { sum } from '../../contract/figures.js';
 import type { Job, Run } from '../../contract/steps.js';
 import { sourceOf } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
+import type { CohortRecord } from '../../core/record.js';
 import { type NewVersionRole } from '../../core/staging.js';
 import type { Version } from '../../core/version.js';
 import { readErasures } from '../../erasure/list.js';
@@ -17,7 +19,7 @@ import type { CohortLease } from '../cohort-lease.js';
 import { OutOfTime, TooSlowToRead } from '../context.js';
 import { type NewVersion, type Written, writeVersion } from '../new-version.js';
 import { reportResult } from '../report.js';
-import { done, goTo } from '../run.js';
+import { done, goTo, goToWaiting } from '../run.js';
 import { sweep } from '../sweep.js';
 import { finishIngest } from './ending.js';
 
@@ -28,6 +30,8 @@ const LONGEST_USUAL_WAIT_MS = 150_000;
 export interface Sieved extends Omit<Written<unknown>, 'value'> {
   /** The revision of the list of erased ids that they were checked against. */
   readonly sieved: number;
+  /** Of the ids that were hashed on the way. */
+  readonly shapes?: Shapes | undefined;
 }
 
 export function roleOf(job: Job): NewVersionRole {
@@ -52,6 +56,7 @@ export async function writeRows<T>(
     !sourceOf(job) || store.keys.hostedIndex
       ? undefined
       : await converterFor(store, groupType, schemeOfReading(version.record));
+  const tally = new ShapeTally();
   const startedAt = performance.now();
   let waitedMs: number | undefined;
   try {
@@ -61,7 +66,8 @@ export async function writeRows<T>(
         signal: lease.signal,
         maxSize: job.settings.maxSize,
         groupType,
-        converter,
+        isAutomatic: job.automatic,
+        converter: converter?.watched((id) => tally.add(() => id)),
         onProgress: (bytes, total) => {
           waitedMs ??= performance.now() - startedAt;
           onProgress(bytes, total);
@@ -69,7 +75,7 @@ export async function writeRows<T>(
         onQuote: context.quote,
       }),
     );
-    return { ...written, sieved: head.revision };
+    return { ...written, sieved: head.revision, shapes: tally.seen > 0 ? tally.shapes() : undefined };
   } catch (error) {
     const overran = context.signal.reason instanceof OutOfTime;
     throw overran && waitedMs !== undefined && waitedMs <= LONGEST_USUAL_WAIT_MS
@@ -90,18 +96,26 @@ export async function endReading(
   const version = reading.kind === 'read' ? versionFrom(lease, rows, reading) : undefined;
   // Plan's check for losses may be hours old by now, and a result of "unchanged" also promises that the index is
   // right.
-  const damage = !isReadOnly(job) && (await checkForLoss(lease, ({ live }) => [live])).damage;
+  if (!isReadOnly(job)) await checkForLoss(lease, ({ live }) => [live]);
   const { record, value: ending } = await lease.update((current, now) =>
     finishIngest(current, job, now, id, version),
   );
   if (ending) return done(run, reportResult(lease.context, ending));
   await sweep(lease.store, record);
-  return goTo(run, damage ? 'Snapshot' : 'Commit', { ingested: id });
+  const read: Run = { ...run, job: { ...job, lane: 'refresh' }, ingested: id };
+  return (await lease.changeLane('refresh')) ? afterReading(read, record)! : goToWaiting(read, 'Plan');
+}
+
+/** Where a request goes with the version that it has read. Undefined if it has none, or has lost it with its lease. */
+export function afterReading(run: Run, record: CohortRecord): Run | undefined {
+  const { job, ingested } = run;
+  if (!job.content || ingested === undefined || record[roleOf(job)] !== ingested) return undefined;
+  return goTo(run, record.damage && !isReadOnly(job) ? 'Snapshot' : 'Commit', { ingested });
 }
 
 function versionFrom(
   { context }: CohortLease,
-  { manifest, leftOut, sieved }: Sieved,
+  { manifest, leftOut, sieved, shapes }: Sieved,
   reading: Extract<Reading, { kind: 'read' }>,
 ): Version {
   context.count('RowsRead', reading.rows);
@@ -115,6 +129,7 @@ function versionFrom(
     holds: sievedWith(sieved),
     rows: { read: reading.rows, empty: reading.emptyRows, erased },
     notes: reading.notes,
+    shapes,
     origin: reading.origin,
     written: reading.written,
     edited: reading.edited,

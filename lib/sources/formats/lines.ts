@@ -5,7 +5,6 @@ import { SYNTAX } from '../id-traits.js';
 import type { Chunks } from '../part.js';
 import type { Rows } from '../rows.js';
 import { addCell, isJsonLine, withoutTrailing } from './cells.js';
-import { refuseToolOutput } from './printed.js';
 import { splitLines } from './split-lines.js';
 import { lineBlocks } from './text.js';
 
@@ -15,8 +14,10 @@ export interface LineRules {
   readonly dialect: 'literal' | 'list' | 'csv';
   /** A delimiter that ends the lines, and is no part of the ids. */
   readonly trailing?: string | undefined;
-  readonly idsAreProse?: boolean | undefined;
 }
+
+/** A client quotes neither its row count nor its errors, so in quotes these are ids. */
+const QUOTED_LOOKALIKE = /^"(\(\d+ [^",]*\)|[\w -]+: [^"<]*[^"< ])"$/;
 
 const MINUS = 0x2d;
 const DOT = 0x2e;
@@ -47,10 +48,10 @@ function readBlock(block: Buffer, rules: LineRules, rows: Rows): void {
   }
 }
 
-function readLine(written: string, { dialect, trailing, idsAreProse }: LineRules, rows: Rows): void {
+function readLine(written: string, { dialect, trailing }: LineRules, rows: Rows): void {
   if (dialect === 'literal') return rows.addText(written.trim());
-  refuseToolOutput(written, rows, idsAreProse);
   const line = trailing ? withoutTrailing(written, trailing) : written;
+  if (QUOTED_LOOKALIKE.test(line)) return rows.addExact(line.slice(1, -1));
   if (isJsonLine(line)) {
     throw rows.invalid(
       quoting`${excerpt(line, 'the line')} is JSON in a list of ids. Remove what comes before the JSON.`,

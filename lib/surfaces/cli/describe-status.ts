@@ -33,6 +33,7 @@ export function describeStatus(status: CohortStatus, now = Date.now()): string[]
       lastChange && `${formatCount(lastChange.added)} added, ${formatCount(lastChange.removed)} removed`,
     'Last checked': withAge(status.lastChecked, now),
     Rules: status.definition && describeDefinition(status.definition),
+    Config: status.configRejected,
     'Stale after': staleAfter ? `${inWords(staleAfter)} without a successful sync` : undefined,
     Memory: storedBytes
       ? `${prettyBytes(storedBytes)} in stored versions and changes, besides the index`
@@ -50,6 +51,8 @@ export function describeStatus(status: CohortStatus, now = Date.now()): string[]
     Held:
       held &&
       `${formatCount(held.size)} members, adding ${formatCount(held.added)} and removing ${formatCount(held.removed)}. ${held.reason}`,
+    'Held version':
+      status.heldVersion && `${status.heldVersion.digest}, kept until ${status.heldVersion.keptUntil}`,
     Drift: drift ? `the last verify found ${formatCount(drift)} wrong in the index` : undefined,
     'Last error':
       lastError && `${lastError.name}${lastError.at ? ` at ${lastError.at}` : ''}: ${lastError.message}`,
@@ -82,13 +85,18 @@ function describePins({ count, waiting }: NonNullable<CohortStatus['pins']>): st
   return `${formatCount(count)}${waiting ? ', not all applied yet' : ''}`;
 }
 
-function describeInbox({ waiting, ids, oldest, incomplete }: InboxStatus, now: number): string {
+function describeInbox({ waiting, ids, oldest, incomplete, skipped }: InboxStatus, now: number): string {
   const waits = `${formatCount(waiting)} waiting, with ${counted(ids, 'id')}, since ${withAge(oldest, now)}`;
   const unfinished = incomplete.map(
     ({ pages, total, since, expired }) =>
       `an export ${expired ? 'expired' : 'is incomplete'}, with ${pages} of ${total ?? 'its'} pages, begun ${withAge(since, now)}`,
   );
-  return [waiting > 0 ? waits : 'nothing waiting', ...unfinished].join('; ');
+  const unusable = skipped
+    ? [
+        `skipped ${counted(skipped.members, 'member')} with no usable id in the push of ${withAge(skipped.at, now)}`,
+      ]
+    : [];
+  return [waiting > 0 ? waits : 'nothing waiting', ...unfinished, ...unusable].join('; ');
 }
 
 function describeDefinition({

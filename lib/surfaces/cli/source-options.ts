@@ -5,6 +5,7 @@ import { type Command, Option, type OptionValues } from 'commander';
 import { CohortSyncError } from '../../contract/errors.js';
 import {
   AMPLITUDE_REGIONS,
+  COMMAND_TIMEOUT_SECONDS,
   DELIMITERS,
   FORMATS,
   locationKindOf,
@@ -22,19 +23,21 @@ const EVERYDAY_OPTIONS = ['--column', '--no-header', '--id-pattern'];
 export function addSourceOptions(command: Command): Command {
   const options = [
     new Option('--column <name or number>', 'the column or field that holds the ids'),
+    new Option('--sheet <name or number>', 'the sheet of a workbook that holds the ids'),
     new Option('--format <format>', 'how to read the files, if not by their content').choices(FORMATS),
     new Option('--header', 'the files have a header'),
     new Option('--no-header', 'the first row is data'),
     new Option('--delimiter <delimiter>', Object.keys(DELIMITERS).join(', ')).argParser(delimiterName),
     new Option('--encoding <encoding>', 'such as windows-1252 or utf-16le (default: utf-8)'),
-    new Option('--id-pattern <regex>', 'fail unless the whole of every id matches'),
+    new Option('--id-pattern <regex>', 'what the whole of every id looks like; anything else fails'),
     new Option('--newest-folder', 'read only the newest dated folder under the source'),
     new Option('--no-newest-folder', 'read all dated folders as one cohort'),
+    new Option('--one-export', "a folder's files are the whole of one export, whatever their names"),
     new Option('--success-marker', 'load a folder only once it has a _SUCCESS file'),
     new Option('--no-success-marker', "load Spark's parts even without a _SUCCESS file"),
     inSeconds(
       'settle',
-      `how long an unmarked S3 prefix must lie unchanged (default: ${SOURCE_DEFAULTS.settle})`,
+      `how long an unmarked export must lie unchanged (default: ${SOURCE_DEFAULTS.settle} on S3, ${SOURCE_DEFAULTS.manualSettle} for files, ${SOURCE_DEFAULTS.automaticSettle} if automatic)`,
     ),
     inSeconds(
       'max-part-gap',
@@ -42,7 +45,7 @@ export function addSourceOptions(command: Command): Command {
     ),
     inSeconds(
       'source-timeout',
-      `how long a server may stay silent (default: ${SOURCE_DEFAULTS.sourceTimeout})`,
+      `how long a source may stay silent (default: ${SOURCE_DEFAULTS.sourceTimeout}, or ${COMMAND_TIMEOUT_SECONDS} for --exec)`,
     ),
     new Option('--max-source-age <time>', 'fail if the source was written longer ago, such as "2 days"'),
     new Option('--secret <reference>', 'env:<variable> or secretsmanager:<name> with the credentials'),
@@ -78,7 +81,8 @@ export async function sourceFrom(location: string, options: OptionValues): Promi
   requireCoherent(source);
   if (locationKindOf(location) !== 'local') return source;
   // A mistyped path should leave no trace, but a schedule's missing file is a failure of its cohort.
-  if (!options.automatic)
+  // A held version is accepted without its file.
+  if (!options.automatic && !options.accept)
     await stat(location).catch((error: unknown) => Promise.reject(unreadable(location, error)));
   return { ...source, location: resolve(location) };
 }

@@ -5,7 +5,7 @@ import { formatCount, sum } from '../../contract/figures.js';
 import type { GcReport } from '../../contract/gc.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
-import { resolveSettings } from '../../contract/settings.js';
+import { maxSourcesOf, resolveSettings } from '../../contract/settings.js';
 import type { ErasureReplies, SpellingsPage } from '../../erasure/schema.js';
 import {
   type ErasureReceipt,
@@ -115,7 +115,12 @@ export class Eraser {
         'SourceTooLarge',
         `At most ${formatCount(MAX_ERASED_AT_ONCE)} ids are taken at once.`,
       );
-    const given = await listIds(listed, { ...this.#options, most: MAX_ERASED_AT_ONCE, tooMany });
+    const given = await listIds(listed, {
+      ...this.#options,
+      isErasure: true,
+      most: MAX_ERASED_AT_ONCE,
+      tooMany,
+    });
     if (given.ids.length === 0)
       throw new CohortSyncError('SourceInvalid', 'The list has no ids, so nothing was changed.');
     const { groupType = DEFAULT_GROUP_TYPE, lowercase } = this.#options;
@@ -163,7 +168,9 @@ export class Eraser {
   /** One cohort's failure does not stop the others. */
   async #reconcile(cohorts: readonly string[], failed: Map<string, string>): Promise<void> {
     const { settings, signal } = this.#options;
-    await mapAtOnce(cohorts, resolveSettings(settings).maxRefreshes, async (cohort) => {
+    // A cohort that is reading its source keeps its edit waiting, and those must not be all that are begun.
+    const resolved = resolveSettings(settings);
+    await mapAtOnce(cohorts, maxSourcesOf(resolved) + resolved.maxRefreshes, async (cohort) => {
       await this.#backend
         .run({ cohort, action: 'reconcile', keepContent: true, settings })
         .catch((error: unknown) => {
