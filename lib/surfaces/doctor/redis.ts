@@ -45,8 +45,9 @@ async function examineForRefresh(store: Store): Promise<Finding[]> {
     await onEveryPrimary(store, 'eviction', checkEviction),
     await onEveryPrimary(store, 'memory', checkMemory),
     await onEveryPrimary(store, 'round trip', checkRoundTrip),
-    ...(canWrite ? [await onEveryPrimary(store, 'commands', checkWriterCommands)] : []),
     { check: 'vault', ...(await examineVault(store).catch(verdictOf)) },
+    // It leaves a transaction open, so nothing can be read after it.
+    ...(canWrite ? [await onEveryPrimary(store, 'commands', checkWriterCommands)] : []),
     ...(rejection ? [{ check: 'config', ...failed(rejection) }] : []),
   ];
 }
