@@ -197,7 +197,7 @@ describe('with the listener, the API and a retained cache', () => {
   test("no schedule can tick before its role's policy exists", () => {
     const schedules = Object.values(template.findResources('AWS::Scheduler::Schedule'));
     const waiting = { DependsOn: expect.arrayContaining([expect.stringContaining('RoleDefaultPolicy')]) };
-    expect(schedules).toMatchObject(Array(5).fill(waiting));
+    expect(schedules).toMatchObject(Array(6).fill(waiting));
   });
 
   test('the failure alarms do not fill in for a metric that is late', () => {

@@ -86,7 +86,8 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
     expect(runs.map(({ name }) => name)).toEqual(Array(2).fill(expect.stringMatching(/^beta-sync-/)));
     expect(await succeed('verify', 'beta')).toMatchObject({ outcome: 'unchanged' });
     const { findings } = await succeed('doctor');
-    expect(findings).toContainEqual(expect.objectContaining({ check: 'reader', status: 'ok' }));
+    for (const check of ['reader', 'vault'])
+      expect(findings).toContainEqual(expect.objectContaining({ check, status: 'ok' }));
   });
 
   test('GC, the weekly verify and Watch run', async () => {
@@ -135,6 +136,7 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
 
       for (const cohort of ['beta', 'news']) stack.s3.objects.delete(`exports/${cohort}.txt`);
       await emptyRedis();
+      await expect.poll(() => lookUp('user-30'), { timeout: 30_000 }).toMatchObject({ status: 503 });
       expect(await keep()).toMatchObject({ status: 'SUCCEEDED' });
 
       expect(await readIndex()).toEqual(before);
@@ -158,7 +160,12 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
     test('a refresh that comes before the keeper restores the decisions itself', async () => {
       await emptyRedis();
       expect(await stack.tick(/sync beta/)).toMatchObject({ status: 'SUCCEEDED' });
-      expect([await cohortsOf('user-21'), await cohortsOf('pinned-in')]).toEqual([[], ['beta']]);
+      const index = await readIndex();
+      expect(['user-20', 'user-21', 'pinned-in'].map((id) => index[`cs:m:User:${id}`])).toEqual([
+        undefined,
+        undefined,
+        ['beta'],
+      ]);
       await keep();
       expect(await readIndex()).toEqual(before);
     });
