@@ -162,7 +162,9 @@ describe.skipIf(skipWithoutMoto)('deployed to moto, with a cluster that needs TL
   test('a cohort that is not configured fails with what to do', async () => {
     expect(await command('sync', 'b')).toMatchObject({
       exitCode: 2,
-      stderr: expect.stringContaining('needs a source. Name one, or add the cohort to the deployment.'),
+      stderr: expect.stringContaining(
+        'needs a source. It has none stored. Name one, or add the cohort to the config.',
+      ),
     });
   });
 
