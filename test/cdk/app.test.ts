@@ -178,7 +178,7 @@ describe('the app as cloned', () => {
             (line) => line.startsWith(action) && line.includes('VaultBucket'),
           ),
         )
-        .sort();
+        .sort((a, b) => a.localeCompare(b));
     expect(allowed('s3:PutObject')).toEqual(['Admin', 'Keep', 'Plan', 'Promote']);
     expect(allowed('s3:')).toEqual(['Admin', 'Ingest', 'Keep', 'Plan', 'Promote']);
   });
