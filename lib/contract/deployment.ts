@@ -8,6 +8,7 @@ export const OUTPUTS = {
   admin: 'cohort-sync: the admin function',
   ingest: 'cohort-sync: the function that reads sources',
   api: 'cohort-sync: the URL of the HTTP API',
+  vault: 'cohort-sync: the vault',
   smokeSource: 'cohort-sync: the source that the smoke test loads',
 } as const;
 
@@ -21,6 +22,8 @@ export const VARIABLES = {
   redisRegion: variableOf('redisRegion'),
   /** The ARN of the secret with the password. */
   redisSecret: variableOf('redisSecret'),
+  /** `true` if Redis answers a write only once no failover can lose it. */
+  redisDurable: variableOf('redisDurable'),
   /** For `doctor`: the variables above as a reader has them, in JSON. */
   readerLogin: variableOf('readerLogin'),
   prefix: variableOf('prefix'),

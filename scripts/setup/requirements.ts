@@ -9,6 +9,7 @@ import {
 } from '../programs.js';
 import { availableEngines, type Engine } from '../servers/engines.js';
 import type { Requirement } from './install.js';
+import { LAMBDA_RUNTIME } from './lambda.js';
 
 /**
  * apt's redis-server package would enable a service with no password. Its program is only a link to redis-check-rdb,
@@ -106,6 +107,7 @@ export const requirements: Record<string, Requirement[]> = {
     redisPython,
     postgres,
     duckdb,
+    ...(process.env.FULL_TESTS ? LAMBDA_RUNTIME : []),
     ...(process.env.CI ? [prometheus] : []),
   ],
 };

@@ -15,7 +15,7 @@ import { ConfiguredStack } from '../../lib/surfaces/cdk/config/configured-stack.
 import { CohortSync } from '../../lib/surfaces/cdk/index.js';
 import { temporaryFolder } from '../../scripts/servers/index.js';
 import { skipWithoutMoto } from '../support/moto.js';
-import { cfnLint, newApp, newStack, permissionsOf, propertiesOf, text } from './support.js';
+import { cfnLint, inputOf, newApp, newStack, permissionsOf, propertiesOf, text } from './support.js';
 
 /** Every finding of cdk-nag that stands, with why. Any other fails the test, as does one that has gone. */
 const ACKNOWLEDGED = [
@@ -28,13 +28,15 @@ const ACKNOWLEDGED = [
     "A source is every object under a prefix, and a secret's ARN ends at random.",
   ],
   [
-    /^AwsSolutions-IAM5\[Resource::<\w+\.Arn>:\*] .*\/(Refresh|Upkeep|WeeklyVerify|Watch)\//,
+    /^AwsSolutions-IAM5\[Resource::<\w+\.Arn>:\*] .*\/(Refresh|Upkeep|WeeklyVerify|Keeper|Watch)\//,
     "CDK lets a state machine or a schedule invoke each function's versions too.",
   ],
   [
     /^AwsSolutions-IAM5\[Resource::.*:execution:.* .*\/Announce\//,
     "It reads the history of any of our state machine's executions.",
   ],
+  [/^AwsSolutions-IAM5\[Resource::.*VaultBucket.*\/\*] /, 'The vault is every object of its bucket.'],
+  [/^AwsSolutions-S1 /, 'Access logs need a second bucket, and would grow every minute.'],
   [/^AwsSolutions-L1 /, 'Node 24 is the newest runtime that is past its preview everywhere.'],
   [/^AwsSolutions-SF1 /, 'A Standard execution keeps its whole history for 90 days, and every step logs.'],
   [/^AwsSolutions-SF2 /, 'The time goes to Redis, which X-Ray cannot see into.'],
@@ -95,7 +97,9 @@ describe('with sources of every kind, and a reader in another stack', () => {
   });
 
   test('Ingest may read those sources alone', () => {
-    const allowed = permissionsOf(template, 'Ingest').filter((line) => /^(s3:Get|kms|secrets)/.test(line));
+    const allowed = permissionsOf(template, 'Ingest').filter((line) =>
+      /^(s3:Get|kms|secrets)(?!.*VaultBucket)/.test(line),
+    );
     expect(allowed.map((line) => line.replace(/arn:.*:(::|secret:)/, '')).sort()).toEqual([
       'kms:Decrypt <>',
       's3:GetObject <>/beta/*',
@@ -107,11 +111,13 @@ describe('with sources of every kind, and a reader in another stack', () => {
     ]);
   });
 
-  test('the HTTPS source brings one NAT gateway, which only Ingest may use', () => {
+  test('the HTTPS source brings one NAT gateway, through which only Ingest may use any port', () => {
     template.resourceCountIs('AWS::EC2::NatGateway', 1);
     expect(propertiesOf(template, 'AWS::EC2::Route').filter((route) => route.NatGatewayId)).toHaveLength(2);
     const open = Object.entries(template.findResources('AWS::EC2::SecurityGroup')).filter(([, group]) =>
-      JSON.stringify(group).includes('0.0.0.0/0'),
+      group.Properties.SecurityGroupEgress?.some(
+        ({ CidrIp, FromPort }) => CidrIp === '0.0.0.0/0' && FromPort !== 443,
+      ),
     );
     expect(open).toHaveLength(1);
     const members = propertiesOf(template, 'AWS::Lambda::Function').filter(({ VpcConfig }) =>
@@ -122,9 +128,7 @@ describe('with sources of every kind, and a reader in another stack', () => {
 
   test('only the cohorts without a verify setting share the weekly pass', () => {
     const schedules = propertiesOf(template, 'AWS::Scheduler::Schedule', /Verify/);
-    expect(
-      schedules.map(({ ScheduleExpression, Target }) => [ScheduleExpression, JSON.parse(Target.Input)]),
-    ).toEqual([
+    expect(schedules.map((schedule) => [schedule.ScheduleExpression, inputOf(schedule)])).toEqual([
       ['cron(17 4 ? * SUN *)', { only: ['a/b', 'web'] }],
       ['rate(2 days)', { cohort: 'bêta', action: 'verify', automatic: true }],
     ]);
@@ -193,7 +197,7 @@ describe('with the listener, the API and a retained cache', () => {
   test("no schedule can tick before its role's policy exists", () => {
     const schedules = Object.values(template.findResources('AWS::Scheduler::Schedule'));
     const waiting = { DependsOn: expect.arrayContaining([expect.stringContaining('RoleDefaultPolicy')]) };
-    expect(schedules).toMatchObject(Array(5).fill(waiting));
+    expect(schedules).toMatchObject(Array(6).fill(waiting));
   });
 
   test('the failure alarms do not fill in for a metric that is late', () => {
@@ -263,7 +267,10 @@ test.each([
   [{ cache: { shards: 46 } }, '92 nodes'],
   [{ cache: { nodeType: 'cache.r6gd.xlarge' } }, 'data tiering'],
   [{ cache: { engineVersion: '7.1' } }, '7.2 or later'],
+  [{ vault: '/var/lib/vault' }, 'must look like s3://'],
+  [{ vault: false, otherVaults: ['s3://old'] }, 'does not go with vault'],
   [{ cache: { durability: 'sync' } }, '9.0 or later'],
+  [{ cache: { durability: 'async', engineVersion: '9.0' } }, 'must be sync'],
   [{ cache: { durability: 'sync', engineVersion: '9.0', nodeType: 'cache.t4g.medium' } }, 'needs a nodeType'],
   [{ zones: 3, redis: { url: 'rediss://host' } }, 'zones is only for'],
   [{ prefix: 'a b' }, "prefix goes into the cache's access rules"],

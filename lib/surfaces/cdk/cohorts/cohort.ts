@@ -9,6 +9,7 @@ import { triggerObjectSchema } from '../../../config/aws.js';
 import { scheduleSchema } from '../../../config/schedule.js';
 import { staleAfterOf } from '../../../config/stale-after.js';
 import { quoted } from '../../../contract/errors.js';
+import { executionName } from '../../../contract/execution-names.js';
 import type { MetricName } from '../../../contract/metrics.js';
 import { cohortIdSchema, groupTypeSchema } from '../../../contract/names.js';
 import type { Action, Request } from '../../../contract/request.js';
@@ -100,6 +101,7 @@ export class Cohort extends Construct {
     const start = (action: Action): Start => ({
       stateMachine,
       input: { cohort: cohortId, action, automatic: true } satisfies Request,
+      name: (id) => executionName({ cohort: cohortId, action }, id),
       description: `cohort-sync: ${action} ${cohortId}`,
     });
     if (schedule) triggers.onSchedule(this, 'Sync', schedule, start('sync'));
