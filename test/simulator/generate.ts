@@ -6,7 +6,7 @@ import type { Action, Fault, Mishap, Schedule, Step } from './schedule.js';
 const ACTIONS: Readonly<Record<Action, number>> = {
   sync: 14, 'dry-run': 1, rollback: 7, delete: 2, pause: 1, resume: 3,
   add: 2, remove: 2, unpin: 1, push: 6, erase: 3, unerase: 1,
-  verify: 1, repair: 1, gc: 2, redrive: 0, settle: 3, retype: 1, tamper: 1,
+  verify: 1, repair: 1, gc: 2, redrive: 0, settle: 3, retype: 1, tamper: 1, keeper: 0, stale: 0,
 };
 
 /** How schedules begin. Chance alone would seldom reach the states that the longer ones leave. */
@@ -20,6 +20,7 @@ const OPENINGS: readonly (readonly Action[])[] = [
   ['sync', 'sync', 'push', 'rollback', 'sync'],
   ['sync', 'pause', 'push'],
   ['sync', 'delete', 'push'],
+  ['sync', 'remove', 'push', 'erase'],
   ['sync', 'erase', 'unerase', 'sync', 'sync'],
 ];
 
@@ -31,11 +32,13 @@ const MISHAPS: Readonly<Record<Mishap['kind'], number>> = {
   rewind: 6,
   full: 1,
   clock: 2,
+  away: 0,
 };
 
 /** About how many writes a step sends, so that most faults and overlaps fall inside it. */
 const WRITES: Partial<Record<Action, number>> = {
-  pause: 2,
+  pause: 4,
+  keeper: 20,
   gc: 6,
   unerase: 12,
   verify: 50,
@@ -44,7 +47,7 @@ const WRITES: Partial<Record<Action, number>> = {
   delete: 65,
 };
 const USUAL_WRITES = 105;
-const WRITES_AMONG = { index: 3, Plan: 3, Commit: 32, Promote: 12 };
+const WRITES_AMONG = { index: 3, Plan: 3, Commit: 32, Promote: 12, vault: 16 };
 
 const SETTINGS: Readonly<Record<string, readonly number[]>> = {
   partitions: [2, 3],
@@ -74,6 +77,8 @@ class Generator {
   readonly #exports: People[] = [];
   readonly #keepsLong: boolean;
   readonly #hasTwoCohorts: boolean;
+  readonly #vault: Schedule['vault'];
+  readonly #hasKeepers: boolean;
   /** Most steps are about these few, so that they meet. */
   readonly #favourites: People;
 
@@ -82,20 +87,24 @@ class Generator {
     this.#random = new Random(seed);
     this.#keepsLong = this.#random.chance(0.15);
     this.#hasTwoCohorts = this.#random.chance(0.2);
+    this.#vault = this.#random.pick(['named', 'named', 'named', 'default', 'default', undefined] as const);
+    this.#hasKeepers = this.#vault !== undefined && this.#random.chance(0.2);
     this.#favourites = this.#someone() | this.#someone() | this.#someone();
   }
 
   schedule(): Schedule {
     const random = this.#random;
     const opening = random.pick(OPENINGS);
+    if (this.#hasKeepers) this.#add('keeper', 0.5, 0.15);
     for (const action of opening) this.#add(action, 0.6 / (1 + opening.length), 0.15);
-    const length = Math.max(opening.length + 1, 4 + random.below(3));
+    const length = Math.max(this.#steps.length + 1, 4 + random.below(3));
     while (this.#steps.length < length) this.#add(this.#nextAction(), 0.5, 0.35);
     return {
       seed: this.#seed,
       // One shard is quicker, but if it goes back, all of Redis does.
       shards: random.chance(this.#has('rewind') ? 0.85 : 0.25) ? 3 : 1,
       groupType: random.pick(GROUP_TYPES),
+      ...(this.#vault && { vault: this.#vault }),
       ...(this.#keepsLong && { keepsLong: true }),
       steps: this.#steps,
     };
@@ -107,6 +116,8 @@ class Generator {
     return this.#random.weighted({
       ...ACTIONS,
       rollback: this.#steps.filter((step) => step.do === 'sync' || step.do === 'push').length > 1 ? 10 : 1,
+      keeper: this.#hasKeepers ? 14 : 0,
+      stale: this.#vault ? 3 : 0,
       redrive: this.#steps.some(mayBeRedriven) ? 14 : 0,
       unerase: done('erase') ? 10 : 0,
       unpin: done('add', 'remove') ? 4 : 0,
@@ -120,7 +131,7 @@ class Generator {
     const random = this.#random;
     const cohort = this.#hasTwoCohorts && random.chance(0.4) && { cohort: 'beta' as const };
     const step: Step = { do: action, ...cohort, ...this.#argumentsOf(action) };
-    if (['settle', 'retype', 'tamper'].includes(action)) return void this.#steps.push(step);
+    if (['settle', 'retype', 'tamper', 'stale'].includes(action)) return void this.#steps.push(step);
 
     const writes = WRITES[action] ?? USUAL_WRITES;
     const faults: Fault[] = [];
@@ -164,6 +175,10 @@ class Generator {
       case 'erase':
       case 'tamper':
         return { people: lettersOf(few) };
+      case 'keeper':
+        return random.chance(0.6) ? { force: true } : {};
+      case 'stale':
+        return { back: 1 + random.below(3) };
       case 'gc':
         return random.chance(0.5) ? { deep: true } : {};
       default:
@@ -194,15 +209,24 @@ class Generator {
   #fault(action: Action, writes: number, beside: readonly Fault[]): Fault {
     const random = this.#random;
     const among =
-      writes > 60 &&
-      random.chance(0.5) &&
-      random.pick(['index', 'index', 'Plan', 'Commit', 'Promote'] as const);
+      this.#vault && random.chance(0.25)
+        ? 'vault'
+        : writes > 60 &&
+          random.chance(0.5) &&
+          random.pick(['index', 'index', 'Plan', 'Commit', 'Promote'] as const);
     // A shard that went back would bring back the other group type, or the entries that were tampered with.
     const mayRewind =
-      !this.#has('rewind') &&
+      (this.#vault !== undefined || !this.#has('rewind')) &&
       !beside.some(({ kind }) => kind === 'rewind') &&
       !this.#steps.some((step) => step.do === 'retype' || step.do === 'tamper');
-    const mishap = this.#mishap(random.weighted({ ...MISHAPS, ...(!mayRewind && { rewind: 0 }) }));
+    const mishap = this.#mishap(
+      random.weighted({
+        ...MISHAPS,
+        ...(this.#vault && { away: 2, rewind: 10 }),
+        ...(among === 'vault' && { kill: 14, disconnect: 0 }),
+        ...(!mayRewind && { rewind: 0 }),
+      }),
+    );
     // A shard that goes back between two steps loses finished work, which no retry would write again.
     if (mishap.kind === 'rewind' && this.#steps.length > 0 && random.chance(0.4)) return { ...mishap, at: 1 };
     return {
@@ -215,13 +239,14 @@ class Generator {
 
   #mishap(kind: Mishap['kind']): Mishap {
     const random = this.#random;
-    if (kind === 'stall' || kind === 'full') return { kind, leases: random.pick([0.5, 1.5, 3]) };
+    if (kind === 'stall' || kind === 'full' || kind === 'away')
+      return { kind, leases: random.pick([0.5, 1.5, 3]) };
     if (kind === 'clock') return { kind, leases: random.pick([-3, -0.2, 0.2, 3]) };
     if (kind !== 'rewind') return { kind };
     return {
       kind,
-      shard: random.below(3),
-      loses: random.pick([1, 2, 3, 4, 6, 10, 20, 30, 50, 'all', 'all'] as const),
+      shard: random.pick([0, 1, 2, 'each'] as const),
+      loses: random.pick([1, 2, 3, 4, 6, 10, 20, 30, 50, 'all', 'all', 'all', 'all'] as const),
     };
   }
 

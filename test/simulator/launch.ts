@@ -8,6 +8,7 @@ import { createInterface } from 'node:readline';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build, type Plugin } from 'esbuild';
 import { temporaryFolder } from '../../scripts/servers/index.js';
+import { DISK } from './disk.js';
 import type { Order, Report } from './worker.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
@@ -20,7 +21,12 @@ export async function bundleWorker(edits: readonly Edit[] = []): Promise<string>
   const found: string[] = [];
   const rewrite: Plugin = {
     name: 'rewrite',
-    setup: (bundler) =>
+    setup: (bundler) => {
+      bundler.onResolve({ filter: /^\.\/folder\.js$/ }, ({ resolveDir }) =>
+        resolveDir === join(ROOT, 'lib/vault/shelf')
+          ? { path: join(ROOT, 'test/simulator/disk.ts') }
+          : undefined,
+      );
       bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
         // Lua scripts and the state machine's definition are found from where a module lies.
         let contents = readFileSync(path, 'utf8').replaceAll(
@@ -30,7 +36,8 @@ export async function bundleWorker(edits: readonly Edit[] = []): Promise<string>
         for (const [find, replacement] of path.startsWith(join(ROOT, 'test')) ? [] : edits)
           contents = contents.replaceAll(find, () => (found.push(find), replacement));
         return { contents, loader: 'ts' };
-      }),
+      });
+    },
   };
   const outfile = join(temporaryFolder(), 'worker.cjs');
   await build({
@@ -53,7 +60,7 @@ export async function bundleWorker(edits: readonly Edit[] = []): Promise<string>
 export async function* launch(worker: string, order: Order): AsyncGenerator<Report> {
   const child = spawn(process.execPath, ['--max-semi-space-size=64', worker, JSON.stringify(order)], {
     stdio: ['ignore', 'pipe', 'inherit'],
-    env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true' },
+    env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true', STATE_DIRECTORY: DISK },
   });
   const exited = once(child, 'exit');
   try {

@@ -1,9 +1,12 @@
+import { DISK, disk } from './disk.js';
+import { Keepers, SILENT } from './keepers.js';
 import type { Ending } from './oracle/endings.js';
 import type { Operation } from './oracle/operation.js';
 import type { Oracle } from './oracle/oracle.js';
+import { checkVault } from './oracle/vault.js';
 import { HASH_KEY, idsOf, named } from './people.js';
 import { Process } from './process.js';
-import { acceptPush, CohortClient, type Result, storeLocationOf, withStore } from './product.js';
+import { acceptAndKeep, CohortClient, type Result, storeLocationOf, withStore } from './product.js';
 import type { Schedule, Step } from './schedule.js';
 import type { Stage } from './stage.js';
 import { PREFIX } from './wire.js';
@@ -23,6 +26,7 @@ export interface Run {
 /** Gives the product's client a schedule's commands, each in a process of its own, and tells the oracle. */
 export class Operator {
   readonly runs: Run[] = [];
+  readonly keepers: Keepers;
   readonly #options;
   readonly #client: CohortClient;
   readonly #stage: Stage;
@@ -39,10 +43,12 @@ export class Operator {
       redis: stage.url,
       prefix: PREFIX,
       environment: {},
+      ...(schedule.vault !== 'default' && { vault: schedule.vault ? `${DISK}/named` : (false as const) }),
       idSchemes: { Hashed: { lowercase: true, hashKey: 'env:SIMULATOR_HASH_KEY' } },
       settings: { lease: stage.leaseSeconds, pipelineSize: 2 },
     };
     this.#client = new CohortClient(this.#options);
+    this.keepers = new Keepers(stage, this.#options);
   }
 
   start(step: Step, accepting?: Pick<Operation, 'accept' | 'heldAt'>): Run {
@@ -81,6 +87,11 @@ export class Operator {
       const how = ending === 'killed' ? ending : ending instanceof Error ? ending.name : ending.outcome;
       this.#note(`${name}: ${how ?? 'done'}`);
       this.#oracle.end(operation, ending);
+      // A write that is under way elsewhere takes the ids out again itself.
+      const isAlone =
+        !this.keepers.areRunning && this.runs.every((run) => Number.isFinite(run.operation.end));
+      if (operation.is('erase') && how === undefined && isAlone)
+        checkVault(this.#oracle, disk.files, operation.people);
       return ending;
     });
     const run = { operation, process, ended };
@@ -94,7 +105,13 @@ export class Operator {
     const [add, remove] = [idsOf(named(step.people)), idsOf(named(step.remove))];
     const push = { cohort, groupType, add, remove, sentAt: Date.now() + seconds * 1000 };
     const terms = { settings: { ...this.#options.settings, ...step.settings } };
-    await withStore(storeLocationOf(this.#options), (store) => acceptPush(store, push, terms));
+    await withStore(storeLocationOf(this.#options), (store) =>
+      acceptAndKeep(
+        { store, log: SILENT, count: () => {}, signal: new AbortController().signal },
+        push,
+        terms,
+      ),
+    );
     return this.#client.run({ cohort, action: 'reconcile' }, { settings: step.settings });
   }
 

@@ -15,6 +15,8 @@ export class Process {
   onRequest: (() => void) | undefined;
   /** Runs its request's state machine again, from the steps that had not succeeded. */
   redrive: (() => Promise<unknown>) | undefined;
+  /** The vaults that it has seen in step with Redis, as their keeper. */
+  readonly watched = new Set<string>();
   readonly #step: Pick<Step, 'faults' | 'overlap'>;
   /** How many it has sent of each kind that a fault can count. */
   readonly #writes = new Map<string, number>();
@@ -33,10 +35,15 @@ export class Process {
 
   /** Counts commands that are sent together, and gives the faults that strike them. */
   send(commands: readonly Words[]): Fault[] {
-    const { faults = [], overlap = Number.POSITIVE_INFINITY } = this.#step;
+    const { overlap = Number.POSITIVE_INFINITY } = this.#step;
     if ((this.#writes.get('all') ?? 0) >= overlap) this.#giveWay();
     if (!commands.some(isWrite)) return [];
-    const kinds = ['all', this.state, ...(commands.some(writesIndex) ? ['index'] : [])];
+    return this.count(['all', this.state, ...(commands.some(writesIndex) ? ['index'] : [])]);
+  }
+
+  /** Counts one write that is of these kinds, and gives the faults that strike it. */
+  count(kinds: readonly string[]): Fault[] {
+    const { faults = [] } = this.#step;
     for (const kind of kinds) this.#writes.set(kind, (this.#writes.get(kind) ?? 0) + 1);
     return faults.filter(({ at, among = 'all' }) => kinds.includes(among) && this.#writes.get(among) === at);
   }

@@ -1,6 +1,7 @@
-// All that the simulator takes from the product: its client, the way in for dated pushes, and the seam through which it reaches Redis.
+// All that the simulator takes from the product: its client and keeper, the way in for dated pushes, and the
+// seams through which it reaches Redis and a vault.
 
-export { acceptPush } from '../../lib/pushes/receiving/accept.js';
+export { resolveSettings } from '../../lib/contract/settings.js';
 export { type Argument, type Command, command, type WireCommand } from '../../lib/redis/commands.js';
 export { type Pipeline, pipelineOf, sendPipeline } from '../../lib/redis/pipeline.js';
 export { Primary } from '../../lib/redis/primary.js';
@@ -9,6 +10,7 @@ export { Scripts } from '../../lib/redis/scripts.js';
 export { SLOT_COUNT, slotOf } from '../../lib/redis/slots.js';
 export { withStore } from '../../lib/store/store.js';
 export {
+  type ClientOptions,
   CohortClient,
   type CohortStatus,
   CohortSyncError,
@@ -16,3 +18,7 @@ export {
   type SyncOptions,
 } from '../../lib/surfaces/client/index.js';
 export { storeLocationOf } from '../../lib/surfaces/client/target.js';
+export { Keeper } from '../../lib/surfaces/runner/keeper.js';
+export { acceptAndKeep } from '../../lib/vault/keep.js';
+export type { Shelf } from '../../lib/vault/shelf/shelf.js';
+export { watched } from '../../lib/vault/situation.js';

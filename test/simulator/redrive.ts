@@ -13,16 +13,20 @@ export function recordExecutions(stage: Pick<Stage, 'current'>): void {
     // A Map runs each of its items as a state machine of its own.
     if ('_rootAbortSignal' in options!) return run.call(this, input, options);
     const handlers = Object.entries(options!.overrides!.taskResourceLocalHandlers!) as [string, Handler][];
+    // A restore runs these before and after the request that the process is for.
+    const { action, automatic } = (input as { request: { action?: string; automatic?: boolean } }).request;
+    const isOwn = !(action === 'reconcile' && automatic);
     const outputs = new Map<string, unknown[]>();
 
     const attempt = (): ReturnType<typeof run> => {
       const process = stage.current!;
       const replay = structuredClone(outputs);
       let isRedriven = false;
-      process.redrive = () => {
-        isRedriven = true;
-        return attempt().result.catch((error: Error) => Promise.reject(error.cause));
-      };
+      if (isOwn)
+        process.redrive = () => {
+          isRedriven = true;
+          return attempt().result.catch((error: Error) => Promise.reject(error.cause));
+        };
 
       const recording = (step: string, handler: Handler) => async (payload: never) => {
         // Each attempt has a start time of its own.
@@ -43,7 +47,7 @@ export function recordExecutions(stage: Pick<Stage, 'current'>): void {
       return run.call(this, input, { overrides: { ...options!.overrides, taskResourceLocalHandlers } });
     };
 
-    stage.current!.onRequest?.();
+    if (isOwn) stage.current!.onRequest?.();
     return attempt();
   };
 }

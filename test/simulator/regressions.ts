@@ -70,16 +70,12 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
       { do: 'erase', people: 'a' },
       { do: 'pause', faults: [{ kind: 'rewind', shard: 2, loses: 'all', at: 1 }] },
     ],
-    { shards: 3 },
+    { shards: 3, vault: 'default' },
   ),
   'a move that a full server has stopped is finished by GC': schedule([
     { do: 'sync', people: 'ab' },
     { do: 'sync', people: 'cdef', faults: [{ kind: 'full', leases: 3, among: 'index', at: 2 }] },
   ]),
-};
-
-/** These still fail. Once the product is mended, move each to the list above. */
-export const OPEN_FAULTS: Readonly<Record<string, Schedule>> = {
   'an export with an unerased person is not taken for unchanged': schedule([
     { do: 'sync', people: 'ab' },
     { do: 'erase', people: 'a' },

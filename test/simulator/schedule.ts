@@ -10,6 +10,8 @@ export interface Schedule {
   readonly shards: number;
   /** The group type that each cohort starts with. */
   readonly groupType: GroupType;
+  /** A named vault keeps all members, and the default one those of pushed cohorts. With none, Redis is trusted. */
+  readonly vault?: 'named' | 'default';
   /** Syncs ask to keep history for a month. No other command repeats that. */
   readonly keepsLong?: boolean;
   readonly steps: readonly Step[];
@@ -30,7 +32,7 @@ export interface Step {
   readonly force?: boolean;
   /** A sync that is held is run again, accepting that version. */
   readonly accept?: boolean;
-  /** A rollback goes to the version that was live so many promotions ago. */
+  /** A rollback goes to the version that was live so many promotions ago, and a stale vault so many steps. */
   readonly back?: number;
   readonly deep?: boolean;
   readonly settings?: Readonly<Record<string, number>>;
@@ -57,6 +59,10 @@ export type Action =
   | 'gc'
   /** Redrives the latest sync, rollback or delete that was killed or is stalled. */
   | 'redrive'
+  /** Starts a keeper, which runs until the next settling. With `force`, those that are running are killed first. */
+  | 'keeper'
+  /** Settles, and puts the vault back to an earlier copy. */
+  | 'stale'
   /** Waits for all that runs, lets GC finish what has died, and audits every cohort. */
   | 'settle'
   /** Settles, and syncs under the other group type. */
@@ -67,19 +73,19 @@ export type Action =
 export type Fault = Mishap & {
   /** It strikes at this write of the step, counted from 1. A pipeline is one write, and so is a WAIT. */
   readonly at: number;
-  /** Only the writes to the index are counted, or only those of this state of the state machine. */
-  readonly among?: 'index' | 'Plan' | 'Commit' | 'Promote';
+  /** Only the writes to the index are counted, those of one state of the state machine, or those to the vault. */
+  readonly among?: 'index' | 'vault' | 'Plan' | 'Commit' | 'Promote';
   /** The server runs the write first. */
   readonly after?: boolean;
 };
 
 export type Mishap =
   | { readonly kind: 'kill' | 'disconnect' }
-  /** The process is frozen, or the servers are out of memory, for this long. */
-  | { readonly kind: 'stall' | 'full'; readonly leases: number }
+  /** The process is frozen, the servers are out of memory, or the vault is away, for this long. */
+  | { readonly kind: 'stall' | 'full' | 'away'; readonly leases: number }
   /** Every wall clock jumps by this much. Below 0 is back. */
   | { readonly kind: 'clock'; readonly leases: number }
   /** The shard that the write goes to loses all that no WAIT has covered. */
   | { readonly kind: 'failover' }
-  /** A shard goes back by so many pipelines that changed something, or with `all` is wiped. */
-  | { readonly kind: 'rewind'; readonly shard: number; readonly loses: number | 'all' };
+  /** A shard, or each, goes back by so many pipelines that changed something, or with `all` is wiped. */
+  | { readonly kind: 'rewind'; readonly shard: number | 'each'; readonly loses: number | 'all' };

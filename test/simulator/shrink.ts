@@ -22,6 +22,7 @@ function simplerThan(schedule: Schedule): Schedule[] {
     ...steps.map((_, at) => ({ steps: steps.toSpliced(at, 1) })).reverse(),
     ...(shards > 1 ? [{ shards: 1 }] : []),
     ...(groupType === 'User' ? [] : [{ groupType: 'User' as const }]),
+    ...(schedule.vault === 'default' ? [{ vault: 'named' as const }] : []),
     ...(keepsLong ? [{ keepsLong: false }] : []),
     ...steps.flatMap((step, at) => simplerSteps(step).map((simpler) => ({ steps: steps.with(at, simpler) }))),
   ];

@@ -2,7 +2,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { stressedEngines } from '../support/engines.js';
 import { BREAKS } from './breaks/table.js';
 import { bundleWorker, describeFailure, launch } from './launch.js';
-import { OPEN_FAULTS, REGRESSIONS } from './regressions.js';
+import { REGRESSIONS } from './regressions.js';
 import type { Schedule } from './schedule.js';
 import type { Order, Report } from './worker.js';
 
@@ -35,12 +35,6 @@ test.each(stressedEngines)('fixed seeds and kept schedules keep the promises on 
   expect(reports.flatMap(({ events }) => events)).toEqual(
     expect.arrayContaining(kinds.map((kind) => `fault: ${kind}`)),
   );
-});
-
-test('each open fault is still found, or else belongs among the regressions', async () => {
-  const reports = await simulate({ trials: Object.values(OPEN_FAULTS) });
-
-  expect(Object.keys(OPEN_FAULTS).filter((_, at) => !reports[at]!.failure)).toEqual([]);
 });
 
 test('a seed sends the same commands in another process, to another server, and after other seeds', async () => {

@@ -1,9 +1,11 @@
+import { disk, type Files } from './disk.js';
 import { Operator, type Run } from './operator.js';
 import { audit, auditLiveVersion } from './oracle/audit.js';
 import { show } from './oracle/bounds.js';
 import type { Cohort } from './oracle/cohort.js';
 import { checkAgedOut, checkCopies, checkIds, readKeys } from './oracle/keys.js';
 import { Oracle } from './oracle/oracle.js';
+import { checkVault } from './oracle/vault.js';
 import { demand, Violation } from './oracle/violation.js';
 import { countOf, EVERYONE, idsOf, named, storedIdsOf } from './people.js';
 import { type CohortStatus, command, type SyncOptions } from './product.js';
@@ -15,6 +17,8 @@ import { INDEX } from './wire.js';
 const THREE_DAYS_MS = 3 * 86_400_000;
 /** One GC ends a dead request's lease, the next restarts its move, and a third applies what waited behind it. */
 const MOST_GCS = 4;
+/** A keeper looks for a loss once a second. */
+const KEEPERS_TURN_MS = 1500;
 
 export interface Verdict {
   /** How each command ended and each fault that struck, in order. */
@@ -43,16 +47,21 @@ class Trial {
   readonly #oracle: Oracle;
   readonly #operator: Operator;
   readonly #running = new Set<Promise<unknown>>();
+  /** The vault as it was before each step. */
+  readonly #copies: Files[] = [];
+  /** Which has been harmed since all was last at rest. Nothing is promised if both are, so the other is spared. */
+  #harmed: 'redis' | 'vault' | undefined;
   #fail!: (error: unknown) => void;
 
   constructor(stage: Stage, schedule: Schedule) {
     this.#stage = stage;
     this.#schedule = schedule;
-    this.#oracle = new Oracle(schedule.groupType, stage.shards);
+    this.#oracle = new Oracle(schedule);
     this.#operator = new Operator(stage, this.#oracle, schedule, (event) => this.events.push(event));
   }
 
   run(): Promise<void> {
+    disk.files = new Map();
     const watcher = new ReaderView(this.#oracle, ({ kind }) => this.events.push(`fault: ${kind}`));
     return this.#stage.host(
       watcher,
@@ -70,13 +79,43 @@ class Trial {
 
   async #play(): Promise<void> {
     for (const step of this.#schedule.steps) {
+      this.#copies.push(new Map(disk.files));
       if (step.do === 'settle') await this.#settle();
       else if (step.do === 'retype') await this.#retype(step);
       else if (step.do === 'tamper') await this.#tamper(step);
-      else await this.#start(step);
+      else if (step.do === 'stale') await this.#putVaultBack(step);
+      else if (step.do === 'keeper') await this.#startKeeper(this.#sparing(step));
+      else await this.#start(this.#sparing(step));
     }
     const statuses = await this.#settle();
     if (this.#stage.isVirtual) await this.#ageOut(statuses);
+  }
+
+  #sparing(step: Step): Step {
+    const faults = step.faults?.filter(({ kind }) => {
+      const victim = kind === 'rewind' ? 'redis' : kind === 'away' ? 'vault' : undefined;
+      this.#harmed ??= victim;
+      return !victim || victim === this.#harmed;
+    });
+    return { ...step, ...(faults && { faults }) };
+  }
+
+  async #putVaultBack({ back = 1 }: Step): Promise<void> {
+    await this.#settle();
+    disk.files = new Map(this.#copies.at(-1 - back));
+    this.#harmed = 'vault';
+    this.events.push('fault: stale');
+  }
+
+  async #startKeeper(step: Step): Promise<void> {
+    const { keepers } = this.#operator;
+    if (step.force && keepers.areRunning) {
+      this.#oracle.faults.add('kill');
+      this.events.push('keeper: replaced');
+      keepers.kill();
+    }
+    this.#oracle.hasHadKeeper = true;
+    await keepers.start(step);
   }
 
   /** Resolves when the next step may start. */
@@ -98,15 +137,16 @@ class Trial {
 
   async #settle(): Promise<Map<Cohort, CohortStatus>> {
     await Promise.all(this.#running);
+    const { keepers } = this.#operator;
+    if (keepers.areRunning) await this.#stage.sleep(KEEPERS_TURN_MS).then(() => keepers.stop());
     if (this.#oracle.faults.size > 0) await this.#outlastFaults();
+    if (this.#cohorts.some(({ isDamaged, isContentKept }) => isDamaged && isContentKept))
+      await this.#restore();
     for (const cohort of this.#cohorts) if (cohort.isDamaged) await this.#rebuild(cohort);
 
-    let statuses = new Map<Cohort, CohortStatus>();
-    for (let gcs = 1; gcs <= MOST_GCS; gcs++) {
-      statuses = await this.#collectGarbage();
-      if (![...statuses.values()].some(awaitsGc)) break;
-      await this.#stage.sleep(1500 * this.#stage.leaseSeconds);
-    }
+    const statuses = await this.#finishWork();
+    this.#harmed = undefined;
+    checkVault(this.#oracle, disk.files);
     const keys = await readKeys(this.#stage);
     checkIds(this.#oracle, keys);
     for (const [cohort, status] of statuses) {
@@ -124,6 +164,31 @@ class Trial {
     return statuses;
   }
 
+  async #finishWork(): Promise<Map<Cohort, CohortStatus>> {
+    for (let gcs = 1; ; gcs++) {
+      const statuses = await this.#collectGarbage();
+      if (gcs === MOST_GCS || ![...statuses.values()].some(awaitsGc)) return statuses;
+      await this.#stage.sleep(1500 * this.#stage.leaseSeconds);
+    }
+  }
+
+  /** GC alone must bring back what the vault has. The audit then judges it as if nothing had been lost. */
+  async #restore(): Promise<void> {
+    const statuses = await this.#finishWork();
+    for (const cohort of this.#cohorts.filter(({ isDamaged, isContentKept }) => isDamaged && isContentKept)) {
+      const status = statuses.get(cohort);
+      if (status?.damage || status?.unfinished) {
+        // Redis may know of a version that the vault never got, and then an older one would be a guess.
+        const mayLack = cohort.content.unsettled.some((one) => one.replacesContent && !one.succeeded);
+        demand(mayLack, 'restored', () => `${cohort.name} does not come back: ${JSON.stringify(status)}`);
+        continue;
+      }
+      cohort.isDamaged = false;
+      cohort.content.seeRestored(cohort.index);
+      this.events.push('restored');
+    }
+  }
+
   /** Until the server has room again, and every lease has run out, even by a clock that has gone back. */
   #outlastFaults(): Promise<void> {
     return this.#stage.sleep((this.#stage.isVirtual ? 20 : 1.5) * 1000 * this.#stage.leaseSeconds);
@@ -139,7 +204,11 @@ class Trial {
     return new Map(
       this.#cohorts.flatMap((cohort) => {
         const status = statuses.find((other) => other.cohort === cohort.name);
-        demand(status || !cohort.content.live.number, 'recovery', () => `No status lists ${cohort.name}.`);
+        demand(
+          status || !cohort.content.live.number || cohort.isDamaged,
+          'recovery',
+          () => `No status lists ${cohort.name}.`,
+        );
         return status ? [[cohort, status]] : [];
       }),
     );
@@ -152,13 +221,6 @@ class Trial {
     const sync = (force: boolean) =>
       this.#operator.start({ do: 'sync', cohort: cohort.name, people, force }).ended;
     let ending = await sync(false);
-    if (ending instanceof Error && ending.message.includes('list of erased ids')) {
-      this.#oracle.forgetErasures();
-      // It fails while a cohort needs a sync, and the list is in force all the same.
-      await this.#operator
-        .ask((client) => client.restoreErasures(undefined, { force: true }))
-        .catch(() => {});
-    }
     if (cohort.isDamaged) ending = await sync(true);
     demand(
       !cohort.isDamaged,

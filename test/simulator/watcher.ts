@@ -21,7 +21,8 @@ const RECORDS = new Map(COHORTS.map((cohort) => [`${PREFIX}:cohort:${cohort}`, c
 export class ReaderView implements Watcher {
   readonly #oracle: Oracle;
   readonly #onFault: (fault: Fault) => void;
-  #isAfterFailover = false;
+  /** The fault that has just struck, if the next replies show what it has undone. */
+  #undoing: Fault['kind'] | undefined;
 
   constructor(oracle: Oracle, onFault: (fault: Fault) => void) {
     this.#oracle = oracle;
@@ -47,17 +48,17 @@ export class ReaderView implements Watcher {
       else {
         const description =
           Buffer.isBuffer(reply) && reply.length > 0 ? JSON.parse(String(reply)) : undefined;
-        if (this.#isAfterFailover) cohorts[name].content.forgetAfter(description?.lastModified ?? 0);
+        if (this.#undoing === 'failover') cohorts[name].content.forgetAfter(description?.lastModified ?? 0);
         cohorts[name].seeDescription(description);
       }
     }
-    this.#isAfterFailover = false;
+    this.#undoing = undefined;
     if (probes.some(({ name }) => name === 'smembers'))
       for (const name of COHORTS) cohorts[name].checkIndex();
   }
 
   struck(fault: Fault): void {
-    this.#isAfterFailover = fault.kind === 'failover';
+    this.#undoing = fault.kind === 'failover' || fault.kind === 'rewind' ? fault.kind : undefined;
     this.#oracle.struck(fault);
     this.#onFault(fault);
   }
@@ -66,6 +67,8 @@ export class ReaderView implements Watcher {
     const { groupType, person } = ENTRIES.get(key)!;
     for (const cohort of Object.values(this.#oracle.cohorts)) {
       const isMember = names.includes(cohort.name);
+      if (groupType === cohort.groupType && isMember && !this.#undoing)
+        cohort.checkJoining(person & ~cohort.index);
       if (groupType === cohort.groupType) cohort.index = (cohort.index & ~person) | (isMember ? person : 0);
       else demand(!isMember, 'exact', () => `${cohort.name} has an entry under the group type ${groupType}.`);
     }

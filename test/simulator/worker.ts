@@ -3,9 +3,11 @@ import { type Engine, startServer } from '../../scripts/servers/index.js';
 import { RealCluster } from './cluster/real-cluster.js';
 import { ClusterStage } from './cluster/stage.js';
 import { scheduleFor } from './generate.js';
+import { watched } from './product.js';
 import { recordExecutions } from './redrive.js';
 import type { Schedule } from './schedule.js';
 import { shrink } from './shrink.js';
+import type { Stage } from './stage.js';
 import { runTrial, type Verdict } from './trial.js';
 import { SERVER_ARGS, VirtualStage } from './virtual/stage.js';
 
@@ -29,12 +31,21 @@ export interface Report extends Verdict {
 
 type Simulate = (schedule: Schedule) => Promise<Report>;
 
+/** The product remembers the vaults that a process has watched in a module, which all of these share. */
+function separateProcesses(stage: Stage): void {
+  Object.assign(watched, {
+    add: (id: string) => stage.current!.watched.add(id),
+    has: (id: string) => stage.current!.watched.has(id),
+  });
+  recordExecutions(stage);
+}
+
 async function inVirtualTime(order: Order): Promise<Simulate> {
   const stage = new VirtualStage(
     await startServer({ ...(order.engine && { engine: order.engine }), args: SERVER_ARGS }),
   );
   if (order.log) stage.log = (line) => console.error(line);
-  recordExecutions(stage);
+  separateProcesses(stage);
   const run = (schedule: Schedule): Promise<Verdict> => runTrial(stage.prepare(schedule), schedule);
 
   return async (schedule) => {
@@ -50,7 +61,7 @@ async function inVirtualTime(order: Order): Promise<Simulate> {
 
 async function inRealTime({ engine }: Order): Promise<Simulate> {
   const stage = new ClusterStage(await RealCluster.start(engine));
-  recordExecutions(stage);
+  separateProcesses(stage);
   return async (schedule) => ({ ...(await runTrial(stage, schedule)), schedule });
 }
 

@@ -11,7 +11,7 @@ const NEVER = new Promise<never>(() => {});
 
 /**
  * Runs trials in real time, on the product's own sockets to a real cluster. Pipelines take turns, so that the
- * watcher sees each state. The servers' clocks and memory are left alone, and a shard that is to go back is wiped.
+ * watcher sees each state. The servers' clocks and memory, and the vault, are left alone, and a shard that is to go back is wiped.
  */
 export class ClusterStage implements Stage {
   readonly shards = 3;
@@ -89,16 +89,19 @@ export class ClusterStage implements Stage {
   }
 
   async #strike(fault: Fault, process: Process, primary: Primary): Promise<void> {
-    if (fault.kind === 'clock' || fault.kind === 'full') return;
+    if (fault.kind === 'clock' || fault.kind === 'full' || fault.kind === 'away') return;
     this.#watcher.struck(fault);
     if (fault.kind === 'kill') process.kill();
     if (fault.kind === 'kill' || fault.kind === 'disconnect') return primary.close();
     if (fault.kind === 'stall') return process.stall(fault.leases * this.leaseSeconds * 1000);
-    await (fault.kind === 'rewind'
-      ? this.#cluster.wipe(fault.shard)
-      : this.#cluster.failOver(primary.address)
-    ).catch(this.#fail);
+    await (fault.kind === 'rewind' ? this.#wipe(fault.shard) : this.#cluster.failOver(primary.address)).catch(
+      this.#fail,
+    );
     await this.#look();
+  }
+
+  async #wipe(shard: number | 'each'): Promise<void> {
+    for (const each of shard === 'each' ? [0, 1, 2] : [shard]) await this.#cluster.wipe(each);
   }
 
   async #look(commands?: readonly Words[]): Promise<void> {

@@ -27,8 +27,10 @@ export class Cohort {
   index: People = 0;
   /** When Redis lost data, or 0. */
   lostAt = 0;
-  /** Nothing is promised from a loss until a later sync has succeeded. */
+  /** The index may be anything from a loss until a restore, or until a later sync has succeeded. */
   isDamaged = false;
+  /** The vault had the content when Redis lost data, so it must come back with no sync. */
+  isContentKept = false;
   readonly #erased: Readonly<Record<GroupType, Register>>;
 
   constructor(name: CohortName, groupType: GroupType, erased: Readonly<Record<GroupType, Register>>) {
@@ -48,6 +50,7 @@ export class Cohort {
 
   begin(operation: Operation): void {
     const { people } = operation;
+    if (this.isDamaged && operation.replacesContent) this.rejected.clear();
     operation.met.rejection = this.rejected.has(people);
     if (operation.is('add', 'remove', 'unpin')) {
       this.pinnedIn.write(operation, people, operation.is('add') ? people : 0);
@@ -75,12 +78,16 @@ export class Cohort {
     }
   }
 
-  lose(now: number): void {
+  lose(now: number, kept: { decisions: boolean; content: boolean }): void {
+    this.isContentKept = kept.content && (this.isContentKept || !this.isDamaged);
     this.lostAt = now;
     this.isDamaged = true;
-    this.content.lose();
-    this.rejected.clear();
+    this.content.lose(this.isContentKept);
+    if (!kept.decisions || this.content.unsettled.some((one) => one.replacesContent && !one.succeeded))
+      this.rejected.clear();
     for (const register of [this.pinnedIn, this.pinnedOut, this.paused]) {
+      register.forgetSeen();
+      if (kept.decisions) continue;
       register.doubtYes(EVERYONE);
       register.doubtNo();
     }
@@ -97,6 +104,16 @@ export class Cohort {
       () => `${name} has ${show(index & erased.must)}, who are erased.`,
     );
     demand(allows(allowed, index), 'no flicker', () => `${name} reads ${show(index)}, not ${show(allowed)}.`);
+  }
+
+  /** Whatever a loss has left in the index, no write may add someone who is erased or pinned out. */
+  checkJoining(people: People): void {
+    const barred = people && this.isDamaged ? people & (this.erased.must | this.pinnedOut.read().must) : 0;
+    demand(
+      !barred,
+      'barred',
+      () => `${show(barred)} joins ${this.name} after a loss, though erased or pinned out.`,
+    );
   }
 
   seeDescription(description: Description | undefined): void {

@@ -39,6 +39,16 @@ export class Content {
     return !this.live.content || this.#operations.some((operation) => operation.is('delete'));
   }
 
+  /** Those that may have changed it since it was last at rest. */
+  get unsettled(): readonly Operation[] {
+    return this.#operations;
+  }
+
+  /** Its index is whole again, after a loss. */
+  seeRestored(members: People): void {
+    this.versions.push({ ...this.versions.pop()!, members });
+  }
+
   begin(operation: Operation): void {
     this.#operations.push(operation);
     if (!operation.is('rollback')) return;
@@ -60,9 +70,9 @@ export class Content {
   }
 
   /** After a loss, the record may name any version that there ever was, or one that was never live. */
-  lose(): void {
+  lose(keepsPushes: boolean): void {
     this.versions.push({ ...this.live, number: 0, content: ANYONE });
-    for (const push of this.#pushes) push.isStored = false;
+    for (const push of this.#pushes) push.isStored &&= keepsPushes;
     for (const previous of this.#previous.values()) previous.choices.push(this.live);
   }
 

@@ -50,6 +50,9 @@ function mayFail({ faults }: Oracle, cohort: Cohort, operation: Operation, error
     case 'RedisUnavailable':
     case 'Interrupted':
       return faults.size > 0;
+    case 'NotKept':
+    case 'VaultUnavailable':
+      return faults.has('away');
     case 'RedisOutOfMemory':
       return faults.has('full');
     case 'DataDamaged':

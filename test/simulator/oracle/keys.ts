@@ -35,8 +35,7 @@ export async function readKeys(stage: Stage): Promise<StoredKey[]> {
 export function checkIds(oracle: Oracle, keys: readonly StoredKey[]): void {
   const holderOf = (ids: string[], among: readonly StoredKey[]): string | undefined =>
     among.find(({ name, text }) => ids.some((id) => name.includes(id) || text.includes(id)))?.name;
-  // The manual sends whoever restores a backup to restore the list too, and lets a frozen worker's writes expire.
-  if (oracle.faults.has('rewind')) return;
+  // The manual lets a frozen worker's writes expire.
   const lasting = keys.filter(({ expires }) => !(expires && oracle.faults.has('stall')));
 
   for (const groupType of GROUP_TYPES) {

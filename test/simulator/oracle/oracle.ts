@@ -1,6 +1,6 @@
 import { EVERYONE, GROUP_TYPES, type GroupType, named, type People } from '../people.js';
 import type { Result } from '../product.js';
-import { COHORTS, type CohortName, type Fault, type Step } from '../schedule.js';
+import { COHORTS, type CohortName, type Fault, type Schedule, type Step } from '../schedule.js';
 import { Cohort } from './cohort.js';
 import { type Ending, judgeEnding } from './endings.js';
 import { Operation } from './operation.js';
@@ -17,11 +17,13 @@ export class Oracle {
   readonly faults = new Set<Fault['kind']>();
   /** Those whom anyone has tried to erase. */
   everErased: People = 0;
-  readonly #shards: number;
+  /** A keeper has run, so a refresh may have been answered before it was kept. */
+  hasHadKeeper = false;
+  readonly vault: Schedule['vault'];
   #ticks = 0;
 
-  constructor(groupType: GroupType, shards: number) {
-    this.#shards = shards;
+  constructor({ groupType, vault }: Schedule) {
+    this.vault = vault;
     const [alpha, beta] = COHORTS.map((name) => new Cohort(name, groupType, this.erased));
     this.cohorts = { alpha: alpha!, beta: beta! };
   }
@@ -44,6 +46,7 @@ export class Oracle {
     }
     cohort.operations.push(operation);
     cohort.begin(operation);
+    if (this.vault === 'default' && operation.is('sync')) cohort.isContentKept &&= this.#keepsContent(cohort);
     this.#update();
     return operation;
   }
@@ -70,7 +73,8 @@ export class Oracle {
   /** The operation has started its request, which a push does once its ids are in the inbox. */
   noteRequest(operation: Operation): void {
     operation.requested = Math.min(operation.requested, this.tick());
-    operation.isStored = operation.is('push') && !operation.met.damage;
+    operation.isStored =
+      operation.is('push') && (!operation.met.damage || this.cohortOf(operation.step).isContentKept);
   }
 
   end(operation: Operation, ending: Ending): void {
@@ -78,6 +82,7 @@ export class Oracle {
     operation.end = this.tick();
     if (ending !== 'killed') judgeEnding(this, cohort, operation, ending);
     if (ending !== 'killed' && !(ending instanceof Error)) this.#takeEffect(cohort, operation, ending);
+    if (ending instanceof Error && ending.name === 'NotKept') this.#takeEffect(cohort, operation, {});
     this.#update();
     for (const each of Object.values(this.cohorts)) each.checkIndex();
   }
@@ -85,15 +90,27 @@ export class Oracle {
   struck({ kind }: Fault): void {
     this.faults.add(kind);
     if (kind !== 'rewind') return;
-    for (const cohort of Object.values(this.cohorts)) cohort.lose(this.tick());
-    for (const groupType of GROUP_TYPES) this.erased[groupType].doubtNo();
-    // With one shard, no witness is left to show that the list of erased ids has gone back.
-    if (this.#shards === 1) this.forgetErasures();
+    for (const cohort of Object.values(this.cohorts))
+      cohort.lose(this.tick(), { decisions: this.vault !== undefined, content: this.#keepsContent(cohort) });
+    for (const groupType of this.vault ? [] : GROUP_TYPES) {
+      this.erased[groupType].doubtNo();
+      this.erased[groupType].doubtYes(EVERYONE);
+    }
     this.#update();
   }
 
-  forgetErasures(): void {
-    for (const groupType of GROUP_TYPES) this.erased[groupType].doubtYes(EVERYONE);
+  /** A refresh is no decision. It is sure to be kept only by its own process, and where members are kept at all. */
+  #keepsContent({ operations, content }: Cohort): boolean {
+    if (!this.vault || (this.hasHadKeeper && content.unsettled.some((one) => one.is('sync')))) return false;
+    if (this.vault === 'named') return true;
+    const newestDelete = operations.findLast((one) => one.is('delete'));
+    const isPushed = operations.some(
+      (one) => one.is('push') && one.succeeded && one.start > (newestDelete?.lingering.end ?? 0),
+    );
+    return (
+      isPushed ||
+      operations.every((one) => !one.is('sync') || (newestDelete?.succeeded && one.end < newestDelete.start))
+    );
   }
 
   #takeEffect(cohort: Cohort, operation: Operation, { outcome }: Partial<Result>): void {
@@ -101,10 +118,14 @@ export class Oracle {
     const isDone = outcome === undefined || outcome === 'promoted' || outcome === 'unchanged';
     const spansLoss = cohort.lostAt > operation.start;
     // A redrive may only repeat what its execution found long ago.
-    if (operation.isRedrive || spansLoss) return;
+    if (operation.isRedrive) return;
+    const isKept =
+      this.vault !== undefined &&
+      (operation.is('push', 'rollback', 'delete') ? cohort.isContentKept : !operation.is('sync'));
+    if (spansLoss && !isKept) return;
     if (outcome === 'held') cohort.content.withdraw(operation);
     const heals = operation.is('sync') && !step.automatic;
-    operation.succeeded = isDone && !(operation.is('push') && met.pause) && (heals || !met.damage);
+    operation.succeeded = isDone && !(operation.is('push') && met.pause) && (heals || isKept || !met.damage);
     if (operation.succeeded && heals) cohort.isDamaged = false;
   }
 

@@ -21,10 +21,13 @@ interface Write {
 /** A yes or a no for each person. A write may still show until one that began after it has succeeded. */
 export class Register {
   #writes: Write[] = [];
+  /** All that was asked for, whatever has been seen since. */
+  readonly #history: Write[];
   #everSet: People = 0;
 
   constructor(value = exactly(0)) {
     this.reset(value);
+    this.#history = [...this.#writes];
   }
 
   reset(value: Bounds): void {
@@ -33,7 +36,9 @@ export class Register {
 
   /** Of `people`, those in `yes` get a yes and the others a no. */
   write(span: Span, people: People, yes: People): void {
-    this.#writes.push({ span, people, value: exactly(yes) });
+    const write = { span, people, value: exactly(yes) };
+    this.#writes.push(write);
+    this.#history.push(write);
     this.#everSet |= people & yes;
   }
 
@@ -48,13 +53,19 @@ export class Register {
     );
   }
 
+  /** A write that was seen, and never answered for, is in doubt again. */
+  forgetSeen(): void {
+    this.#writes = [...this.#history];
+  }
+
   /** Any yes so far for these people may have become a no. */
   doubtYes(people: People): void {
-    for (const write of this.#writes) write.value = doubting(write.value, people);
+    for (const write of [...this.#writes, ...this.#history]) write.value = doubting(write.value, people);
   }
 
   /** Any no so far may have become a yes again, for those who ever had one. */
   doubtNo(): void {
-    for (const write of this.#writes) write.value = { ...write.value, may: write.value.may | this.#everSet };
+    for (const write of [...this.#writes, ...this.#history])
+      write.value = { ...write.value, may: write.value.may | this.#everSet };
   }
 }

@@ -48,6 +48,7 @@ export class Network {
   readonly #shards: Shard[];
   readonly #addresses: [host: string, port: number][];
   #fullUntil = 0;
+  #awayUntil = 0;
 
   constructor({ client }: Server, loop: Loop, watcher: Watcher, options: NetworkOptions) {
     this.#loop = loop;
@@ -91,6 +92,31 @@ export class Network {
       if (args[0] === 'nodes') return `${link.shard} ${link.address} myself,master - 0 0 1 connected`;
       const firstSlot = (at: number): number => Math.ceil((at * SLOT_COUNT) / this.#shards.length);
       return this.#addresses.map((address, at) => [firstSlot(at), firstSlot(at + 1) - 1, address]);
+    });
+  }
+
+  /** One access to the disk. It takes a while, as a command does. */
+  access<T>(isWrite: boolean, work: () => T): Promise<T> {
+    const loop = this.#loop;
+    const process = loop.current!;
+    return new Promise((resolve, reject) => {
+      loop.after(loop.random.next() * (loop.random.chance(0.02) ? 50 : 1), process, async () => {
+        const faults = isWrite ? process.count(['vault']) : [];
+        for (const fault of faults) if (!fault.after) await this.#strike(fault, process);
+        const finish = async (): Promise<void> => {
+          const ending = (async () => {
+            if (loop.now < this.#awayUntil) throw new Error('EIO: i/o error');
+            return work();
+          })();
+          await Promise.allSettled([ending]);
+          for (const fault of faults) if (fault.after) await this.#strike(fault, process);
+          const answer = (): void => void ending.then(resolve, reject);
+          if (process.isKilled || process.isStalled) loop.after(0, process, answer);
+          else answer();
+        };
+        if (process.isKilled || process.isStalled) loop.after(0, process, finish);
+        else await finish();
+      });
     });
   }
 
@@ -143,7 +169,7 @@ export class Network {
     });
   }
 
-  async #strike(fault: Fault, process: Process, link: Link): Promise<void> {
+  async #strike(fault: Fault, process: Process, link?: Link): Promise<void> {
     const ms = 'leases' in fault ? fault.leases * this.#options.leaseMs : 0;
     this.#watcher.struck(fault);
     switch (fault.kind) {
@@ -152,7 +178,10 @@ export class Network {
       case 'stall':
         return process.stall(ms);
       case 'disconnect':
-        link.isClosed = true;
+        if (link) link.isClosed = true;
+        return;
+      case 'away':
+        this.#awayUntil = this.#loop.now + ms;
         return;
       case 'full':
         this.#fullUntil = this.#loop.now + ms;
@@ -161,11 +190,12 @@ export class Network {
         this.#loop.skew += ms;
         return;
       case 'failover':
-        await this.#shards[link.shard]!.failOver();
+        await this.#shards[link?.shard ?? 0]!.failOver();
         return this.#seeEverything();
       case 'rewind': {
-        const shard = this.#shards[fault.shard % this.#shards.length]!;
-        await shard.goBackTo(fault.loses === 'all' ? 0 : Math.max(0, shard.offset - fault.loses));
+        const all = this.#shards;
+        for (const shard of fault.shard === 'each' ? all : [all[fault.shard % all.length]!])
+          await shard.goBackTo(fault.loses === 'all' ? 0 : Math.max(0, shard.offset - fault.loses));
         return this.#seeEverything();
       }
     }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Server } from '../../../scripts/servers/index.js';
+import { DISK, disk } from '../disk.js';
 import type { Process } from '../process.js';
 import { type Command, pipelineOf, type WireCommand } from '../product.js';
 import type { Schedule } from '../schedule.js';
@@ -65,10 +66,16 @@ export class VirtualStage implements Stage {
       shards: this.shards,
       leaseMs: this.leaseSeconds * 1000,
       onSend: (shard, pipeline) => {
-        this.#trace.update(`${loop.now} ${shard}`).update(pipeline.bytes);
+        this.#trace.update(`${loop.now} ${shard}`).update(withoutDatabase(pipeline.bytes));
         this.log?.(`${loop.now.toFixed(1)} ms, shard ${shard}: ${summarise(wordsOf(pipeline))}`);
       },
     });
+    disk.access = (what, isWrite, work) =>
+      this.#network.access(isWrite, () => {
+        this.#trace.update(`${loop.now} ${what}`);
+        this.log?.(`${loop.now.toFixed(1)} ms, vault: ${what}`);
+        return work();
+      });
     await loop.runUntilSettled(trial());
   }
 
@@ -91,6 +98,12 @@ export class VirtualStage implements Stage {
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
     return new Promise((resolve) => this.#loop.after(0, undefined, () => work().then(resolve)));
   }
+}
+
+/** The default vault's folder is named after the database, which each trial has its own of. */
+function withoutDatabase(bytes: Buffer): Buffer | string {
+  if (!bytes.includes(DISK)) return bytes;
+  return bytes.toString('latin1').replace(/-6379-\d+-\w+-\w+|\$\d+\r/g, '');
 }
 
 function summarise(commands: readonly (readonly string[])[]): string {
