@@ -14,7 +14,7 @@ export function recordExecutions(stage: Pick<Stage, 'current'>): void {
     if ('_rootAbortSignal' in options!) return run.call(this, input, options);
     const handlers = Object.entries(options!.overrides!.taskResourceLocalHandlers!) as [string, Handler][];
     // A restore runs these before and after the request that the process is for.
-    const { action, automatic } = (input as { request: { action?: string; automatic?: boolean } }).request;
+    const { action, automatic } = input as { action?: string; automatic?: boolean };
     const isOwn = !(action === 'reconcile' && automatic);
     const outputs = new Map<string, unknown[]>();
 
