@@ -72,6 +72,15 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     ],
     { shards: 3, vault: 'default' },
   ),
+  'an erasure beside a sync whose shard goes back leaves the id nowhere': schedule(
+    [
+      { do: 'sync', people: 'abegh' },
+      { do: 'settle' },
+      { do: 'sync', people: 'abdegh', overlap: 10, faults: [{ kind: 'rewind', shard: 0, loses: 30, at: 29 }] },
+      { do: 'erase', people: 'cg' },
+    ],
+    { vault: 'named' },
+  ),
   'a move that a full server has stopped is finished by GC': schedule([
     { do: 'sync', people: 'ab' },
     { do: 'sync', people: 'cdef', faults: [{ kind: 'full', leases: 3, among: 'index', at: 2 }] },

@@ -9,6 +9,8 @@ export interface Break {
   readonly edits: readonly Edit[];
 }
 
+const EMPTY_INBOX = 'if (record.parts?.pushes) record.parts.pushes.applied = record.parts.pushes.revision;';
+
 // biome-ignore format: a table
 export const BREAKS: readonly Break[] = [
   { rule: 1, what: 'Work counts as done with no WAIT', needs: /failover/, edits: [
@@ -37,7 +39,7 @@ export const BREAKS: readonly Break[] = [
     ['await confirmReplicated(store);\n  for (const version of fresh) if (!(await isWhole(store, version))) throw new DamagedVersion(version);', ''],
   ] },
   { rule: 8, what: 'An unchanged source is skipped in spite of damage', needs: /"shards":3.*"loses":\d[,}]/, edits: [
-    ['!record.damage &&\n    !mayLackUnerased(record) &&', '!mayLackUnerased(record) &&'],
+    ['return !record.damage && !record.lost && !job.force', 'return !record.lost && !job.force'],
     ['if (record.damage) throw new Replan();\n  const live', 'const live'],
   ] },
   { rule: 8, what: 'A lost record is not damage', needs: /"shards":3.*"loses":"all"/, edits: [
@@ -48,7 +50,7 @@ export const BREAKS: readonly Break[] = [
     ['record.doomed.push(id);', ';'],
   ] },
   { rule: 10, what: 'A cohort may change its group type', needs: /retype/, edits: [
-    ['if (groupType === record.groupType || !(record.live || record.move || record.damage)) return;', 'return;'],
+    ['if (groupType === record.groupType || mayChangeType(record)) return;', 'return;'],
   ] },
   { rule: 11, what: 'An automatic request replaces a manual one', needs: /overlap.*automatic/, edits: [
     ['!newer.automatic || older.automatic || olderIsRedrive', 'true'],
@@ -57,10 +59,10 @@ export const BREAKS: readonly Break[] = [
     ['if (pausing) record.paused = { reason: pausing, at: now };', ''],
   ] },
   { rule: 12, what: 'A rollback rejects nothing', needs: /rollback.*"sync"/, edits: [
-    ['keepOnly(record, [...record.rejected.filter((other) => other !== digest), digest].slice(-REJECTED_KEPT));', ';'],
+    ['record.rejected = [...earlier.slice(-EARLIER_KEPT), ...fresh.values()];', ';'],
   ] },
   { rule: 13, what: 'lastModified follows the clock back', needs: /"leases":-3/, edits: [
-    ['Math.max(lastModified + 1, now)', 'now'],
+    ['Math.max((record.lastModified ?? 0) + 1, now)', 'now'],
   ] },
   { rule: 14, what: 'A shard that is behind is not damage', needs: /"shards":3.*"loses":\d[,}]/, edits: [
     ["Math.min(...found) < reading.floor ? 'shard-behind' : undefined", 'undefined'],
@@ -72,7 +74,7 @@ export const BREAKS: readonly Break[] = [
     ['if (isSuperseding(job)) assertPrecondition(record, job);', ''],
   ] },
   { rule: 16, what: 'A newer format is not refused', edits: [
-    ['if (known && Number(needed) <= FORMAT) return;', 'return;'],
+    ['if (Number(format) <= FORMAT) return;', 'return;'],
   ] },
   { rule: 17, what: 'A group type takes a second id scheme', needs: /retype/, edits: [
     ['if (current) assertMayReplace(groupType, { current, wanted }, users);', ''],
@@ -81,15 +83,22 @@ export const BREAKS: readonly Break[] = [
     ['await route.shard.primary.waitForReplicas();', 'if (!/:inbox:|@pushed/.test(String(command.key))) await route.shard.primary.waitForReplicas();'],
   ] },
   { rule: 18, what: 'Pushes leave the inbox when their move starts', needs: /"push"[^\]]*(kill|stall).*rollback/, edits: [
-    ['beginRecording(record, record.move, job.settings);', 'beginRecording(record, record.move, job.settings); if (record.inbox && ends.pushes) record.inbox.applied = ends.pushes;'],
+    ['beginRecording(current, job.settings);', `beginRecording(current, job.settings); ${EMPTY_INBOX.replaceAll('record', 'current')}`],
   ] },
   { rule: 18, what: 'Pushes leave the inbox when Commit takes them up', needs: /"push"[^\]]*Commit/, edits: [
-    ['record[role] = id;', "record[role] = id; if (role === 'derived' && record.inbox) record.inbox.applied = record.inbox.revision;"],
+    ['record[role] = id;', `record[role] = id; if (role === 'derived') ${EMPTY_INBOX}`],
   ] },
   { rule: 19, what: 'Stored versions are not checked against the erased ids', needs: /erase/, edits: [
-    ['(record.versions[id]!.checked ?? 0) < (record.erasures?.erasedAt ?? 0)', 'false'],
+    ['heldBy(record, id, ERASURE).revision < (erasurePart.of(record)?.erasedAt ?? 0)', 'false'],
   ] },
-  { rule: 19, what: 'A witness that is ahead stops nothing', needs: /"shards":3.*"erase".*rewind/, edits: [
-    ['witnessed > head.revision ?', 'false ?'],
+  { rule: 19, what: 'An erasure does not purge the vault', needs: /"vault":"named".*"erase"/, edits: [
+    ['const purge = suspectsErased || erasedAt(erasures.head, record) > (kept.essence?.cleanAt ?? 0);', 'const purge = false;'],
+  ] },
+  { rule: 20, what: 'Ids are loaded while Redis lacks decisions', needs: /"vault":"[nd].*"(erase|remove)".*"loses":"all".*"sync"/, edits: [
+    ['const situation = await passGate(context, { cohort }).catch(', "if (cohort || !context.store.location.vault) return undefined;\n  const situation = await passGate(context, { cohort }).catch("],
+    ['if (!isAlone || request.action', 'if (true || request.action'],
+  ] },
+  { rule: 21, what: 'A decision is answered before it is kept', needs: /"vault":"[nd].*"(erase|remove|add|pause|push)".*"loses":"all"/, edits: [
+    ['if (!store.location.vault) return noteUnkept(store, item);', 'return noteUnkept(store, item);'],
   ] },
 ];

@@ -7,6 +7,7 @@ const COUNT_CHANGES = pipelineOf([{ name: 'info', args: ['persistence'] }]);
 const FILL = pipelineOf([{ name: 'config', args: ['set', 'maxmemory', 1] }]);
 const FREE = pipelineOf([{ name: 'config', args: ['set', 'maxmemory', 0] }]);
 const NOTHING = pipelineOf([]);
+const LOOK_AFTER_MS = 1000;
 
 export interface Conditions {
   readonly now: number;
@@ -52,6 +53,8 @@ export class Shard {
 
     const expiring = withVirtualExpiries(commands, now);
     this.#nextExpiry = Math.min(this.#nextExpiry, expiring?.soonest ?? this.#nextExpiry);
+    // A script may set an expiry too, which only a look at the keys shows.
+    if (clock !== NOTHING) this.#nextExpiry = Math.min(this.#nextExpiry, now + LOOK_AFTER_MS);
     const writes = [isFull ? FILL : NOTHING, expiring?.pipeline ?? pipeline, isFull ? FREE : NOTHING];
     const [, before, , replies, , after, seen] = await this.#send(
       clock,
