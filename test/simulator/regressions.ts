@@ -81,6 +81,13 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     ],
     { vault: 'named' },
   ),
+  'a first version that is held and accepted keeps its id scheme': schedule(
+    [
+      { do: 'sync', people: '', accept: true },
+      { do: 'sync', people: 'ab' },
+    ],
+    { groupType: 'Hashed' },
+  ),
   'a move that a full server has stopped is finished by GC': schedule([
     { do: 'sync', people: 'ab' },
     { do: 'sync', people: 'cdef', faults: [{ kind: 'full', leases: 3, among: 'index', at: 2 }] },
