@@ -1,6 +1,5 @@
-// The folders that vaults lie in. They are in memory, and the bundle has this module in place of the product's.
-import { randomUUID } from 'node:crypto';
-import type { Shelf } from './product.js';
+// The disk that vaults lie on. It is in memory, and the bundle gives it to lib/vault in place of node:fs/promises.
+import { basename, dirname } from 'node:path';
 
 /** No folder of this name is ever made. */
 export const DISK = '/simulated';
@@ -16,32 +15,41 @@ export const disk = {
   access: (async (_what, _isWrite, work) => work()) as Access,
 };
 
-/** As in a real folder, a write is two steps and each name is removed alone, so a kill can come between. */
-export function folderShelf(root: string): Shelf {
-  const pathOf = (name: string): string => `${root}/${name}`;
-  return {
-    get: (name) => disk.access(`get ${name}`, false, () => disk.files.get(pathOf(name))),
-    put: async (name, bytes) => {
-      const partial = `${pathOf(name)}.partial-${randomUUID().slice(0, 8)}`;
-      await disk.access(`write ${name}`, true, () => disk.files.set(partial, Buffer.from(bytes)));
-      await disk.access(`rename ${name}`, true, () => {
-        const written = disk.files.get(partial);
-        if (!written) throw Object.assign(new Error('ENOENT: no such file, rename'), { code: 'ENOENT' });
-        disk.files.set(pathOf(name), written).delete(partial);
-      });
-    },
-    list: (folder) =>
-      disk.access(`list ${folder}`, false, () =>
-        [...disk.files.keys()]
-          .filter((path) => path.startsWith(pathOf(folder)))
-          .map((path) => path.slice(root.length + 1))
-          .sort(),
-      ),
-    remove: async (names) => {
-      await Promise.all(
-        names.map((name) => disk.access(`remove ${name}`, true, () => disk.files.delete(pathOf(name)))),
-      );
-    },
-    assertErasable: async () => {},
-  };
+export async function mkdir(): Promise<undefined> {}
+
+/** A process that asks who owns a vault is one on another machine. */
+export async function stat(path: string): Promise<never> {
+  return missing(path);
+}
+
+export async function open(path: string): Promise<object> {
+  const writeFile = (bytes: Buffer): Promise<unknown> =>
+    disk.access(`write ${path}`, true, () => disk.files.set(path, Buffer.from(bytes)));
+  return { writeFile, sync: async () => {}, close: async () => {} };
+}
+
+export function readFile(path: string): Promise<Buffer> {
+  return disk.access(`read ${path}`, false, () => disk.files.get(path) ?? missing(path));
+}
+
+export function readdir(folder: string): Promise<object[]> {
+  return disk.access(`list ${folder}`, false, () =>
+    [...disk.files.keys()]
+      .filter((path) => path.startsWith(folder))
+      .map((path) => ({ parentPath: dirname(path), name: basename(path), isFile: () => true })),
+  );
+}
+
+export function rename(from: string, to: string): Promise<unknown> {
+  return disk.access(`rename to ${to}`, true, () =>
+    disk.files.set(to, disk.files.get(from) ?? missing(from)).delete(from),
+  );
+}
+
+export function rm(path: string): Promise<unknown> {
+  return disk.access(`remove ${path}`, true, () => disk.files.delete(path));
+}
+
+function missing(path: string): never {
+  throw Object.assign(new Error(`ENOENT: no such file, ${path}`), { code: 'ENOENT' });
 }

@@ -24,6 +24,18 @@ const OPENINGS: readonly (readonly Action[])[] = [
   ['sync', 'erase', 'unerase', 'sync', 'sync'],
 ];
 
+const REMOTE: readonly Action[] = [
+  'rollback',
+  'delete',
+  'pause',
+  'resume',
+  'add',
+  'remove',
+  'unpin',
+  'push',
+  'erase',
+];
+
 const MISHAPS: Readonly<Record<Mishap['kind'], number>> = {
   kill: 6,
   stall: 4,
@@ -141,6 +153,10 @@ class Generator {
       ...step,
       ...(random.chance(0.3) && { settings: this.#settings() }),
       ...(random.chance(overlapChance) && { overlap: random.below(writes) }),
+      ...(this.#hasKeepers &&
+        this.#vault === 'named' &&
+        REMOTE.includes(action) &&
+        random.chance(0.6) && { remote: true }),
       ...(faults.length > 0 && { faults }),
     });
   }

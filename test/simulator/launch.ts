@@ -22,8 +22,8 @@ export async function bundleWorker(edits: readonly Edit[] = []): Promise<string>
   const rewrite: Plugin = {
     name: 'rewrite',
     setup: (bundler) => {
-      bundler.onResolve({ filter: /^\.\/folder\.js$/ }, ({ resolveDir }) =>
-        resolveDir === join(ROOT, 'lib/vault/shelf')
+      bundler.onResolve({ filter: /^node:fs\/promises$/ }, ({ resolveDir }) =>
+        resolveDir.startsWith(join(ROOT, 'lib/vault'))
           ? { path: join(ROOT, 'test/simulator/disk.ts') }
           : undefined,
       );

@@ -29,6 +29,7 @@ export class Operator {
   readonly keepers: Keepers;
   readonly #options;
   readonly #client: CohortClient;
+  readonly #remoteClient: CohortClient;
   readonly #stage: Stage;
   readonly #oracle: Oracle;
   readonly #schedule: Schedule;
@@ -48,6 +49,7 @@ export class Operator {
       settings: { lease: stage.leaseSeconds, pipelineSize: 2 },
     };
     this.#client = new CohortClient(this.#options);
+    this.#remoteClient = new CohortClient({ ...this.#options, vault: undefined });
     this.keepers = new Keepers(stage, this.#options);
   }
 
@@ -116,7 +118,7 @@ export class Operator {
   }
 
   #call({ step, people, to, accept }: Operation): Promise<Partial<Result>> {
-    const client = this.#client;
+    const client = step.remote ? this.#remoteClient : this.#client;
     const { name: cohort, groupType } = this.#oracle.cohortOf(step);
     const { automatic, force, deep, settings } = step;
     const ids = idsOf(people);

@@ -1,5 +1,5 @@
 // All that the simulator takes from the product: its client and keeper, the way in for dated pushes, and the
-// seams through which it reaches Redis and a vault.
+// seam through which it reaches Redis.
 
 export { resolveSettings } from '../../lib/contract/settings.js';
 export { type Argument, type Command, command, type WireCommand } from '../../lib/redis/commands.js';
@@ -20,5 +20,4 @@ export {
 export { storeLocationOf } from '../../lib/surfaces/client/target.js';
 export { Keeper } from '../../lib/surfaces/runner/keeper.js';
 export { acceptAndKeep } from '../../lib/vault/keep.js';
-export type { Shelf } from '../../lib/vault/shelf/shelf.js';
 export { watched } from '../../lib/vault/situation.js';

@@ -76,7 +76,12 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     [
       { do: 'sync', people: 'abegh' },
       { do: 'settle' },
-      { do: 'sync', people: 'abdegh', overlap: 10, faults: [{ kind: 'rewind', shard: 0, loses: 30, at: 29 }] },
+      {
+        do: 'sync',
+        people: 'abdegh',
+        overlap: 10,
+        faults: [{ kind: 'rewind', shard: 0, loses: 30, at: 29 }],
+      },
       { do: 'erase', people: 'cg' },
     ],
     { vault: 'named' },

@@ -34,6 +34,8 @@ export interface Step {
   readonly accept?: boolean;
   /** A rollback goes to the version that was live so many promotions ago, and a stale vault so many steps. */
   readonly back?: number;
+  /** It runs on a machine that cannot open a named vault, so it waits for a keeper. */
+  readonly remote?: boolean;
   readonly deep?: boolean;
   readonly settings?: Readonly<Record<string, number>>;
   /** The next step starts once this one has sent so many writes. */

@@ -91,13 +91,20 @@ class Trial {
     if (this.#stage.isVirtual) await this.#ageOut(statuses);
   }
 
+  /** Takes out of a step what nothing is promised for. */
   #sparing(step: Step): Step {
+    // To a remote process, a Redis that names no vault is a new one.
+    const remote =
+      Boolean(step.remote) &&
+      this.#schedule.vault === 'named' &&
+      !this.#harmed &&
+      this.events.includes('sync: promoted');
     const faults = step.faults?.filter(({ kind }) => {
       const victim = kind === 'rewind' ? 'redis' : kind === 'away' ? 'vault' : undefined;
       this.#harmed ??= victim;
       return !victim || victim === this.#harmed;
     });
-    return { ...step, ...(faults && { faults }) };
+    return { ...step, remote, ...(faults && { faults }) };
   }
 
   async #putVaultBack({ back = 1 }: Step): Promise<void> {

@@ -52,7 +52,7 @@ function mayFail({ faults }: Oracle, cohort: Cohort, operation: Operation, error
       return faults.size > 0;
     case 'NotKept':
     case 'VaultUnavailable':
-      return faults.has('away');
+      return faults.has('away') || Boolean(step.remote);
     case 'RedisOutOfMemory':
       return faults.has('full');
     case 'DataDamaged':

@@ -82,7 +82,9 @@ export class Oracle {
     operation.end = this.tick();
     if (ending !== 'killed') judgeEnding(this, cohort, operation, ending);
     if (ending !== 'killed' && !(ending instanceof Error)) this.#takeEffect(cohort, operation, ending);
-    if (ending instanceof Error && ending.name === 'NotKept') this.#takeEffect(cohort, operation, {});
+    // It is applied, and no loss comes before GC has kept it. For a remote process, one may.
+    if (ending instanceof Error && ending.name === 'NotKept' && !operation.step.remote)
+      this.#takeEffect(cohort, operation, {});
     this.#update();
     for (const each of Object.values(this.cohorts)) each.checkIndex();
   }

@@ -1,6 +1,5 @@
 // Gives the product the loop's clocks, timers and random numbers in place of Node's.
 import crypto from 'node:crypto';
-import files from 'node:fs/promises';
 import timers from 'node:timers/promises';
 import type { Loop, LoopEvent } from './loop.js';
 
@@ -54,8 +53,6 @@ export function replaceGlobals(loop: Loop): void {
     clearInterval: clear,
   });
   Object.assign(timers, { setTimeout: sleep, setImmediate: async () => {} });
-  // The product asks who owns a vault's folder, and none is on the real disk.
-  Object.assign(files, { stat: () => Promise.reject(new Error('ENOENT')) });
   AbortSignal.timeout = (ms) => {
     const controller = new AbortController();
     setTimeout(() => controller.abort(new DOMException('The operation timed out', 'TimeoutError')), ms);

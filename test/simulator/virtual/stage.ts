@@ -72,7 +72,7 @@ export class VirtualStage implements Stage {
     });
     disk.access = (what, isWrite, work) =>
       this.#network.access(isWrite, () => {
-        this.#trace.update(`${loop.now} ${what}`);
+        this.#trace.update(withoutDatabase(Buffer.from(`${loop.now} ${what}`)));
         this.log?.(`${loop.now.toFixed(1)} ms, vault: ${what}`);
         return work();
       });
