@@ -93,6 +93,14 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     ],
     { groupType: 'Hashed' },
   ),
+  'a slow write to the vault outlasts the tidying of a later one': schedule(
+    [
+      { do: 'sync', people: 'ab' },
+      { do: 'pause', faults: [{ kind: 'stall', leases: 0.5, among: 'vault', at: 1, after: true }] },
+      { do: 'add', people: 'c' },
+    ],
+    { vault: 'named' },
+  ),
   'a move that a full server has stopped is finished by GC': schedule([
     { do: 'sync', people: 'ab' },
     { do: 'sync', people: 'cdef', faults: [{ kind: 'full', leases: 3, among: 'index', at: 2 }] },

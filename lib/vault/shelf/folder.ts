@@ -5,6 +5,7 @@ import { newId } from '../../core/record.js';
 import type { Shelf } from './shelf.js';
 
 const REMOVED_AT_ONCE = 16;
+const MOST_TRIES = 5;
 
 /** Only its owner can read it. A write that is killed leaves a name with `.partial` in it. */
 export function folderShelf(root: string): Shelf {
@@ -14,12 +15,7 @@ export function folderShelf(root: string): Shelf {
       const path = join(root, name);
       const folder = dirname(path);
       const firstMade = await mkdir(folder, { recursive: true, mode: 0o700 });
-      const partial = `${path}.partial-${newId()}`;
-      await sync(partial, 'wx', bytes).catch(async (error: unknown) => {
-        await rm(partial, { force: true });
-        throw error;
-      });
-      await rename(partial, path);
+      await writeWhole(path, bytes);
       // A name is durable only once the folder that holds it is.
       for (let each = folder; ; each = dirname(each)) {
         await sync(each, 'r');
@@ -40,6 +36,19 @@ export function folderShelf(root: string): Shelf {
     },
     assertErasable: async () => {},
   };
+}
+
+async function writeWhole(path: string, bytes: Buffer, tries = 1): Promise<void> {
+  const partial = `${path}.partial-${newId()}`;
+  try {
+    await sync(partial, 'wx', bytes);
+    await rename(partial, path);
+  } catch (error) {
+    await rm(partial, { force: true });
+    // Another process has taken the partial file for a killed write's, and removed it.
+    if ((error as NodeJS.ErrnoException).code !== 'ENOENT' || tries === MOST_TRIES) throw error;
+    await writeWhole(path, bytes, tries + 1);
+  }
 }
 
 async function sync(path: string, flags: string, bytes?: Buffer): Promise<void> {
