@@ -68,21 +68,23 @@ interface Work {
 
 /**
  * `eager` also keeps content that the kept pushes would give again. A decision needs that: after a pause, say, a
- * restore could not tell the pushes that were applied from those that wait.
+ * restore could not tell the pushes that were applied from those that wait. An erasure after the revision
+ * `searchesAfter` has the entries searched for its ids, even if they have been before.
  */
 export async function keepCohort(
   store: Store,
   own: Own,
   cohort: string,
-  { eager }: { eager: boolean },
+  { eager, searchesAfter = Number.POSITIVE_INFINITY }: { eager: boolean; searchesAfter?: number | undefined },
 ): Promise<void> {
   const { shelf } = own.vault;
   let suspectsErased = false;
   for (let tries = 0; tries < MOST_TRIES; tries++) {
     const kept = keptOf(await shelf.list(cohortFolder(cohort)), cohort);
     if (await hasLostKeys(store, cohort, kept)) throw new LostKeys();
-    const wish = { eager, suspectsErased, keepsAllMembers: own.seals.sealed.keepsAllMembers };
     const glance = await readState(store, cohort, kept);
+    if (glance && tries === 0) suspectsErased = erasedAt(glance.erasures.head, glance.record) > searchesAfter;
+    const wish = { eager, suspectsErased, keepsAllMembers: own.seals.sealed.keepsAllMembers };
     if (!glance || !isAny(workFor(glance, kept, wish))) return;
 
     const writing = await Writing.begin(store, own);

@@ -151,8 +151,8 @@ async function keepItem(store: Store, own: Own, item: Unkept, { eager }: { eager
 }
 
 /** A record that this release cannot read is left to the release that wrote it. */
-export function sweepCohort(store: Store, own: Own, cohort: string): Promise<void> {
-  return keepCohort(store, own, cohort, { eager: true }).catch((error: unknown) => {
+export function sweepCohort(store: Store, own: Own, cohort: string, searchesAfter?: number): Promise<void> {
+  return keepCohort(store, own, cohort, { eager: true, searchesAfter }).catch((error: unknown) => {
     if (!isError(error, 'FormatTooNew') && !(error instanceof DamagedVersion)) throw error;
   });
 }

@@ -11,6 +11,22 @@ function holding(settings: Step['settings'] = {}): Step {
   return { do: 'sync', cohort: 'beta', people: 'gh', settings, faults };
 }
 
+/** Its write reaches the vault only after an erasure has searched that, and is the last thing that it does. */
+function landingLate(step: Step): Schedule {
+  const faults = [
+    { kind: 'stall', leases: 3, among: 'vault', at: 4 },
+    { kind: 'kill', among: 'vault', at: 5, after: true },
+  ] as const;
+  return schedule(
+    [
+      { do: 'sync', people: 'ab' },
+      { ...step, faults },
+      { do: 'erase', people: 'c' },
+    ],
+    { vault: 'named' },
+  );
+}
+
 export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
   'a version that waits for a place loses those who are erased meanwhile': schedule([
     { do: 'sync', people: 'ab' },
@@ -101,6 +117,9 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     ],
     { vault: 'named' },
   ),
+  'a sweep takes an erased id out of a push that landed late': landingLate({ do: 'push', people: 'c' }),
+  'a sweep takes an erased id out of pins that landed late': landingLate({ do: 'add', people: 'c' }),
+  'a sweep takes an erased id out of members that landed late': landingLate({ do: 'sync', people: 'abc' }),
   'a move that a full server has stopped is finished by GC': schedule([
     { do: 'sync', people: 'ab' },
     { do: 'sync', people: 'cdef', faults: [{ kind: 'full', leases: 3, among: 'index', at: 2 }] },

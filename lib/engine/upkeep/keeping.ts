@@ -104,12 +104,14 @@ async function sweepIfDue(
   if (pass.check && pass.after === undefined) await shelf.assertErasable();
   if (pass.after === undefined) await mend(ERASED);
   await keepList(store, own);
+  // A write that was under way during an erasure may have landed since, and its process have been killed.
+  const searchesAfter = pass.check ? 0 : Math.max(0, (sweptAt ?? 0) - SWEEP_EVERY_MS);
   const cohorts = (await listCohorts(store)).filter((cohort) => cohort > (pass.after ?? ''));
   for (const batch of inBatches(cohorts, COHORTS_AT_ONCE)) {
     signal.throwIfAborted();
     await mapAtOnce(batch, COHORTS_AT_ONCE, async (cohort) => {
       await mend(cohortFolder(cohort));
-      await sweepCohort(store, own, cohort);
+      await sweepCohort(store, own, cohort, searchesAfter);
     });
     pass.after = batch.at(-1);
     if (timeIsShort()) return false;
