@@ -37,7 +37,7 @@ export function judgeEnding(
   }
 }
 
-function mayFail({ faults }: Oracle, cohort: Cohort, operation: Operation, error: Error): boolean {
+function mayFail({ faults, hasHadKeeper }: Oracle, cohort: Cohort, operation: Operation, error: Error): boolean {
   const { met, step, to } = operation;
   const mayHaveNoPrevious = (): boolean =>
     !cohort.content.ranAlone(operation) ||
@@ -56,6 +56,8 @@ function mayFail({ faults }: Oracle, cohort: Cohort, operation: Operation, error
     case 'RedisOutOfMemory':
       return faults.has('full');
     case 'DataDamaged':
+      // A vault that goes away while it is being started leaves shards that cannot show that nothing is lost.
+      if (faults.has('away') && (hasHadKeeper || cohort.content.mayLackVersion)) return true;
       return faults.has('rewind') && (step.do !== 'sync' || met.damage);
     case 'HistoryTooShort':
       return to !== undefined;
