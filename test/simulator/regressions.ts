@@ -11,6 +11,22 @@ function holding(settings: Step['settings'] = {}): Step {
   return { do: 'sync', cohort: 'beta', people: 'gh', settings, faults };
 }
 
+/** Its write reaches the vault only after an erasure has searched that, and is the last thing that it does. */
+function landingLate(step: Step): Schedule {
+  const faults = [
+    { kind: 'stall', leases: 3, among: 'vault', at: 4 },
+    { kind: 'kill', among: 'vault', at: 5, after: true },
+  ] as const;
+  return schedule(
+    [
+      { do: 'sync', people: 'ab' },
+      { ...step, faults },
+      { do: 'erase', people: 'c' },
+    ],
+    { vault: 'named' },
+  );
+}
+
 export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
   'a version that waits for a place loses those who are erased meanwhile': schedule([
     { do: 'sync', people: 'ab' },
@@ -70,16 +86,44 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
       { do: 'erase', people: 'a' },
       { do: 'pause', faults: [{ kind: 'rewind', shard: 2, loses: 'all', at: 1 }] },
     ],
-    { shards: 3 },
+    { shards: 3, vault: 'default' },
   ),
+  'an erasure beside a sync whose shard goes back leaves the id nowhere': schedule(
+    [
+      { do: 'sync', people: 'abegh' },
+      { do: 'settle' },
+      {
+        do: 'sync',
+        people: 'abdegh',
+        overlap: 10,
+        faults: [{ kind: 'rewind', shard: 0, loses: 30, at: 29 }],
+      },
+      { do: 'erase', people: 'cg' },
+    ],
+    { vault: 'named' },
+  ),
+  'a first version that is held and accepted keeps its id scheme': schedule(
+    [
+      { do: 'sync', people: '', accept: true },
+      { do: 'sync', people: 'ab' },
+    ],
+    { groupType: 'Hashed' },
+  ),
+  'a slow write to the vault outlasts the tidying of a later one': schedule(
+    [
+      { do: 'sync', people: 'ab' },
+      { do: 'pause', faults: [{ kind: 'stall', leases: 0.5, among: 'vault', at: 1, after: true }] },
+      { do: 'add', people: 'c' },
+    ],
+    { vault: 'named' },
+  ),
+  'a sweep takes an erased id out of a push that landed late': landingLate({ do: 'push', people: 'c' }),
+  'a sweep takes an erased id out of pins that landed late': landingLate({ do: 'add', people: 'c' }),
+  'a sweep takes an erased id out of members that landed late': landingLate({ do: 'sync', people: 'abc' }),
   'a move that a full server has stopped is finished by GC': schedule([
     { do: 'sync', people: 'ab' },
     { do: 'sync', people: 'cdef', faults: [{ kind: 'full', leases: 3, among: 'index', at: 2 }] },
   ]),
-};
-
-/** These still fail. Once the product is mended, move each to the list above. */
-export const OPEN_FAULTS: Readonly<Record<string, Schedule>> = {
   'an export with an unerased person is not taken for unchanged': schedule([
     { do: 'sync', people: 'ab' },
     { do: 'erase', people: 'a' },

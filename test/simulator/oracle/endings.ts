@@ -37,7 +37,7 @@ export function judgeEnding(
   }
 }
 
-function mayFail({ faults }: Oracle, cohort: Cohort, operation: Operation, error: Error): boolean {
+function mayFail({ faults, hasHadKeeper }: Oracle, cohort: Cohort, operation: Operation, error: Error): boolean {
   const { met, step, to } = operation;
   const mayHaveNoPrevious = (): boolean =>
     !cohort.content.ranAlone(operation) ||
@@ -50,9 +50,14 @@ function mayFail({ faults }: Oracle, cohort: Cohort, operation: Operation, error
     case 'RedisUnavailable':
     case 'Interrupted':
       return faults.size > 0;
+    case 'NotKept':
+    case 'VaultUnavailable':
+      return faults.has('away') || Boolean(step.remote);
     case 'RedisOutOfMemory':
       return faults.has('full');
     case 'DataDamaged':
+      // A vault that goes away while it is being started leaves shards that cannot show that nothing is lost.
+      if (faults.has('away') && (hasHadKeeper || cohort.content.mayLackVersion)) return true;
       return faults.has('rewind') && (step.do !== 'sync' || met.damage);
     case 'HistoryTooShort':
       return to !== undefined;
