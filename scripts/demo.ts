@@ -31,7 +31,9 @@ async function cohortSync(server: Server, cwd: string, command: string, args: st
   interruption.signal.throwIfAborted();
   const words = [command, '--redis', server.url, ...args];
   console.log(`$ cohort-sync ${words.join(' ')}`);
-  const child = spawn(process.execPath, [builtCommand, ...words], { cwd, stdio: 'inherit' });
+  // A vault would outlast the server, and refill the next one that has its port.
+  const env = { ...process.env, COHORT_SYNC_VAULT: 'false' };
+  const child = spawn(process.execPath, [builtCommand, ...words], { cwd, env, stdio: 'inherit' });
   // Ctrl-C reaches the command by itself, but SIGTERM comes to this process alone.
   const terminate = (): boolean => child.kill('SIGTERM');
   process.on('SIGTERM', terminate);

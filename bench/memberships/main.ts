@@ -83,7 +83,7 @@ function quantile(values: readonly number[], share: number): number {
 const server = await startServer();
 const file = join(temporaryFolder(), 'ids.txt');
 await generateCohort(file, { size: SIZE });
-const command = [builtCommand, '--redis', server.url, '--prefix', 'cs'];
+const command = [builtCommand, '--redis', server.url, '--prefix', 'cs', '--no-vault'];
 execFileSync(process.execPath, [...command, 'sync', COHORT, file]);
 
 const serve = spawn(process.execPath, [...command, 'serve', '--port', '0', '--json'], {
