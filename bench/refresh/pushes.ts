@@ -1,77 +1,20 @@
 // A vendor's first sync of a large cohort, and then a steady stream of changes, both through `serve`.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { request } from 'undici';
 import { cohortId } from '../../scripts/generate-cohort.js';
 import { checkIndex } from './check.js';
 import type { Plan } from './compare.js';
 import { cohortFile } from './files.js';
-import { PRINT_PEAK_MEMORY, runNode } from './measure.js';
+import { runNode } from './measure.js';
 import { commandArgs } from './methods.js';
 import { figure, median, table } from './report.js';
 import { Rig } from './rig.js';
+import { encode, p99, Served } from './served.js';
 import { COHORT, INDEX_PREFIX } from './target.js';
 import type { Target } from './targets.js';
 
-const KEY = 'the push key of the benchmark';
 const FIRST_SYNC = { size: 2_000_000, batch: 1000, senders: 4 };
 const STEADY = { size: 1_000_000, changesASecond: 100, seconds: 30 };
 const POLL_MS = 50;
-
-class Served implements Disposable {
-  readonly #child;
-  readonly #lines: string[] = [];
-  readonly #url: Promise<string>;
-
-  constructor({ redis }: Rig) {
-    const args = ['--import', PRINT_PEAK_MEMORY, ...commandArgs(redis.url, 'serve', '--port', '0')];
-    this.#child = spawn(process.execPath, args, { env: { ...process.env, COHORT_SYNC_PUSH_KEYS: KEY } });
-    this.#url = new Promise((resolve) => {
-      for (const input of [this.#child.stdout, this.#child.stderr]) {
-        createInterface({ input }).on('line', (line) => {
-          this.#lines.push(line);
-          if (line.includes('http://')) resolve(/http:\/\/[\d.:]+\d/.exec(line)![0]);
-        });
-      }
-    });
-  }
-
-  ready(): Promise<unknown> {
-    return this.#url;
-  }
-
-  /** Gives the milliseconds until the answer. */
-  async post(path: string, body: Buffer): Promise<number> {
-    const headers = { authorization: `Bearer ${KEY}` };
-    const startedAt = performance.now();
-    const response = await request((await this.#url) + path, { method: 'POST', headers, body });
-    const text = await response.body.text();
-    if (response.statusCode >= 300)
-      throw new Error(`A push was answered with ${response.statusCode}: ${text}`);
-    return performance.now() - startedAt;
-  }
-
-  /** Gives its peak memory in MB. */
-  async stop(): Promise<number> {
-    this.#child.kill('SIGTERM');
-    await once(this.#child, 'close');
-    return (Number(/^peak (\d+)/m.exec(this.#lines.join('\n'))![1]) * 1024) / 1e6;
-  }
-
-  [Symbol.dispose](): void {
-    this.#child.kill('SIGKILL');
-  }
-}
-
-function encode(body: object): Buffer {
-  return Buffer.from(JSON.stringify(body));
-}
-
-function p99(values: readonly number[]): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length * 0.99)]!;
-}
 
 async function load(rig: Rig, plan: Plan, size: number): Promise<number> {
   const file = await cohortFile({ ...plan, size, version: 0 }, 'txt');
@@ -86,7 +29,7 @@ async function firstSync(
   const fileSeconds = await load(other, plan, size);
 
   await using rig = await Rig.start(plan);
-  using served = new Served(rig);
+  using served = new Served(rig, 'serve');
   await served.ready();
   const answers: number[] = [];
   // Like the file, the bodies are made before the clock starts.
@@ -121,7 +64,7 @@ async function steadyStream(
   const { size, changesASecond, seconds } = STEADY;
   await using rig = await Rig.start(plan);
   await load(rig, plan, size);
-  using served = new Served(rig);
+  using served = new Served(rig, 'serve');
   await served.ready();
   const [answers, delays]: [number[], number[]] = [[], []];
   const change = async (number: number): Promise<void> => {

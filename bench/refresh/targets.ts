@@ -29,9 +29,13 @@ export function headlineTargets(results: readonly MethodRuns[]): Target[] {
   ];
 }
 
+/** A figure that has no limit, and is printed among the targets to explain them. */
+export type Finding = readonly [what: string, measured: number];
+
 /** Prints the targets. A miss makes the benchmark exit with 1. */
-export function checkTargets(targets: readonly Target[]): void {
+export function checkTargets(targets: readonly (Target | Finding)[]): void {
   const rows = targets.map(([what, measured, bound, limit]) => {
+    if (limit === undefined) return [what, figure(measured), '', ''];
     const met = bound === 'at least' ? measured >= limit : measured <= limit;
     if (!met) process.exitCode = 1;
     return [what, figure(measured), `${bound} ${figure(limit)}`, met ? 'met' : 'MISSED'];
