@@ -26,6 +26,19 @@ groups:
           summary: An edit of the config was rejected, and is not in force.
           description: "`cohort-sync status` says why."
 
+      - alert: CohortSyncKeepFailed
+        expr: max by (job) (cohort_sync_vault_problem) > 0
+        for: 10m
+        annotations:
+          summary: The vault is not being kept, so a loss of Redis would lose changes.
+          description: "`cohort-sync status` says why."
+
+      - alert: CohortSyncRestored
+        expr: max by (job) (time() - cohort_sync_vault_last_restore_timestamp_seconds) < 900
+        annotations:
+          summary: Redis lost data, and the vault is giving it back.
+          description: "`cohort-sync status` shows how far that is. Find out why it was lost."
+
       - alert: CohortSyncDriftFound
         expr: max by (job, cohort) (cohort_sync_drifted_entries) > 0
         annotations:

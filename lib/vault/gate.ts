@@ -4,7 +4,10 @@ import { CohortSyncError, isError } from '../contract/errors.js';
 import type { VaultChoice } from '../contract/vault.js';
 import { readListHead } from '../erasure/list.js';
 import type { WorkContext } from '../feature/work.js';
+import { readPinState } from '../pins/store.js';
+import { inboxPart } from '../pushes/rules.js';
 import { command } from '../redis/commands.js';
+import { readRecord } from '../store/record-reading.js';
 import type { Store } from '../store/store.js';
 import { boardKey, readKeeper, readTickets } from './board.js';
 import { essenceFolder, hasLostKeys, keptOf, pinsFolder } from './kinds/cohort.js';
@@ -118,7 +121,7 @@ async function remedyFor(
   const isWanted = !choice.isDefault || choice.keeper !== undefined;
   switch (situation.kind) {
     case 'none':
-      return options.starts || isWanted ? 'seal' : undefined;
+      return options.starts || isWanted || (await hasDecisions(store, options.cohort)) ? 'seal' : undefined;
     case 'behind':
       return 'restore';
     case 'gone':
@@ -168,9 +171,18 @@ async function removeIfReplaced(
 }
 
 /** Whether there is a vault to look after here, and nobody does. */
-export async function needsKeeper(store: Store): Promise<boolean> {
+export async function needsKeeper(store: Store, cohort: string): Promise<boolean> {
   const choice = store.location.vault;
   if (!choice || (await readKeeper(store)) !== undefined) return false;
   const { kind } = await readSituation(store, choice);
-  return kind === 'none' ? !choice.isDefault : kind !== 'unreachable' && kind !== 'elsewhere';
+  if (kind === 'none') return !choice.isDefault || hasDecisions(store, cohort);
+  return kind !== 'unreachable' && kind !== 'elsewhere';
+}
+
+/** Those made by an earlier release, or with no vault. */
+async function hasDecisions(store: Store, cohort: string | undefined): Promise<boolean> {
+  const record = cohort === undefined ? undefined : (await readRecord(store, cohort)).record;
+  if (!record) return false;
+  const [pins, list] = await Promise.all([readPinState(store, record), readListHead(store)]);
+  return Boolean(pins.revision || list.revision || record.paused || record.idScheme || inboxPart.of(record));
 }

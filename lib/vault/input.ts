@@ -74,11 +74,12 @@ async function examine(store: Store): Promise<{ status: VaultStatus; loss: strin
     problemOf(situation) ??
     failure ??
     (isLate ? 'Changes are waiting to be kept. Start run, or run gc, where the vault is.' : undefined);
-  const {
-    location,
-    host,
-    keepsAllMembers = false,
-  } = sealed ?? { ...choice, host: undefined, keepsAllMembers: undefined };
+  const { location, host } = sealed ?? {
+    location: 'vault' in situation ? situation.vault.location : choice.location,
+    host: undefined,
+  };
+  const { keepsAllMembers = false } =
+    sealed ?? ('vault' in situation ? situation.vault.identity : undefined) ?? {};
   return { status: { location, host, keepsAllMembers, behindSeconds, lastRestore, problem }, loss };
 }
 

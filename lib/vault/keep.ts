@@ -18,7 +18,7 @@ import { keepCohort, keepPush } from './keep-cohort.js';
 import { keepList } from './kinds/erased.js';
 import { assertSealsHold, readSeals, ShardLostDecisions, takePosition } from './seals.js';
 import type { Own, Situation } from './situation.js';
-import { describeStranger, describeVault } from './situation.js';
+import { describeStranger, describeVault, rememberVault } from './situation.js';
 
 /** How long a process that has no vault waits for a keeper, beyond the time between the keeper's looks. */
 const PATIENCE_MS = { pushes: 2000, cohort: 60_000, erased: 15_000, all: 120_000 };
@@ -94,6 +94,8 @@ export async function keepDecided(
       throw new ShardLostDecisions();
     if (situation.kind !== 'own') return await awaitKeeper(context, item, situation);
     await keeping(situation);
+    // A service's user may have no state folder of its own.
+    await rememberVault(store.location.vault, situation).catch(() => {});
     // A vault that this decision has started lacks everything else.
     if (before?.kind === 'none' && !(await readKeeper(store))) await keepTickets(context, situation, 'all');
   } catch (cause) {

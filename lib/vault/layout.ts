@@ -23,6 +23,9 @@ export const COHORTS = 'cohorts/';
 /** Written and removed at once, to learn whether the vault can be written. */
 export const PROBE = 'probe';
 
+/** In a default folder that is no vault: the location of the one in which its user has kept decisions. */
+export const POINTER = 'elsewhere';
+
 export const identitySchema = z.object({
   format: z.number(),
   id: z.string(),

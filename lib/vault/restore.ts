@@ -115,22 +115,14 @@ export async function sealWith(
   const restoration = restores ? await restoreFrom(store, vault, { isOwn: true, acceptLoss }) : undefined;
   await postTicket(store, { kind: 'all' });
   await writeSeals(store, sealed, position.sequence, restoring);
-  if (restoration) await reportRestoration(store, restoration, { log, count });
+  if (restoration && (await noteRestoration(store, restoration, count))) {
+    const { cohorts, erasedIds } = restoration;
+    log.warn(
+      `Redis lacked data. The vault has given back ${counted(cohorts, 'cohort')} and ${counted(erasedIds, 'erased id')}, ` +
+        `and members follow. If you meant to start afresh, stop everything, remove ${location} and empty Redis again.`,
+    );
+  }
   return restoration;
-}
-
-export async function reportRestoration(
-  store: Store,
-  { vault, cohorts, erasedIds }: Restoration,
-  { log, count }: Pick<Reporting, 'log' | 'count'>,
-): Promise<void> {
-  if (cohorts + erasedIds === 0) return;
-  await writeNotes(store, { lastRestore: { time: new Date().toISOString(), cohorts, erasedIds } });
-  count('Restored', cohorts);
-  log.warn(
-    `Redis lacked data. The vault has given back ${counted(cohorts, 'cohort')} and ${counted(erasedIds, 'erased id')}, ` +
-      `and members follow. If you meant to start afresh, stop everything, remove ${vault} and empty Redis again.`,
-  );
 }
 
 /** Runs `work` on connections of its own, which are dropped before the lock can pass to another. */
@@ -184,4 +176,16 @@ function damagedVault(location: string, cause: DamagedEntry): CohortSyncError {
     `Redis has lost data, and the vault ${location} cannot give all of it back. ${cause.message} Put a copy of ` +
       'that entry back, or go on without it: cohort-sync restore --accept-loss.',
   );
+}
+
+/** Tells `status` and the metrics, and says whether anything was restored. */
+export async function noteRestoration(
+  store: Store,
+  { cohorts, erasedIds }: Restoration,
+  count: Reporting['count'],
+): Promise<boolean> {
+  if (cohorts + erasedIds === 0) return false;
+  await writeNotes(store, { lastRestore: { time: new Date().toISOString(), cohorts, erasedIds } });
+  count('Restored', cohorts);
+  return true;
 }

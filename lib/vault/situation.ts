@@ -8,7 +8,7 @@ import type { VaultChoice } from '../contract/vault.js';
 import { command } from '../redis/commands.js';
 import type { Store } from '../store/store.js';
 import type { VaultIdentity, VaultPosition } from './layout.js';
-import { positionText, readHead, readIdentity } from './layout.js';
+import { POINTER, positionText, readHead, readIdentity } from './layout.js';
 import type { Sealed, Seals } from './seals.js';
 import { readSeals } from './seals.js';
 import type { Shelf } from './shelf/shelf.js';
@@ -59,6 +59,9 @@ export async function readSituation(store: Store, choice: VaultChoice): Promise<
     const named = await openIfOurs(seals.sealed);
     if (named) [vault, seals] = [named, await readSeals(store)];
   }
+  // Redis may have lost the seal that named it.
+  const pointer = !seals && !vault.identity && choice.isDefault && (await vault.shelf.get(POINTER));
+  if (pointer) return readSituation(store, { ...choice, location: pointer.toString(), isDefault: false });
   return judge(store, choice, vault, seals);
 }
 
@@ -124,4 +127,12 @@ export function describeStranger({ location }: Vault): string {
     `This Redis has cohorts and names no vault, though ${location} has been kept for its address. Only that vault's ` +
     'erasures and out-pins apply. If Redis was emptied, run restore. If it is another Redis, name its own --vault.'
   );
+}
+
+/** A user who has kept a decision in a vault that only Redis named must find that vault after a loss. */
+export async function rememberVault({ location }: VaultChoice, { vault }: Own): Promise<void> {
+  if (vault.location === location) return;
+  const shelf = await openShelf(location);
+  if ((await shelf.get(POINTER))?.toString() !== vault.location)
+    await shelf.put(POINTER, Buffer.from(vault.location));
 }

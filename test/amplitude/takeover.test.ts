@@ -245,7 +245,7 @@ describe('an adopted cohort', () => {
     const site = await adopted();
     const noise = (count) => Array.from({ length: count }, () => randomBytes(750).toString('base64url'));
     const large = noise(400);
-    await site.sync(cohort, large);
+    await site.sync(cohort, large, { force: true });
     await expectAdopted(site, large);
 
     await expect(site.sync(cohort, [...large, ...noise(900)])).rejects.toMatchObject({

@@ -94,6 +94,7 @@ test('rollback and delete ask first, pause the cohort and say so', async () => {
   expect((await site.keys()).map((key) => key.split(':')[1])).toEqual([
     'cohort',
     'cohorts',
+    'directory',
     ...Array(3).fill('scheme'),
   ]);
 });

@@ -7,12 +7,15 @@ import { spawnCli } from '../support/cli.js';
 import { loadData } from './frozen-data.js';
 import { frozenList, LISTS } from './names/index.js';
 
+/** They reported losses that the vault now mends. CHANGELOG.md has the step. */
+const RETIRED = /CohortStatus\.(erasure = list lost|inbox\.mayHaveLost|pins\.lostAt)$/;
+
 test.each(Object.keys(LISTS))('every released name in %s.txt remains', async (kind) => {
   const released = readFileSync(frozenList(kind), 'utf8').trimEnd().split('\n');
 
   const today = new Set(await LISTS[kind](realpathSync(checkout)));
 
-  expect(released.filter((name) => !today.has(name))).toEqual([]);
+  expect(released.filter((name) => !today.has(name) && !RETIRED.test(name))).toEqual([]);
 });
 
 // No option has these variables, so the help does not list them.

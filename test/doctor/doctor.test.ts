@@ -18,13 +18,16 @@ const endpointOf = (url, user?) => ({
   ...(user && { username: user, password: 'pw' }),
 });
 
-/** What is not well, as `{ check: 'status: detail' }`. The round trip depends on the machine's load. */
+/** What is not well, as `{ check: 'status: detail' }`. The round trip depends on the machine's load, and there is no vault here. */
 async function problemsOf(url, writer?, reader?) {
   const location = { endpoint: endpointOf(url, writer), prefix: 'cs' };
   const findings = await examineRedis(location, reader && endpointOf(url, reader));
   return Object.fromEntries(
     findings
-      .filter(({ check, status }) => status === 'failed' || (status === 'warning' && check !== 'round trip'))
+      .filter(
+        ({ check, status }) =>
+          status === 'failed' || (status === 'warning' && !['round trip', 'vault'].includes(check)),
+      )
       .map(({ check, status, detail }) => [check, `${status}: ${detail}`]),
   );
 }

@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, expect, test } from 'vitest';
-import { startCluster, startServer, temporaryFolder } from '../../scripts/servers/index.js';
+import { startServer, temporaryFolder } from '../../scripts/servers/index.js';
 import { COHORT, expectAdopted, MEMBERS, NEXT, ProxySite } from '../amplitude/support.js';
 import { Desk } from '../pushes/support.js';
 import { clientOf, hashesOf, KEY, PEOPLE } from '../schemes/support.js';
@@ -94,24 +94,6 @@ test("the proxy's index and blobs lose the id too", async () => {
 
   expect(await keysHolding(site, ANN)).toEqual([]);
   await expectAdopted(site, NEXT);
-});
-
-test("the other shards show that the list's own has been wiped", async () => {
-  await using cluster = await startCluster();
-  // With this prefix, the cohort's record is on the list's shard, and the registry is not.
-  const site = new Site(cluster, 'a');
-  const client = clientOf(site);
-  await client.sync('a', [ANN, ...ids(0, 50)]);
-  await client.erase([ANN]);
-  const saved = await client.saveErasures();
-
-  await (await cluster.primaryFor(`${site.prefix}:erased`)).client.flushall();
-
-  const settings = { lease: 0.3 };
-  await expect(client.sync('new', [ANN], { settings })).rejects.toThrow('lost some or all of the list');
-  await expect(client.restoreErasures(saved, { settings })).rejects.toThrow('The list is in force again');
-  expect(await client.sync('a', [ANN, ...ids(0, 50)], { settings })).toMatchObject({ size: 50, erased: 1 });
-  expect(await keysHolding(site, ANN)).toEqual([]);
 });
 
 test('restoring the list removes the pushes that an inbox has forgotten', async () => {

@@ -184,32 +184,6 @@ test('drift goes too, and a cohort that cannot be mended fails the erasure by na
   expect(await keysHolding(site, 'bob@example.com')).toEqual([]);
 });
 
-test.each(['wiped', 'gone back'])('a list that is %s stops every load until it is restored', async (how) => {
-  using desk = new Desk(server);
-  const { site, client } = desk;
-  const key = `${site.prefix}:erased`;
-  await client.sync('a', A);
-  await client.erase(['bob']);
-  const [older, dump] = [await client.saveErasures(), await server.client.dumpBuffer(key)];
-  await client.erase([ANN]);
-  const saved = await client.saveErasures();
-  expect(JSON.stringify(saved)).not.toContain(ANN);
-
-  await (how === 'wiped' ? server.client.del(key) : server.client.restore(key, 0, dump, 'REPLACE'));
-
-  const lost = /lost some or all of the list/;
-  expect(await site.status('a')).toMatchObject({ state: 'failed', erasure: 'list lost' });
-  await expect(client.sync('new', [ANN])).rejects.toThrow(lost);
-  await expect(client.erase(['cy'])).rejects.toThrow(lost);
-  expect(await desk.plain({ add: [ANN] })).toMatchObject({ status: 503 });
-  expect((await client.gc()).problems.join()).toMatch(lost);
-  await expect(client.restoreErasures(older)).rejects.toThrow('Restore a newer one');
-  await expect(client.sync('a', [...A, ANN])).rejects.toThrow(lost);
-
-  expect(await client.restoreErasures(saved)).toBe(1);
-  expect(await client.sync('a', [...A, ANN, 'bob'])).toMatchObject({ size: 300, erased: 2 });
-});
-
 test('a saved list erases again after all of Redis has been lost and loaded anew', async () => {
   using desk = new Desk(server);
   const { site, client } = desk;

@@ -157,7 +157,8 @@ describe('a dry run of an unknown cohort leaves nothing', () => {
 
     await scene.gc();
 
-    expect(await scene.keys()).toEqual([]);
+    // The directory belongs to the prefix, and not to the cohort.
+    expect(await scene.keys()).toEqual([expect.stringContaining(':directory:')]);
   });
 });
 

@@ -41,7 +41,10 @@ function metricsOf({ location }, onError = (error) => expect.unreachable(error.m
 
 /** With every family that there is. */
 function fullText() {
-  const metrics = metricsOf(site);
+  // A file in a vault's place shows as a problem, and so gives the vault's metrics.
+  const metrics = metricsOf({
+    location: { ...site.location, vault: { location: site.file([]), isDefault: false } },
+  });
   metrics.countGcPasses()('succeeded');
   metrics.observeRequest('health', 200, 0.001);
   return metrics.text();

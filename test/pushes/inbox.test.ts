@@ -164,8 +164,11 @@ describe('changes', () => {
     await server.client.del(await desk.site.keys('bucket:@pushed:'));
     await desk.plain({ add: ['ann'] });
 
-    expect(await desk.settled()).toEqual(['ann']);
-    expect(await desk.site.status('a')).toMatchObject({ state: 'failed', inbox: { mayHaveLost: true } });
+    expect(await desk.settled()).toEqual([]);
+    expect(await desk.site.status('a')).toMatchObject({
+      state: 'failed',
+      advice: expect.stringContaining('whole export'),
+    });
 
     await desk.client.sync('a', ['ann']);
     expect(await desk.site.status('a')).toMatchObject({ state: 'live' });
@@ -179,7 +182,10 @@ describe('changes', () => {
     await desk.amplitude(true, 10, 'older', ['ann']);
     await desk.settled();
 
-    expect(await desk.site.status('a')).toMatchObject({ state: 'failed', inbox: { mayHaveLost: true } });
+    expect(await desk.site.status('a')).toMatchObject({
+      state: 'failed',
+      advice: expect.stringContaining('whole export'),
+    });
   });
 
   test('leave nothing behind when their cohort loses its record and is deleted', async () => {

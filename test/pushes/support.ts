@@ -18,11 +18,12 @@ export class Desk {
 
   constructor(redis, { webhooks = {}, settings = {} } = {}) {
     this.site = new Site(redis);
-    this.client = new CohortClient({ redis: redis.url, prefix: this.site.prefix, environment: {}, settings });
+    this.client = new CohortClient({ redis: redis.url, prefix: this.site.prefix, vault: false, settings });
     const onError = ({ message }) => void this.errors.push(message);
     this.#receiver = new Receiver({
       locate: async () => this.site.location,
       terms: () => ({ settings }),
+      accept: acceptPush,
       start: (cohort) => void this.started.push(cohort),
       onError,
     });

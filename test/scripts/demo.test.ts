@@ -16,7 +16,7 @@ function startDemo(args, files: Record<string, string> = {}) {
 }
 
 test("loads the user's files in turn, and looks up members of the last", async () => {
-  const files = { 'a.txt': 'ann\nbob\n', 'b c.txt': 'bob\n-7\n' };
+  const files = { 'a.txt': 'ann\nbob\n', 'b c.txt': '-7\nbob\n' };
   const { exitCode, stdout } = await startDemo([...Object.keys(files), '--json'], files).result;
   expect(stdout.match(/"removed": ?\d+/g).map((field) => field.at(-1))).toEqual(['0', '1']);
   expect(stdout).toMatch(/memberships .* bob\ndemo\n/);

@@ -101,6 +101,21 @@ test('a standby takes over from a keeper that has stopped, and the old vault the
   expect(filesIn(first.state)).toEqual([]);
 });
 
+test('doctor says where the vault is, or that there is none', async () => {
+  const site = new VaultedSite(server);
+  await site.client().sync('beta', ['ann']);
+  const findingOf = async (options) =>
+    (await site.client(options).doctor()).find(({ check }) => check === 'vault');
+
+  expect((await findingOf()).detail).toContain(`${site.vault} is 0 s behind`);
+  expect(await findingOf({ vault: false })).toMatchObject({ status: 'warning' });
+  await site.flush();
+  expect(await findingOf()).toMatchObject({
+    status: 'failed',
+    detail: expect.stringContaining('Run restore'),
+  });
+});
+
 test('run does not start without a vault that it can write', async () => {
   const site = new VaultedSite(server);
   const { cli } = machine(site, { vault: join(site.file([]), 'vault') });

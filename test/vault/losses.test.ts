@@ -91,6 +91,32 @@ describe('with a named vault', () => {
     expect(site.vaultHolds('example.com')).toBe(false);
   });
 
+  test.each(['erased', 'pins', 'cohort'])(
+    'keys that start with %s come back, though no shard shows a loss',
+    async (start) => {
+      const site = new VaultedSite(server);
+      const client = site.client({ configOf: () => ({ settings: { lease: 1 } }) });
+      await client.sync('beta', ['ann', 'bob', 'cy']);
+      await client.erase(['ann']);
+      await client.remove('beta', ['bob']);
+      await server.client.del(await site.keys(start));
+
+      await client.sync('beta', ['ann', 'bob', 'cy']);
+      expect(await site.members('beta')).toEqual(['cy']);
+    },
+  );
+
+  test('a process that has kept a decision there finds it again, though it was never given the vault', async () => {
+    const site = new VaultedSite(server);
+    const unnamed = site.clientAt(temporaryFolder());
+    await site.client().sync('beta', ['ann', 'bob']);
+    await unnamed.remove('beta', ['bob']);
+    await site.flush();
+
+    await unnamed.sync('beta', ['ann', 'bob']);
+    expect(await site.members('beta')).toEqual(['ann']);
+  });
+
   test('each shard of a cluster can be wiped in turn', async () => {
     await using cluster = await startCluster();
     const site = new VaultedSite(cluster);
@@ -121,6 +147,18 @@ describe('with the default vault', () => {
 
     expect(await site.members('beta')).toEqual(['bob']);
     expect(filesIn(state)).toEqual([]);
+  });
+
+  test('a sync starts it for decisions that were made without one', async () => {
+    const site = new VaultedSite(server);
+    const [trusting, client] = [site.client({ vault: false }), site.clientAt(temporaryFolder())];
+    await trusting.sync('beta', ['ann', 'bob']);
+    await trusting.remove('beta', ['bob']);
+    await client.sync('beta', ['ann', 'bob']);
+    await site.flush();
+
+    await client.sync('beta', ['ann', 'bob']);
+    expect(await site.members('beta')).toEqual(['ann']);
   });
 
   test('decisions and pushed cohorts come back, and other members wait for a whole export', async () => {

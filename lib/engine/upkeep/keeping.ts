@@ -17,7 +17,7 @@ import { passGate, requireDecisions } from '../../vault/gate.js';
 import { keepTickets, sweepCohort } from '../../vault/keep.js';
 import { keepList } from '../../vault/kinds/erased.js';
 import { cohortFolder, ERASED, isPartial } from '../../vault/layout.js';
-import { reportRestoration, restoreFrom, sealWith, withLock } from '../../vault/restore.js';
+import { noteRestoration, restoreFrom, sealWith, withLock } from '../../vault/restore.js';
 import { LostKeys, writeSeals } from '../../vault/seals.js';
 import type { Shelf } from '../../vault/shelf/shelf.js';
 import { DamagedEntry, MissingEntry, readChecked } from '../../vault/shelf/shelf.js';
@@ -156,7 +156,7 @@ export async function restore(
       if (!other.identity)
         throw new CohortSyncError('InvalidRequest', `There is no vault at ${other.location}.`);
       const copied = await restoreFrom(store, other, { isOwn: false, acceptLoss });
-      await reportRestoration(store, copied, context);
+      await noteRestoration(store, copied, context.count);
       return copied;
     }
     return restoreOwn(store, situation, acceptLoss, context);

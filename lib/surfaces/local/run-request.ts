@@ -22,7 +22,7 @@ export async function runRequest(request: Request, options: LocalOptions): Promi
   const { location, signal } = options;
   const [startedAt, isAlone] = await withStore(
     location,
-    async (store) => [await startOf(store, request), await needsKeeper(store)] as const,
+    async (store) => [await startOf(store, request), await needsKeeper(store, request.cohort)] as const,
     signal,
   );
   if (!isAlone || request.action === 'verify' || request.action === 'dry-run')

@@ -37,7 +37,12 @@ export function judgeEnding(
   }
 }
 
-function mayFail({ faults, hasHadKeeper }: Oracle, cohort: Cohort, operation: Operation, error: Error): boolean {
+function mayFail(
+  { faults, hasHadKeeper }: Oracle,
+  cohort: Cohort,
+  operation: Operation,
+  error: Error,
+): boolean {
   const { met, step, to } = operation;
   const mayHaveNoPrevious = (): boolean =>
     !cohort.content.ranAlone(operation) ||
