@@ -45,6 +45,8 @@ export async function revisionOfPushes(lease: Lease, record: CohortRecord): Prom
       const { stamp, time } = entry;
       if (blocks) edits.add({ time, isPast: stamp <= after }, blocks);
       else if (stamp > inboxPart.of(record)!.applied) await reportLoss(lease, stamp);
+      // A page that has been applied still matters, because it might overrule a change that came late.
+      else if (!record.lost && !isForgettable(await readInbox(lease.store, record.cohort), entry)) await reportLoss(lease);
     }
     return { pass, edits };
   };

@@ -31,6 +31,8 @@ export const identitySchema = z.object({
   id: z.string(),
   prefix: z.string(),
   keepsAllMembers: z.boolean(),
+  /** The ids of the vaults that it has taken over from. */
+  replaces: z.array(z.string()),
 });
 export type VaultIdentity = z.infer<typeof identitySchema>;
 

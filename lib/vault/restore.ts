@@ -85,13 +85,16 @@ export async function sealWith(
   const { shelf, location, head } = vault;
   const before = seals?.sealed;
   const isNamed = location === choice.location && !choice.isDefault;
+  const id = vault.identity?.id ?? newId();
+  const earlier = [...(vault.identity?.replaces ?? []), ...(before ? [...before.replaces, before.id] : [])];
   const identity: VaultIdentity = {
     format: VAULT_FORMAT,
-    id: vault.identity?.id ?? newId(),
+    id,
     prefix: store.keys.prefix,
     keepsAllMembers: Boolean(
       isNamed || choice.keeper || vault.identity?.keepsAllMembers || before?.keepsAllMembers,
     ),
+    replaces: [...new Set(earlier)].filter((each) => each !== id),
   };
   const sealed: Sealed = {
     id: identity.id,
@@ -100,9 +103,7 @@ export async function sealWith(
     host: hostOf(location),
     isDefault: !isNamed && (before?.id === identity.id ? before.isDefault : true),
     keepsAllMembers: identity.keepsAllMembers,
-    replaces: [...new Set([...(before?.replaces ?? []), before?.id ?? identity.id])].filter(
-      (id) => id !== identity.id,
-    ),
+    replaces: identity.replaces,
   };
   const position = { epoch: sealed.epoch, sequence: Math.max(head.sequence, seals?.highest ?? 0) };
 

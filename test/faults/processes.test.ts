@@ -52,7 +52,8 @@ describe.each(stressedEngines)('on %s', (engine) => {
     await using relay = await Relay.to(scene);
     await signalInMidApply(scene, relay, 'SIGKILL');
 
-    const next = await runCli(['sync', COHORT, scene.file(C), ...scene.args, '--json']);
+    // Its ids have another shape, which the brake would hold.
+    const next = await runCli(['sync', COHORT, scene.file(C), ...scene.args, '--json', '--force']);
 
     expect(next).toMatchObject({ exitCode: 0 });
     expect(JSON.parse(next.stdout)).toMatchObject({

@@ -98,6 +98,7 @@ test("a verify leaves no id in an execution's history", async () => {
 
 test("a function uses the evaluation-proxy's index when its environment says so", async () => {
   const { invoke } = lambdasOn(new Site(server), { COHORT_SYNC_AMPLITUDE_PROJECT: '123' });
+  await server.client.hset(ProxyKeys.of({ project: '123' }).descriptions, 'a', '{}');
   await server.client.sadd(
     `${new Keys('cs', ProxyKeys.of({ project: '123' })).memberPrefix('User')}ann`,
     'a',

@@ -133,6 +133,7 @@ describe('changes', () => {
     expect((await desk.site.keys()).map((key) => key.split(':')[1])).toEqual([
       'cohort',
       'cohorts',
+      'directory',
       ...Array(3).fill('scheme'),
     ]);
     await desk.client.resume('a');

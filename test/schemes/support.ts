@@ -27,6 +27,7 @@ export function clientOf(site, key?, options = {}) {
     redis: site.redis.url,
     prefix: site.prefix,
     environment: {},
+    vault: false,
     hashKey,
     ...options,
   });
