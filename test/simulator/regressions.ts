@@ -120,6 +120,44 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
   'a sweep takes an erased id out of a push that landed late': landingLate({ do: 'push', people: 'c' }),
   'a sweep takes an erased id out of pins that landed late': landingLate({ do: 'add', people: 'c' }),
   'a sweep takes an erased id out of members that landed late': landingLate({ do: 'sync', people: 'abc' }),
+  'pushes that were stored for a held version go after it has expired': schedule([
+    { do: 'sync', people: 'fgh' },
+    { do: 'sync', people: 'acd', settings: { brakeMinimum: 1 } },
+    { do: 'push', people: 'h' },
+  ]),
+  'every decision comes back after a total loss, though the first restore is killed': schedule(
+    [
+      { do: 'sync', people: 'abcd' },
+      { do: 'remove', people: 'a' },
+      { do: 'erase', people: 'b' },
+      { do: 'pause' },
+      { do: 'push', people: 'e' },
+      { do: 'gc', faults: [{ kind: 'rewind', shard: 'each', loses: 'all', at: 1 }] },
+      { do: 'sync', people: 'abcd', faults: [{ kind: 'kill', at: 12 }] },
+    ],
+    { vault: 'named' },
+  ),
+  'a keeper takes over from one that is killed, keeps for a remote process, and restores': schedule(
+    [
+      { do: 'keeper' },
+      { do: 'sync', people: 'abc' },
+      { do: 'keeper', force: true },
+      { do: 'remove', people: 'a', remote: true },
+      { do: 'resume', faults: [{ kind: 'rewind', shard: 'each', loses: 'all', at: 1 }] },
+    ],
+    { vault: 'named' },
+  ),
+  'a vault that was away, and then stale, is brought up to date': schedule(
+    [
+      { do: 'push', people: 'abc' },
+      { do: 'pause', faults: [{ kind: 'away', leases: 1.5, at: 1 }] },
+      { do: 'erase', people: 'a' },
+      { do: 'stale', back: 2 },
+      { do: 'settle' },
+      { do: 'gc', faults: [{ kind: 'rewind', shard: 'each', loses: 'all', at: 1 }] },
+    ],
+    { vault: 'default' },
+  ),
   'a move that a full server has stopped is finished by GC': schedule([
     { do: 'sync', people: 'ab' },
     { do: 'sync', people: 'cdef', faults: [{ kind: 'full', leases: 3, among: 'index', at: 2 }] },

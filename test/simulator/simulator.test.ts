@@ -31,7 +31,7 @@ test.each(stressedEngines)('fixed seeds and kept schedules keep the promises on 
 
   expect(failuresOf(reports)).toBe('');
   // Faults that stopped striking would leave a simulator that passes and proves nothing.
-  const kinds = ['kill', 'stall', 'disconnect', 'failover', 'rewind', 'full', 'clock'];
+  const kinds = ['kill', 'stall', 'disconnect', 'failover', 'rewind', 'full', 'clock', 'away', 'stale'];
   expect(reports.flatMap(({ events }) => events)).toEqual(
     expect.arrayContaining(kinds.map((kind) => `fault: ${kind}`)),
   );

@@ -301,6 +301,8 @@ class Trial {
   /** Expiry and GC take all but the live version, unless a sync has asked to keep more. */
   async #ageOut(before: ReadonlyMap<Cohort, CohortStatus>): Promise<void> {
     await this.#stage.sleep(THREE_DAYS_MS);
+    // One GC drops a held version, and the next the pushes that were stored for it.
+    if ([...before.values()].some(({ heldVersion }) => heldVersion)) await this.#collectGarbage();
     const statuses = await this.#collectGarbage();
     const keys = await readKeys(this.#stage);
     for (const [cohort, status] of statuses) {
