@@ -44,12 +44,26 @@ async function bundle(outdir: string, options: BuildOptions): Promise<void> {
     },
     ...options,
   });
+}
+
+async function bundleWithScripts(outdir: string, options: BuildOptions): Promise<void> {
+  await bundle(outdir, options);
   copyScripts(`${outdir}/lua`);
+}
+
+/** The SDK's packages name each other by open ranges, so an install could bring one that has dropped Node 20. */
+function bundleAwsSdk(): Promise<void> {
+  return bundle(`${OUT}/lib`, {
+    entryPoints: ['lib/login/aws-sdk.ts', 'lib/sources/aws-sdk.ts'],
+    outbase: 'lib',
+    splitting: true,
+    chunkNames: 'aws-sdk/[name]-[hash]',
+  });
 }
 
 /** A folder that Lambda can run as it is, so that users need no bundler. */
 function bundleFunction(name: string): Promise<void> {
-  return bundle(`${OUT}/lambda/${name}`, {
+  return bundleWithScripts(`${OUT}/lambda/${name}`, {
     entryPoints: { index: `functions/${name}.ts` },
     outExtension: { '.js': '.mjs' },
   });
@@ -79,7 +93,7 @@ const leanInterpreter: Plugin = {
 
 /** The command starts in half the time, and an app that only reads installs none of their libraries. */
 async function bundleCommandAndClient(): Promise<void> {
-  await bundle(`${OUT}/cli`, {
+  await bundleWithScripts(`${OUT}/cli`, {
     entryPoints: { main: 'lib/surfaces/cli/main.ts', client: 'lib/surfaces/client/index.ts' },
     splitting: true,
     plugins: [sharedErrors, leanInterpreter],
@@ -90,6 +104,7 @@ async function bundleCommandAndClient(): Promise<void> {
 process.chdir(checkout);
 for (const folder of [OUT, REPLACED]) rmSync(folder, { recursive: true, force: true });
 compilePackage();
+await bundleAwsSdk();
 await bundleCommandAndClient();
 await Promise.all(readdirSync('functions').map((file) => bundleFunction(basename(file, '.ts'))));
 writeFileSync(`${OUT}/config.schema.json`, `${JSON.stringify(configJsonSchema(), undefined, 2)}\n`);

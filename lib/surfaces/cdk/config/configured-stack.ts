@@ -37,6 +37,8 @@ export class ConfiguredStack extends Stack {
       tags,
       internetAccess,
       listener,
+      vault: config.vault,
+      otherVaults: config.otherVaults,
       amplitude,
       api: api && {
         secret: this.#secret('ApiSecret', api.secret, api.encryptionKey),
@@ -122,6 +124,7 @@ export class ConfiguredStack extends Stack {
         url,
         iamCache,
         iamReader,
+        durable: redis.durable,
         secret: secret ? this.#secret('RedisSecret', secret, redis.encryptionKey) : undefined,
         readerSecret: readerSecret
           ? this.#secret('RedisReaderSecret', readerSecret, redis.encryptionKey)
