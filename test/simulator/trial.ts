@@ -3,12 +3,13 @@ import { Operator, type Run } from './operator.js';
 import { audit, auditLiveVersion } from './oracle/audit.js';
 import { show } from './oracle/bounds.js';
 import type { Cohort } from './oracle/cohort.js';
+import { STRANGER } from './oracle/endings.js';
 import { checkAgedOut, checkCopies, checkIds, readKeys } from './oracle/keys.js';
 import { Oracle } from './oracle/oracle.js';
 import { checkVault } from './oracle/vault.js';
 import { demand, Violation } from './oracle/violation.js';
 import { countOf, EVERYONE, idsOf, named, storedIdsOf } from './people.js';
-import { type CohortStatus, command, type SyncOptions } from './product.js';
+import { type CohortClient, type CohortStatus, command, type SyncOptions } from './product.js';
 import type { Schedule, Step } from './schedule.js';
 import type { Stage } from './stage.js';
 import { ReaderView } from './watcher.js';
@@ -85,7 +86,7 @@ class Trial {
       else if (step.do === 'tamper') await this.#tamper(step);
       else if (step.do === 'stale') await this.#putVaultBack(step);
       else if (step.do === 'keeper') await this.#startKeeper(this.#sparing(step));
-      else await this.#start(this.#sparing(step));
+      else await this.#claimStranger().then(() => this.#start(this.#sparing(step)));
     }
     const statuses = await this.#settle();
     if (this.#stage.isVirtual) await this.#ageOut(statuses);
@@ -105,6 +106,18 @@ class Trial {
       return !victim || victim === this.#harmed;
     });
     return { ...step, remote, ...(faults && { faults }) };
+  }
+
+  /** A Redis from before its default vault was started could be another one, so only a person may restore it. */
+  async #claimStranger(): Promise<void> {
+    if (this.#schedule.vault !== 'default' || this.#harmed !== 'redis') return;
+    const restore = async (client: CohortClient): Promise<void> => {
+      if ((await client.vault())?.problem?.includes(STRANGER)) await client.restore();
+    };
+    // A fault of a step that is still running may break this off. It is tried again before the next.
+    await this.#operator.ask(restore).catch((error: Error) => {
+      if (error.name !== 'RedisUnavailable') throw error;
+    });
   }
 
   async #putVaultBack({ back = 1 }: Step): Promise<void> {
@@ -147,6 +160,7 @@ class Trial {
     const { keepers } = this.#operator;
     if (keepers.areRunning) await this.#stage.sleep(KEEPERS_TURN_MS).then(() => keepers.stop());
     if (this.#oracle.faults.size > 0) await this.#outlastFaults();
+    await this.#claimStranger();
     if (this.#cohorts.some(({ isDamaged, isContentKept }) => isDamaged && isContentKept))
       await this.#restore();
     for (const cohort of this.#cohorts) if (cohort.isDamaged) await this.#rebuild(cohort);

@@ -10,6 +10,9 @@ import { demand } from './violation.js';
 /** An operation that has no result, such as a pause, ends with an empty one. */
 export type Ending = Partial<Result> | Error | 'killed';
 
+/** What the product says of a Redis that has gone back to before its vault was started. */
+export const STRANGER = 'has cohorts and names no vault';
+
 export function judgeEnding(
   oracle: Oracle,
   cohort: Cohort,
@@ -37,7 +40,12 @@ export function judgeEnding(
   }
 }
 
-function mayFail({ faults, hasHadKeeper }: Oracle, cohort: Cohort, operation: Operation, error: Error): boolean {
+function mayFail(
+  { faults, hasHadKeeper, vault }: Oracle,
+  cohort: Cohort,
+  operation: Operation,
+  error: Error,
+): boolean {
   const { met, step, to } = operation;
   const mayHaveNoPrevious = (): boolean =>
     !cohort.content.ranAlone(operation) ||
@@ -52,12 +60,19 @@ function mayFail({ faults, hasHadKeeper }: Oracle, cohort: Cohort, operation: Op
       return faults.size > 0;
     case 'NotKept':
     case 'VaultUnavailable':
-      return faults.has('away') || Boolean(step.remote);
+      return faults.has('away') || Boolean(step.remote) || (met.damage && error.message.includes(STRANGER));
     case 'RedisOutOfMemory':
       return faults.has('full');
     case 'DataDamaged':
-      // A vault that goes away while it is being started leaves shards that cannot show that nothing is lost.
-      if (faults.has('away') && (hasHadKeeper || cohort.content.mayLackVersion)) return true;
+      // A vault's start that was cut short looks like a loss, to whoever cannot or may not finish it.
+      if (vault && (faults.has('away') || (faults.size > 0 && operation.is('verify'))))
+        if (
+          hasHadKeeper ||
+          (vault === 'default'
+            ? cohort.operations.some((other) => other !== operation && mayLeaveMove(other))
+            : cohort.content.mayLackVersion)
+        )
+          return true;
       return faults.has('rewind') && (step.do !== 'sync' || met.damage);
     case 'HistoryTooShort':
       return to !== undefined;

@@ -82,8 +82,10 @@ export class Oracle {
     operation.end = this.tick();
     if (ending !== 'killed') judgeEnding(this, cohort, operation, ending);
     if (ending !== 'killed' && !(ending instanceof Error)) this.#takeEffect(cohort, operation, ending);
-    // It is applied, and no loss comes before GC has kept it. For a remote process, one may.
-    if (ending instanceof Error && ending.name === 'NotKept' && !operation.step.remote)
+    // It is applied, and while the vault is away no loss comes before GC has kept it. A dated push is only stored.
+    const { remote, ahead } = operation.step;
+    const isApplied = !remote && !ahead && cohort.lostAt < operation.start;
+    if (ending instanceof Error && ending.name === 'NotKept' && isApplied)
       this.#takeEffect(cohort, operation, {});
     this.#update();
     for (const each of Object.values(this.cohorts)) each.checkIndex();
@@ -101,9 +103,14 @@ export class Oracle {
     this.#update();
   }
 
-  /** A refresh is no decision. It is sure to be kept only by its own process, and where members are kept at all. */
+  /** A refresh is no decision. Where members are kept at all, a keeper keeps them later, or with the next decision. */
   #keepsContent({ operations, content }: Cohort): boolean {
-    if (!this.vault || (this.hasHadKeeper && content.unsettled.some((one) => one.is('sync')))) return false;
+    const mayBeUnkept = (sync: Operation): boolean =>
+      sync.is('sync') &&
+      !operations.some(
+        (later) => later.is('add', 'remove', 'pause', 'resume') && later.succeeded && later.start > sync.end,
+      );
+    if (!this.vault || (this.hasHadKeeper && content.unsettled.some(mayBeUnkept))) return false;
     if (this.vault === 'named') return true;
     const newestDelete = operations.findLast((one) => one.is('delete'));
     const isPushed = operations.some(
