@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import { parseInput } from '../contract/parse.js';
 import { between, count, type SettingDefinition } from '../contract/settings.js';
 

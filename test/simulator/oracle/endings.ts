@@ -41,11 +41,7 @@ export function judgeEnding(
 }
 
 function mayFail(
-<<<<<<< HEAD
-  { faults, hasHadKeeper }: Oracle,
-=======
   { faults, hasHadKeeper, vault }: Oracle,
->>>>>>> vsim
   cohort: Cohort,
   operation: Operation,
   error: Error,
