@@ -12,7 +12,7 @@ import type { Revision } from '../feature/input.js';
 import type { Lease } from '../feature/work.js';
 import type { IdSink, Reading } from '../sources/reading.js';
 import { NO_TIME, STAMPS_A_MS } from './inbox/delivery.js';
-import { type InboxEntry, readPages, walkInbox } from './inbox/inbox.js';
+import { type InboxEntry, isForgettable, readInbox, readPages, walkInbox } from './inbox/inbox.js';
 import { PushedEdits } from './pushed-edits.js';
 import { inboxPart, noteLostPages, PUSHES, pushesFor } from './rules.js';
 

@@ -7,7 +7,7 @@ import { COHORT, expectAdopted, MEMBERS, NEXT, ProxySite } from '../amplitude/su
 import { Desk } from '../pushes/support.js';
 import { clientOf, hashesOf, KEY, PEOPLE } from '../schemes/support.js';
 import { runCli } from '../support/cli.js';
-import { ids, Site } from '../support/site.js';
+import { Site } from '../support/site.js';
 import { keysHolding } from './support.js';
 
 const ANN = 'ann@example.com';

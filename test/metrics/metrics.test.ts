@@ -40,11 +40,8 @@ function metricsOf({ location }, onError = (error) => expect.unreachable(error.m
 }
 
 /** With every family that there is. */
-function fullText() {
-  // A file in a vault's place shows as a problem, and so gives the vault's metrics.
-  const metrics = metricsOf({
-    location: { ...site.location, vault: { location: site.file([]), isDefault: false } },
-  });
+function fullText(vault?) {
+  const metrics = metricsOf({ location: { ...site.location, vault } });
   metrics.countGcPasses()('succeeded');
   metrics.observeRequest('health', 200, 0.001);
   return metrics.text();
@@ -179,7 +176,9 @@ test('beyond loopback they need a key, or a port of their own', async () => {
 });
 
 test('the rules use only metrics that exist, and the docs list them all', async () => {
-  const names = [...(await fullText()).matchAll(/^# TYPE cohort_sync_(\w+)/gm)].map(([, name]) => name);
+  // A file in a vault's place shows as a problem, and so gives the vault's metrics.
+  const vault = { location: site.file([]), isDefault: false };
+  const names = [...(await fullText(vault)).matchAll(/^# TYPE cohort_sync_(\w+)/gm)].map(([, name]) => name);
   const used = [...RULES.matchAll(/cohort_sync_(\w+)/g)].map(([, name]) => name);
   const docs = readFileSync('docs/monitoring.md', 'utf8');
 

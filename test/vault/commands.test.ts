@@ -153,9 +153,9 @@ test('a copy of the folder is a backup, and restore fills another cluster or pre
   const before = stateOf();
 
   await using cluster = await startCluster();
-  for (const [target, from] of [
-    [new VaultedSite(server), backup],
-    [new VaultedSite(cluster, site.prefix), site.vault],
+  for (const { target, from } of [
+    { target: new VaultedSite(server), from: backup },
+    { target: new VaultedSite(cluster, site.prefix), from: site.vault },
   ]) {
     const restored = await runCli(['restore', from, ...target.args, '--vault', target.vault]);
     expect(restored).toMatchObject({
