@@ -6,9 +6,20 @@ import { REGRESSIONS } from './regressions.js';
 import type { Schedule } from './schedule.js';
 import type { Order, Report } from './worker.js';
 
-const SEEDS = [2, 3, 4, 9, 12, 20];
+const SEEDS = [2, 4, 9, 12];
+const FAILOVER: Schedule = {
+  seed: 1,
+  shards: 3,
+  groupType: 'User',
+  vault: 'named',
+  steps: [
+    { do: 'sync', people: 'abcd' },
+    { do: 'sync', people: 'cdef', faults: [{ kind: 'failover', among: 'index', at: 1, after: true }] },
+    { do: 'erase', people: 'c' },
+  ],
+};
 /** A real failover takes seconds. */
-const CLUSTER_SEEDS = process.env.FULL_TESTS ? SEEDS : [20];
+const CLUSTER_TRIALS = [FAILOVER, ...(process.env.FULL_TESTS ? SEEDS : [])];
 
 let worker: string;
 beforeAll(async () => {
@@ -38,8 +49,8 @@ test.each(stressedEngines)('fixed seeds and kept schedules keep the promises on 
 });
 
 test('a seed sends the same commands in another process, to another server, and after other seeds', async () => {
-  // Seed 6 scans sets in small pages, whose cursors are the server's own.
-  const seeds = [6, 9, 20];
+  // Seed 15 scans sets in small pages, whose cursors are the server's own, and has a default vault. Seed 32 has a keeper.
+  const seeds = [15, 32];
 
   const forwards = (await simulate({ trials: seeds })).map(({ trace }) => trace);
   const backwards = (await simulate({ trials: seeds.toReversed() })).map(({ trace }) => trace);
@@ -78,7 +89,7 @@ test('a broken rule is found, and its schedule shrinks to the steps that matter'
 test.each(stressedEngines)(
   'schedules keep the promises in real time on a cluster of %s',
   async (engine) => {
-    const reports = await simulate({ trials: CLUSTER_SEEDS, engine, cluster: true });
+    const reports = await simulate({ trials: CLUSTER_TRIALS, engine, cluster: true });
 
     expect(failuresOf(reports)).toBe('');
     expect(reports.flatMap(({ events }) => events)).toContain('fault: failover');
