@@ -60,6 +60,9 @@ export function replaceGlobals(loop: Loop): void {
   };
 
   Date.now = () => loop.wallClock;
+  globalThis.Date = new Proxy(Date, {
+    construct: (real, args) => Reflect.construct(real, args.length > 0 ? args : [loop.wallClock]),
+  });
   Object.assign(performance, { now: () => loop.now, eventLoopUtilization: () => ({ idle: 0, active: 0 }) });
 
   Math.random = () => loop.random.next();
