@@ -25,7 +25,13 @@ export function recordExecutions(stage: Pick<Stage, 'current'>): void {
       if (isOwn)
         process.redrive = () => {
           isRedriven = true;
-          return attempt().result.catch((error: Error) => Promise.reject(error.cause));
+          const redriver = stage.current!;
+          return attempt().result.catch(({ cause }: Error) =>
+            // The handlers are the original's. If that has failed meanwhile they refuse, and the redrive counts as killed.
+            String(cause) === 'Error: The execution has ended.'
+              ? new Promise(() => redriver.kill())
+              : Promise.reject(cause),
+          );
         };
 
       const recording = (step: string, handler: Handler) => async (payload: never) => {
