@@ -18,13 +18,15 @@ export function redisBackend(
 ): Backend {
   const options = { location, configOf, signal, onLog, onQuote };
   return {
-    run: async (request) => {
-      const { runRequest } = await import('../local/run-request.js');
+    run: async (request, { isKeeping } = { isKeeping: false }) => {
+      const { runAlone, runRequest } = await import('../local/run-request.js');
       const report = onProgress && summing(request.cohort, onProgress);
-      return runRequest(request, { ...options, onProgress: report }).catch((error: unknown) => {
-        if (error instanceof VersionHeld) return error.result;
-        throw error;
-      });
+      return (isKeeping ? runAlone : runRequest)(request, { ...options, onProgress: report }).catch(
+        (error: unknown) => {
+          if (error instanceof VersionHeld) return error.result;
+          throw error;
+        },
+      );
     },
     admin: async (call) => (await import('../local/run-admin.js')).runAdmin({ ...call, hashKey }, options),
     members: async function* (cohort) {

@@ -40,10 +40,12 @@ async function bringBack(
 ): Promise<string[]> {
   const problems: string[] = [];
   await mapAtOnce(cohorts, resolveSettings(settings).maxRefreshes, async (cohort) => {
-    await backend.run({ cohort, action: 'reconcile', automatic: true, settings }).catch((error: unknown) => {
-      if (!(error instanceof CohortSyncError) || signal?.aborted) throw error;
-      problems.push(`Cohort ${quoted(cohort)} was not restored. ${error.message}`);
-    });
+    await backend
+      .run({ cohort, action: 'reconcile', automatic: true, settings }, { isKeeping: true })
+      .catch((error: unknown) => {
+        if (!(error instanceof CohortSyncError) || signal?.aborted) throw error;
+        problems.push(`Cohort ${quoted(cohort)} was not restored. ${error.message}`);
+      });
   });
   return problems;
 }

@@ -20,18 +20,18 @@ import { runAdmin } from './run-admin.js';
  */
 export async function runRequest(request: Request, options: LocalOptions): Promise<Result> {
   const { location, signal } = options;
-  const [startedAt, isAlone] = await withStore(
+  const [startedAt, isUnkept] = await withStore(
     location,
     async (store) => [await startOf(store, request), await needsKeeper(store, request.cohort)] as const,
     signal,
   );
-  if (!isAlone || request.action === 'verify' || request.action === 'dry-run')
+  if (!isUnkept || request.action === 'verify' || request.action === 'dry-run')
     return runFrom(startedAt, request, options);
 
   const isReturning = (await keep({ onlyRestores: true }, options)).includes(request.cohort);
   if (isReturning) await bringBack(request.cohort, request, options);
   try {
-    return await (isReturning ? runNow(request, options) : runFrom(startedAt, request, options));
+    return await (isReturning ? runAlone(request, options) : runFrom(startedAt, request, options));
   } finally {
     if (!signal?.aborted)
       await mapAtOnce(await keep({}, options), RESTORED_AT_ONCE, (cohort) =>
@@ -52,7 +52,8 @@ async function startOf(store: Store, { cohort }: Request): Promise<number> {
   return startAfterAll(record, now);
 }
 
-async function runNow(request: Request, options: LocalOptions): Promise<Result> {
+/** Runs this request and nothing else. */
+export async function runAlone(request: Request, options: LocalOptions): Promise<Result> {
   return runFrom(
     await withStore(options.location, (store) => startOf(store, request), options.signal),
     request,
@@ -80,7 +81,7 @@ async function keep(pass: Partial<KeepPass>, options: LocalOptions): Promise<str
 }
 
 async function bringBack(cohort: string, { hashKey }: Request, options: LocalOptions): Promise<void> {
-  await runNow(
+  await runAlone(
     { cohort, action: 'reconcile', automatic: true, hashKey },
     { ...options, onProgress: undefined },
   ).catch(warnOnly(`Cohort ${quoted(cohort)}`, options));
