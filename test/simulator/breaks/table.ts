@@ -96,7 +96,7 @@ export const BREAKS: readonly Break[] = [
   ] },
   { rule: 20, what: 'Ids are loaded while Redis lacks decisions', needs: /"vault":"[nd].*"(erase|remove)".*"loses":"all".*"sync"/, edits: [
     ['const situation = await passGate(context, { cohort }).catch(', "if (cohort || !context.store.location.vault) return undefined;\n  const situation = await passGate(context, { cohort }).catch("],
-    ['if (!isAlone || request.action', 'if (true || request.action'],
+    ['if (!isUnkept || request.action', 'if (true || request.action'],
   ] },
   { rule: 21, what: 'A decision is answered before it is kept', needs: /"vault":"[nd].*"(erase|remove|add|pause|push)".*"loses":"all"/, edits: [
     ['if (!store.location.vault) return noteUnkept(store, item);', 'return noteUnkept(store, item);'],
