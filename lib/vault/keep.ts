@@ -186,7 +186,9 @@ async function awaitKeeper(
           'VaultUnavailable',
           `The keeper of ${describeVault(seals.sealed)} has not kept it. ${failure ?? 'Check that it is running.'}`,
         );
-      await sleep(Math.max(LOOK_GAP_MS, everyMs / 50), undefined, { signal });
+      await sleep(Math.max(LOOK_GAP_MS, everyMs / 50), undefined, { signal }).catch(() =>
+        signal.throwIfAborted(),
+      );
     }
   } catch (error) {
     await removeTickets(store, [ticket]).catch(() => {});

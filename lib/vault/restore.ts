@@ -146,7 +146,8 @@ export function withLock<T>(
         if (isHeld) store.redis.setDeadline(askedAt + (LOCK_MS * 2) / 3);
         return isHeld;
       };
-      while (!(await hold(undefined))) await sleep(LOOK_GAP_MS, undefined, { signal });
+      while (!(await hold(undefined)))
+        await sleep(LOOK_GAP_MS, undefined, { signal }).catch(() => signal.throwIfAborted());
       const renewal = setInterval(() => void hold(holder).catch(() => {}), LOCK_MS / 6);
       try {
         return await work(store);
