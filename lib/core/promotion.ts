@@ -76,7 +76,11 @@ export function makeLive(record: Draft, job: Job, now: number, lastModified?: nu
     noteSynced(record, job, now);
   const isWhole = !isEdit(move.action) && move.action !== 'repair';
   if (isWhole)
-    record.lastWhole = { version: record.lastModified, isEmpty: move.to === undefined || undefined };
+    record.lastWhole = {
+      version: record.lastModified,
+      isEmpty: move.to === undefined || undefined,
+      size: promotion.size,
+    };
   if (isWhole || returning !== 'content') endReturn(record, isWhole);
   return promotion;
 }

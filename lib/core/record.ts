@@ -171,7 +171,9 @@ export const recordSchema = z.object({
   /** When the cohort's essence last changed. essence.ts says what that is. */
   decidedAt: time.optional(),
   /** The last version that replaced the content, and did not only edit it. */
-  lastWhole: z.object({ version: time, isEmpty: z.boolean().optional() }).optional(),
+  lastWhole: z
+    .object({ version: time, isEmpty: z.boolean().optional(), size: z.number().optional() })
+    .optional(),
   lastModified: time.optional(),
   lastChecked: time.optional(),
   held: resultSchema.optional(),

@@ -7,7 +7,8 @@ import type { WorkContext } from '../feature/work.js';
 import { readPinState } from '../pins/store.js';
 import { inboxPart } from '../pushes/rules.js';
 import { command } from '../redis/commands.js';
-import { readRecord } from '../store/record-reading.js';
+import { readRecords, recordsAmong } from '../store/record-reading.js';
+import { inCohortBatches } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import { boardKey, readKeeper, readTickets } from './board.js';
 import { essenceFolder, hasLostKeys, keptOf, pinsFolder } from './kinds/cohort.js';
@@ -121,7 +122,11 @@ async function remedyFor(
   const isWanted = !choice.isDefault || choice.keeper !== undefined;
   switch (situation.kind) {
     case 'none':
-      return options.starts || isWanted || (await hasDecisions(store, options.cohort)) ? 'seal' : undefined;
+      return options.starts ||
+        isWanted ||
+        (await hasDecisions(store, options.cohort === undefined ? [] : [options.cohort]))
+        ? 'seal'
+        : undefined;
     case 'behind':
       return 'restore';
     case 'gone':
@@ -175,14 +180,17 @@ export async function needsKeeper(store: Store, cohort: string): Promise<boolean
   const choice = store.location.vault;
   if (!choice || (await readKeeper(store)) !== undefined) return false;
   const { kind } = await readSituation(store, choice);
-  if (kind === 'none') return !choice.isDefault || hasDecisions(store, cohort);
+  if (kind === 'none') return !choice.isDefault || hasDecisions(store, [cohort]);
   return kind !== 'unreachable' && kind !== 'elsewhere';
 }
 
-/** Those made by an earlier release, or with no vault. */
-async function hasDecisions(store: Store, cohort: string | undefined): Promise<boolean> {
-  const record = cohort === undefined ? undefined : (await readRecord(store, cohort)).record;
-  if (!record) return false;
-  const [pins, list] = await Promise.all([readPinState(store, record), readListHead(store)]);
-  return Boolean(pins.revision || list.revision || record.paused || record.idScheme || inboxPart.of(record));
+/** Those made by an earlier release, or with no vault: erasures, and whatever concerns these cohorts. */
+export async function hasDecisions(store: Store, cohorts: readonly string[]): Promise<boolean> {
+  for (const batch of inCohortBatches(cohorts)) {
+    const records = recordsAmong(await readRecords(store, batch));
+    if (records.some((record) => record.paused || record.idScheme || inboxPart.of(record))) return true;
+    const pins = await Promise.all(records.map((record) => readPinState(store, record)));
+    if (pins.some(({ revision }) => revision > 0)) return true;
+  }
+  return (await readListHead(store)).revision > 0;
 }

@@ -115,8 +115,9 @@ export async function sealWith(
   await writeChecked(shelf, HEAD + positionText(position), []);
   const restoration = restores ? await restoreFrom(store, vault, { isOwn: true, acceptLoss }) : undefined;
   await postTicket(store, { kind: 'all' });
+  const isNews = restoration && (await noteRestoration(store, restoration, count));
   await writeSeals(store, sealed, position.sequence, restoring);
-  if (restoration && (await noteRestoration(store, restoration, count))) {
+  if (isNews) {
     const { cohorts, erasedIds } = restoration;
     log.warn(
       `Redis lacked data. The vault has given back ${counted(cohorts, 'cohort')} and ${counted(erasedIds, 'erased id')}, ` +

@@ -6,9 +6,11 @@ import { isAbsolute } from 'node:path';
 import { CohortSyncError, isError, quoted } from '../contract/errors.js';
 import type { VaultChoice } from '../contract/vault.js';
 import { command } from '../redis/commands.js';
+import { readRecords, recordsAmong } from '../store/record-reading.js';
+import { inCohortBatches, listCohorts } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import type { VaultIdentity, VaultPosition } from './layout.js';
-import { POINTER, positionText, readHead, readIdentity } from './layout.js';
+import { COHORTS, POINTER, positionText, readHead, readIdentity } from './layout.js';
 import type { Sealed, Seals } from './seals.js';
 import { readSeals } from './seals.js';
 import type { Shelf } from './shelf/shelf.js';
@@ -97,7 +99,9 @@ async function judge(
   if (!seals) {
     if (!identity && head.epoch === 0) return { kind: 'none', vault };
     const isEmpty = knowsItsRedis || (await store.redis.call(command('exists', store.keys.registry))) === 0;
-    return isEmpty ? { kind: 'behind', vault, seals } : { kind: 'stranger', vault };
+    return isEmpty || (await sharesRecord(store, vault))
+      ? { kind: 'behind', vault, seals }
+      : { kind: 'stranger', vault };
   }
 
   const { sealed } = seals;
@@ -135,4 +139,13 @@ export async function rememberVault({ location }: VaultChoice, { vault }: Own): 
   const shelf = await openShelf(location);
   if ((await shelf.get(POINTER))?.toString() !== vault.location)
     await shelf.put(POINTER, Buffer.from(vault.location));
+}
+
+/** Only this vault's own Redis, from before the vault began, can have a record with an id that the vault knows. */
+async function sharesRecord(store: Store, { shelf }: Vault): Promise<boolean> {
+  const names = (await shelf.list(COHORTS)).filter((name) => name.includes('/essence/'));
+  const lineages = new Set(names.map((name) => name.split('_')[1]));
+  for (const cohorts of inCohortBatches(await listCohorts(store)))
+    if (recordsAmong(await readRecords(store, cohorts)).some(({ id }) => lineages.has(id))) return true;
+  return false;
 }

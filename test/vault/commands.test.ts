@@ -66,6 +66,10 @@ test('under run, with default settings, an emptied Redis fills again with every 
   await run.printed(/The vault has given back 5 cohorts/);
   await expect.poll(() => indexOf(site), PATIENCE).toEqual({ ...DECIDED, pushed: sorted(ids(401, 19)) });
   await client.apply('pushed', { add: ['late'] });
+  // The schedule has lost its last tick too, and must not take the cohort for a new one.
+  await expect
+    .poll(() => server.client.hget(`${site.prefix}:ticks`, 'refresh of "pinned"'), PATIENCE)
+    .toMatch(/"failed":false/);
   expect((await cli('status')).stdout).toMatch(/Vault: .* for everything.*\n +Restored: +5 cohorts/);
   expect(await (await fetch(`${url}/metrics`)).text()).toContain(
     'cohort_sync_vault_last_restore_timestamp_seconds{',
@@ -73,7 +77,6 @@ test('under run, with default settings, an emptied Redis fills again with every 
 
   run.child.kill('SIGTERM');
   expect(await run.result).toMatchObject({ exitCode: 0 });
-  await client.sync('pinned', [...ids(0, 30), ERASED]);
   await expectDecided(site, client);
 });
 

@@ -161,6 +161,31 @@ describe('with the default vault', () => {
     expect(await site.members('beta')).toEqual(['ann']);
   });
 
+  test('gc starts it for any cohort, and a snapshot from before then is restored', async () => {
+    const [site, state] = [new VaultedSite(server), temporaryFolder()];
+    const [trusting, client] = [site.client({ vault: false }), site.clientAt(state)];
+    await trusting.apply('pushed', { add: ['ann', 'bob'] });
+    const snapshot = await server.snapshot();
+    await client.gc();
+    expect(filesIn(state)).not.toEqual([]);
+    await client.apply('pushed', { remove: ['bob'] });
+    await server.restart(snapshot);
+
+    await client.gc();
+    expect(await site.members('pushed')).toEqual(['ann']);
+  });
+
+  test('the brake still knows the size of a cohort whose members are lost', async () => {
+    const site = new VaultedSite(server);
+    const client = site.clientAt(temporaryFolder());
+    await client.sync('beta', ids(0, 2000));
+    await client.remove('beta', ['user-0']);
+    await site.flush();
+
+    expect(await client.sync('beta', ids(0, 3))).toMatchObject({ outcome: 'held' });
+    expect(await client.sync('beta', ids(0, 1900))).toMatchObject({ outcome: 'promoted', size: 1899 });
+  });
+
   test('decisions and pushed cohorts come back, and other members wait for a whole export', async () => {
     const [site, state] = [new VaultedSite(server), temporaryFolder()];
     const client = site.clientAt(state);

@@ -40,13 +40,17 @@ export class Brake {
   readonly #erasedRows: number;
   /** Growth is measured from here and not from a snapshot, as a rebuild may find the index all but empty. */
   readonly #liveSize: number;
+  /** The members are lost, and their number is all that there is to judge by. */
+  readonly #knowsOnlySize: boolean;
 
   constructor(record: CohortRecord, job: Job, versions: Versions, wasRolledBack: boolean) {
     const digest = contentDigestOf(record, versions.to.version);
     this.#erasedRows = versionOf(record, versions.to.version)?.rows?.erased ?? 0;
     this.#settings = job.settings;
     this.#versions = versions;
-    this.#liveSize = contentOf(record, record.live).size ?? 0;
+    const lostSize = record.lost && !record.live ? record.lastWhole?.size : undefined;
+    this.#knowsOnlySize = Boolean(lostSize);
+    this.#liveSize = lostSize ?? contentOf(record, record.live).size ?? 0;
     const isEmpty = totalOf(versions.to.manifest, 'ids') + this.#erasedRows === 0;
 
     if (!isJudged(job) || job.force || [job.accept, contentDigestOf(record, record.live)].includes(digest)) {
@@ -63,7 +67,9 @@ export class Brake {
   clearlyPasses({ coverage, before, removed }: DiffEstimate): boolean {
     if (this.#objection || coverage < LEAST_COVERAGE) return false;
     const { from, to } = this.#versions;
-    if (this.isReleased || from.size === 0) return true;
+    if (this.isReleased) return true;
+    if (this.#knowsOnlySize) return false;
+    if (from.size === 0) return true;
 
     // The manifest counts repeats too, so the version has at most this many members.
     if (this.#judgeGrowth(totalOf(to.manifest, 'ids'))) return false;
@@ -81,7 +87,16 @@ export class Brake {
   /** Why the version is held, if it is. A comparison stops early only once it clearly passes. */
   judge(estimate: DiffEstimate): string | undefined {
     if (this.#objection || this.isReleased || estimate.coverage < 1) return this.#objection;
-    return this.#judgeGrowth(sizeAfter(estimate)) ?? this.#judgeLoss(estimate);
+    const size = sizeAfter(estimate);
+    const shrinkage = {
+      before: this.#liveSize,
+      added: 0,
+      removed: Math.max(0, this.#liveSize - size - this.#erasedRows),
+    };
+    return (
+      this.#judgeGrowth(size) ??
+      this.#judgeLoss(this.#knowsOnlySize ? { ...estimate, ...shrinkage } : estimate)
+    );
   }
 
   #judgeGrowth(size: number): string | undefined {

@@ -63,7 +63,7 @@ export function endUnchanged(
   if (version && job.content!.kind === 'held') dropHeldVersion(record);
   if (!reason) settleInputs(record, (input) => coveredBy(job.content!, input));
   if (!(record.returning === 'content' && job.action === 'reconcile')) noteSynced(record, job, now);
-  if (!reason && record.lost) record.lastWhole = { version: record.lastModified! };
+  if (!reason && record.lost) record.lastWhole = { version: record.lastModified!, size: live.size };
   if (!reason) endReturn(record, true);
 
   const contentSize = live.size! - (live.surplus ?? 0);

@@ -8,12 +8,13 @@ import type { KeepPass, Restoration, RestoreRequest } from '../../contract/vault
 import { reclaimLapsedLease } from '../../core/leases.js';
 import type { WorkContext } from '../../feature/work.js';
 import { command } from '../../redis/commands.js';
+import { readRecord } from '../../store/record-reading.js';
 import type { RecordReading } from '../../store/record-store.js';
 import { readRecords, updateRecord } from '../../store/record-store.js';
 import { cohortsIn, inCohortBatches, listCohorts } from '../../store/registry.js';
 import type { Store } from '../../store/store.js';
 import { boardKey, readNotes, readTickets, writeNotes } from '../../vault/board.js';
-import { passGate, requireDecisions } from '../../vault/gate.js';
+import { hasDecisions, passGate, requireDecisions } from '../../vault/gate.js';
 import { keepTickets, sweepCohort } from '../../vault/keep.js';
 import { keepList } from '../../vault/kinds/erased.js';
 import { cohortFolder, ERASED, isPartial } from '../../vault/layout.js';
@@ -28,13 +29,19 @@ import { hasAbandonedEdits } from './rules.js';
 
 const SWEEP_EVERY_MS = 15 * 60_000;
 const CHECK_EVERY_MS = 24 * 3_600_000;
+const JUST_RESTORED_MS = 3_600_000;
 const COHORTS_AT_ONCE = 4;
 
 /** One invocation's share of all that a keeper does. A process that has no vault does nothing. */
 export async function keepAndRestore(input: KeepPass, context: WorkContext): Promise<KeepPass> {
   const pass = { ...input, more: false };
-  if (input.starts) await passGate(context, { starts: true });
-  const situation = await requireDecisions(context);
+  let situation = await requireDecisions(context);
+  const { store } = context;
+  if (
+    situation?.kind === 'none' &&
+    (input.starts || (input.sweep && (await hasDecisions(store, await listCohorts(store)))))
+  )
+    situation = await passGate(context, { starts: true });
   if (situation?.kind === 'unreachable' && situation.seals) throw situation.error;
   if (situation?.kind === 'stranger') return { ...pass, restart: await listDue(context.store) };
   if (situation?.kind !== 'own') return pass;
@@ -118,6 +125,22 @@ async function sweepIfDue(
   }
   await writeNotes(store, { sweptAt: Date.now(), ...(pass.check && { checkedAt: Date.now() }) });
   return true;
+}
+
+/** Whether the cohort has its members, or is getting them, from a restore within the last hour. */
+export async function isJustRestored(context: WorkContext, cohort: string): Promise<boolean> {
+  await requireDecisions(context, cohort);
+  const [{ lastRestore }, { record }] = await Promise.all([
+    readNotes(context.store),
+    readRecord(context.store, cohort),
+  ]);
+  const restoredAt = Date.parse(lastRestore?.time ?? '');
+  const hasMembers = record?.returning === 'content' || (record?.live !== undefined && !record.lost);
+  return (
+    hasMembers &&
+    Date.now() - restoredAt < JUST_RESTORED_MS &&
+    (record?.lastChecked ?? restoredAt) < restoredAt
+  );
 }
 
 /** The cohorts that a restore has left with work to do, and that nobody is working on. */

@@ -2,7 +2,9 @@ import { statfs } from 'node:fs/promises';
 import { dirname, isAbsolute } from 'node:path';
 import type { Diagnosis } from '../../contract/doctor.js';
 import { failed, ok, warning } from '../../contract/doctor.js';
+import { listCohorts } from '../../store/registry.js';
 import type { Store } from '../../store/store.js';
+import { hasDecisions } from '../../vault/gate.js';
 import { readVaultStatus } from '../../vault/input.js';
 import { openShelf } from '../../vault/shelf/shelf.js';
 import { describeVault, hostOf } from '../../vault/situation.js';
@@ -18,6 +20,10 @@ export async function examineVault(store: Store): Promise<Diagnosis> {
   if (!choice) return warning('There is none, so a loss of Redis undoes pins, pushes, pauses and erasures.');
   const status = await readVaultStatus(store);
   if (status?.problem) return failed(status.problem);
+  if (!status && (await hasDecisions(store, await listCohorts(store))))
+    return warning(
+      'There is none yet, though there are pins, pushes or other decisions. Run gc, which starts it.',
+    );
   const { location, host } = status ?? { location: choice.location, host: hostOf(choice.location) };
   const state = status ? `is ${status.behindSeconds} s behind` : 'starts with run or the first decision';
   const summary = `${describeVault({ location, host })} ${state}.`;

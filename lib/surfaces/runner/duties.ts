@@ -11,6 +11,7 @@ import { fingerprint } from '../../sources/origin.js';
 import type { CohortClient } from '../client/client.js';
 import type { LocalConfig } from '../client/local-config.js';
 import type { Duty, RunnerLog } from './duty.js';
+import { Keeper } from './keeper.js';
 
 const NEVER: Schedule = () => Number.POSITIVE_INFINITY;
 
@@ -23,16 +24,16 @@ export interface Services {
   readonly onGcPass: (outcome: 'succeeded' | 'failed') => void;
 }
 
-export function dutiesOf(config: LocalConfig, services: Services): Duty[] {
+export function dutiesOf(config: LocalConfig, services: Services, keeper: Keeper): Duty[] {
   return [
-    ...config.cohorts.flatMap((cohort) => dutiesOfCohort(cohort, services)),
+    ...config.cohorts.flatMap((cohort) => dutiesOfCohort(cohort, services, keeper)),
     weeklyVerify(config, services),
     gc('GC', 'rate(15 minutes)', {}, services),
     gc('deep GC', '37 3 * * *', { deep: true, spareProxy: true }, services),
   ];
 }
 
-function dutiesOfCohort(cohort: CohortConfig, { client, onResult }: Services): Duty[] {
+function dutiesOfCohort(cohort: CohortConfig, { client, onResult }: Services, keeper: Keeper): Duty[] {
   const { id, source, groupType, schedule, staleAfter, verify } = cohort;
   const duty = (name: string, when: string | undefined, action: 'sync' | 'verify'): Duty => ({
     name: `${name} of ${quoted(id)}`,
@@ -47,7 +48,11 @@ function dutiesOfCohort(cohort: CohortConfig, { client, onResult }: Services): D
   // As the file has it, since paths differ between machines. Tuning is no reason to refresh.
   const definition = fingerprint([source, groupType, schedule, staleAfter]);
   return [
-    { ...duty('refresh', schedule, 'sync'), definition },
+    {
+      ...duty('refresh', schedule, 'sync'),
+      definition,
+      hasRun: (signal) => keeper.isJustRestored(id, signal),
+    },
     ...(verify ? [duty('verify', verify, 'verify')] : []),
   ];
 }

@@ -10,6 +10,8 @@ export interface Duty {
    * has changed, and when a copy starts after it has failed.
    */
   readonly definition?: string | undefined;
+  /** For a duty with no tick on record: whether it has in fact run, and Redis has lost that. */
+  readonly hasRun?: ((signal: AbortSignal) => Promise<boolean>) | undefined;
   /** It waits for one of a copy's few places, so that hundreds do not start together. */
   readonly queued?: boolean | undefined;
   /** A failure ends the tick, unless Redis was away: the tick is then still owed. It may run twice. */

@@ -6,7 +6,7 @@ import { VARIABLES } from '../../contract/deployment.js';
 import { CohortSyncError, isError, PASSING_ERRORS, quoted, toError } from '../../contract/errors.js';
 import type { Result } from '../../contract/result.js';
 import type { Settings } from '../../contract/settings.js';
-import { keepWaiting, listDue } from '../../engine/upkeep/keeping.js';
+import { isJustRestored, keepWaiting, listDue } from '../../engine/upkeep/keeping.js';
 import type { WorkContext } from '../../feature/work.js';
 import type { Store, StoreLocation } from '../../store/store.js';
 import { withStore } from '../../store/store.js';
@@ -14,7 +14,7 @@ import { announceKeeper, withdrawKeeper } from '../../vault/board.js';
 import { requireDecisions } from '../../vault/gate.js';
 import { PROBE } from '../../vault/layout.js';
 import { openShelf } from '../../vault/shelf/shelf.js';
-import { readSituation, watched } from '../../vault/situation.js';
+import { describeStranger, readSituation, watched } from '../../vault/situation.js';
 import { CohortClient } from '../client/client.js';
 import type { RunnerLog } from './duty.js';
 import type { Stop } from './scheduler.js';
@@ -39,6 +39,8 @@ export class Keeper {
   readonly #options: KeeperOptions;
   /** By cohort. An entry stays for a while after a failure. */
   readonly #returning = new Map<string, Promise<void>>();
+
+  #wasStranger = false;
 
   constructor(options: KeeperOptions) {
     this.#options = options;
@@ -94,6 +96,14 @@ export class Keeper {
     ).catch(() => {});
   }
 
+  isJustRestored(cohort: string, signal: AbortSignal): Promise<boolean> {
+    return withStore(
+      this.#options.location,
+      (store) => isJustRestored(this.#contextOf(store, signal), cohort),
+      signal,
+    );
+  }
+
   get #trustedMs(): number {
     return Math.min(this.#options.settings().lease * 1000, MOST_TRUSTED_MS);
   }
@@ -102,7 +112,10 @@ export class Keeper {
   async #look(context: WorkContext): Promise<boolean> {
     const situation = await requireDecisions(context);
     if (situation?.kind === 'unreachable') throw situation.error;
-    if (situation?.kind !== 'own') return situation?.kind === 'stranger';
+    const isStranger = situation?.kind === 'stranger';
+    if (isStranger && !this.#wasStranger) context.log.warn(describeStranger(situation.vault));
+    this.#wasStranger = isStranger;
+    if (situation?.kind !== 'own') return isStranger;
     watched.add(situation.seals.sealed.id);
     await announceKeeper(context.store, LOOK_MS, this.#trustedMs);
     return true;

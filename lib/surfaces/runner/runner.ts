@@ -92,7 +92,7 @@ export class Runner {
   #agendaOf(config: LocalConfig): Agenda {
     const settings = resolveSettings(config.settings, this.#options.settings);
     return {
-      duties: dutiesOf(config, this.#options),
+      duties: dutiesOf(config, this.#options, this.#keeper),
       places: maxSourcesOf(settings),
       leaseMs: settings.lease * 1000,
     };

@@ -147,9 +147,11 @@ export class Scheduler {
       if (queued && places-- <= 0) return [];
       // A late tick does not shift a rate, and several that were missed become one.
       const tickAt = schedule(at) > now ? at : now;
-      return [
-        { duty: name, from, to: this.#claimed(from, now), onMade: () => this.#start(duty, tickAt, stop) },
-      ];
+      const run = async (signal: AbortSignal): Promise<void> => {
+        if (from.last || !(await duty.hasRun?.(signal))) await duty.run(signal);
+      };
+      const onMade = (): void => this.#start({ ...duty, run }, tickAt, stop);
+      return [{ duty: name, from, to: this.#claimed(from, now), onMade }];
     });
   }
 
