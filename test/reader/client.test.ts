@@ -114,9 +114,10 @@ test("the package's root loads neither CDK nor the AWS SDK until a login needs i
     metafile: true,
     write: false,
   });
-  const imported = Object.values(metafile.inputs).flatMap(({ imports }) =>
-    imports.filter(({ kind }) => kind !== 'dynamic-import').map(({ path }) => path),
-  );
+  const imported = new Set(['lib/index.ts']);
+  for (const file of imported)
+    for (const { kind, path } of metafile.inputs[file]?.imports ?? [])
+      if (kind !== 'dynamic-import') imported.add(path);
   expect(imported).toContain('ioredis');
-  expect(imported.filter((path) => /aws-sdk|aws-cdk|smithy|constructs/.test(path))).toEqual([]);
+  expect([...imported].filter((path) => /aws-sdk|aws-cdk|smithy|constructs/.test(path))).toEqual([]);
 });

@@ -202,4 +202,15 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     { do: 'sync', people: 'a', faults: [{ kind: 'clock', leases: -3, at: 20 }] },
     { do: 'sync', people: 'b' },
   ]),
+  'a rollback that undoes a delete makes its version permanent again': {
+    seed: 101,
+    shards: 3,
+    groupType: 'User',
+    steps: [
+      { do: 'sync', people: 'abcde' },
+      { do: 'delete', overlap: 36 },
+      { do: 'push', cohort: 'beta', people: 'g', faults: [{ kind: 'rewind', shard: 1, loses: 20, at: 1 }] },
+      { do: 'rollback' },
+    ],
+  },
 };

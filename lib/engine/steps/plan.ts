@@ -29,6 +29,7 @@ import { INPUTS } from '../features.js';
 import { forgetInputs, hasOutdatedVersion, observeInputs, removeInputs } from '../inputs.js';
 import { resetLossDetection, sealShards } from '../moving/generations.js';
 import { asWriter } from '../moving/writer-lease.js';
+import { makePermanent } from '../new-version.js';
 import { seekPlace } from '../place.js';
 import { afterReading } from '../reading/source-rows.js';
 import { reportDamage, reportResult } from '../report.js';
@@ -185,8 +186,11 @@ async function inspect(lease: CohortLease): Promise<void> {
 
   // A delete may have removed its markers already. Undoing it adds every member again.
   const undoesDelete = rollsBack && record.live && record.move && !record.move.to;
-  if (undoesDelete && !hasWriters(record)) await resetLossDetection(lease);
-  else if (lacksGeneration(record) && !isReadOnly(job)) await sealShards(lease);
+  if (undoesDelete && !hasWriters(record)) {
+    // With no markers, nothing shows a shard that has gone back to when the version still had its TTL.
+    await makePermanent(lease.store, record, [record.live]);
+    await resetLossDetection(lease);
+  } else if (lacksGeneration(record) && !isReadOnly(job)) await sealShards(lease);
 }
 
 function tooManyRounds({ cohort, damage }: CohortRecord): CohortSyncError {
