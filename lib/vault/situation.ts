@@ -10,7 +10,7 @@ import { readRecords, recordsAmong } from '../store/record-reading.js';
 import { inCohortBatches, listCohorts } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import type { VaultIdentity, VaultPosition } from './layout.js';
-import { COHORTS, POINTER, positionText, readHead, readIdentity } from './layout.js';
+import { COHORTS, ERASED, POINTER, positionText, readHead, readIdentity } from './layout.js';
 import type { Sealed, Seals } from './seals.js';
 import { readSeals } from './seals.js';
 import type { Shelf } from './shelf/shelf.js';
@@ -97,7 +97,8 @@ async function judge(
   }
   const knowsItsRedis = choice.keeper === 'deployment' || watched.has(identity?.id ?? '');
   if (!seals) {
-    if (!identity && head.epoch === 0) return { kind: 'none', vault };
+    // A vault that is being started has its identity before Redis has the seals.
+    if (head.epoch === 0 && (!identity || (await holdsNothing(vault)))) return { kind: 'none', vault };
     const isEmpty = knowsItsRedis || (await store.redis.call(command('exists', store.keys.registry))) === 0;
     return isEmpty || (await sharesRecord(store, vault))
       ? { kind: 'behind', vault, seals }
@@ -148,4 +149,8 @@ async function sharesRecord(store: Store, { shelf }: Vault): Promise<boolean> {
   for (const cohorts of inCohortBatches(await listCohorts(store)))
     if (recordsAmong(await readRecords(store, cohorts)).some(({ id }) => lineages.has(id))) return true;
   return false;
+}
+
+async function holdsNothing({ shelf }: Vault): Promise<boolean> {
+  return (await Promise.all([shelf.list(COHORTS), shelf.list(ERASED)])).flat().length === 0;
 }

@@ -213,4 +213,26 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
       { do: 'rollback' },
     ],
   },
+  'a page that a shard brings back is purged again': {
+    seed: 850,
+    shards: 3,
+    groupType: 'User',
+    vault: 'named',
+    steps: [
+      { do: 'push', people: 'ch', remove: 'efg', ahead: 120 },
+      { do: 'erase', people: 'ch' },
+      { do: 'push', people: 'h', faults: [{ kind: 'rewind', shard: 1, loses: 10, at: 1, among: 'vault' }] },
+    ],
+  },
+  'two processes start a vault at once': {
+    seed: 935,
+    shards: 1,
+    groupType: 'Hashed',
+    vault: 'default',
+    keepsLong: false,
+    steps: [
+      { do: 'sync', people: 'beg', overlap: 96 },
+      { do: 'erase', people: 'd' },
+    ],
+  },
 };

@@ -41,7 +41,8 @@ export async function restoreList(
   const entry = entriesIn(await shelf.list(ERASED), ERASED).at(-1);
   const { head, ids } = await readList(store, await readListHead(store));
   const revision = Number(entry?.facts[0]);
-  if (!entry || revision === head.revision) return 0;
+  // Even if the list is whole, another shard may have gone back to before it was purged.
+  if (!entry || (onlyAdds && revision === head.revision)) return 0;
 
   const { types, entries: text } = await readJson<KeptList>(shelf, entry.name);
   const entries = Buffer.from(text, 'base64');
