@@ -57,7 +57,10 @@ export async function readSituation(store: Store, choice: VaultChoice): Promise<
   }
   // The seals are read after the head, as they are raised before it.
   let seals = await readSeals(store);
-  if (seals && seals.sealed.id !== vault.identity?.id && choice.isDefault && !choice.keeper) {
+  if (!vault.identity && seals?.sealed.location === choice.location) {
+    // Another process may have started it between the two looks.
+    [vault, seals] = [await openVault(choice.location), await readSeals(store)];
+  } else if (seals && seals.sealed.id !== vault.identity?.id && choice.isDefault && !choice.keeper) {
     const named = await openIfOurs(seals.sealed);
     if (named) [vault, seals] = [named, await readSeals(store)];
   }

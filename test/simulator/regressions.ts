@@ -235,4 +235,14 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
       { do: 'erase', people: 'd' },
     ],
   },
+  'a vault is started between two looks of another process': {
+    seed: 1799,
+    shards: 1,
+    groupType: 'Hashed',
+    vault: 'default',
+    steps: [
+      { do: 'sync', people: 'bdh', overlap: 71 },
+      { do: 'erase', people: 'df' },
+    ],
+  },
 };
