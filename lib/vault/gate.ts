@@ -49,7 +49,9 @@ export async function passGate(
     const remedy = await remedyFor(locked, choice, situation, options);
     if (!remedy || situation.kind === 'unreachable') return;
     if (situation.kind === 'gone')
-      context.log.warn(`The vault ${choice.location} was empty, so it is written afresh from Redis.`);
+      context.log.warn(
+        `The vault ${choice.location} was empty or replaced, so it is written afresh from Redis.`,
+      );
     const seals = 'seals' in situation ? situation.seals : undefined;
     await sealWith(
       locked,

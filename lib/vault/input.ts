@@ -87,7 +87,7 @@ function problemOf(situation: Situation): string | undefined {
   if (situation.kind === 'unreachable') return situation.error.message;
   if (situation.kind === 'stranger') return describeStranger(situation.vault);
   if (situation.kind === 'gone')
-    return `The vault ${situation.vault.location} is empty. Run gc, which writes it afresh.`;
+    return `The vault ${situation.vault.location} is empty or replaced. Run gc, which writes it afresh.`;
   return undefined;
 }
 

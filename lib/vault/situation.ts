@@ -34,7 +34,7 @@ export type Situation =
   | { readonly kind: 'behind'; readonly vault: Vault; readonly seals: Seals | undefined }
   /** The prefix has cohorts and names no vault. It may have been loaded after a loss, or be another Redis. */
   | { readonly kind: 'stranger'; readonly vault: Vault }
-  /** The prefix names this process's vault, which is now empty. */
+  /** The prefix names this process's vault, which is now empty, or is an earlier one that has been put back. */
   | { readonly kind: 'gone'; readonly vault: Vault; readonly seals: Seals }
   /** The prefix names a vault that this process does not have. */
   | { readonly kind: 'elsewhere'; readonly vault: Vault; readonly seals: Seals }
@@ -114,7 +114,8 @@ async function judge(
       seals.agree && positionText({ epoch: sealed.epoch, sequence: seals.issued }) >= positionText(head);
     return { kind: hasAll ? 'own' : 'behind', vault, seals };
   }
-  if (!identity && sealed.location === location && sealed.host === hostOf(location))
+  const isInItsPlace = sealed.location === location && sealed.host === hostOf(location);
+  if (isInItsPlace && (!identity || sealed.replaces.includes(identity.id)))
     return { kind: 'gone', vault, seals };
   // Someone found Redis empty just before its keeper did, and started a vault of their own.
   const wasOvertaken =

@@ -245,4 +245,11 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
       { do: 'erase', people: 'df' },
     ],
   },
+  'an earlier vault is put back in the place of its successor': {
+    seed: 1857,
+    shards: 1,
+    groupType: 'User',
+    vault: 'named',
+    steps: [{ do: 'sync', people: 'bcfg' }, { do: 'stale' }, { do: 'stale' }, { do: 'pause' }],
+  },
 };
