@@ -60,7 +60,10 @@ function mayFail(
       return faults.size > 0;
     case 'NotKept':
     case 'VaultUnavailable':
-      return faults.has('away') || Boolean(step.remote) || (met.damage && error.message.includes(STRANGER));
+      // A decision is kept with the members that it was made on, and a loss may have taken some of those.
+      if (met.damage && [STRANGER, 'is incomplete'].some((cause) => error.message.includes(cause)))
+        return true;
+      return faults.has('away') || Boolean(step.remote);
     case 'RedisOutOfMemory':
       return faults.has('full');
     case 'DataDamaged':
