@@ -62,10 +62,8 @@ export class Stretch {
     return net;
   }
 
-  /** The ids that joined or left the content, which is wherever exactly one of members and overrides changed. */
   async contentFlips(bucket: number): Promise<string[]> {
-    const { members, overrides } = await this.netChange(bucket);
-    return [...members.keys(), ...overrides].filter((id) => members.has(id) !== overrides.has(id));
+    return contentFlipsOf(await this.netChange(bucket));
   }
 
   /** Each bucket's in turn. Small ones share a round trip. */
@@ -92,6 +90,11 @@ export class Stretch {
       }
     }
   }
+}
+
+/** The ids that joined or left the content, which is wherever exactly one of members and overrides changed. */
+export function contentFlipsOf({ members, overrides }: NetChange): string[] {
+  return [...members.keys(), ...overrides].filter((id) => members.has(id) !== overrides.has(id));
 }
 
 /** The change sets in reach, newest first. Whether their keys are still there is not checked. */

@@ -12,7 +12,7 @@ import { heldBy } from '../../core/record.js';
 import type { Erasures } from '../../erasure/list.js';
 import { bucketsErasedSince, typeOn } from '../../erasure/list-head.js';
 import { ERASURE } from '../../erasure/rules.js';
-import { Stretch, stretchSince } from '../../history/stretch.js';
+import { contentFlipsOf, Stretch, stretchSince } from '../../history/stretch.js';
 import { inboxPart } from '../../pushes/rules.js';
 import { DamagedVersion } from '../../store/buckets.js';
 import { readBuckets } from '../../store/read-buckets.js';
@@ -141,7 +141,8 @@ async function changesSince(
 }
 
 async function* flipsOf(stretch: Stretch): Buckets {
-  for (const bucket of stretch.buckets) yield [bucket, packIds(await stretch.contentFlips(bucket))];
+  for await (const [bucket, change] of stretch.netChanges(stretch.buckets))
+    yield [bucket, packIds(contentFlipsOf(change))];
 }
 
 /** If the version is replaced and unlinked meanwhile, the rest comes from the new one, with the changes undone. */
