@@ -133,7 +133,8 @@ test('damaged pins stop a restore until the loss is accepted', async () => {
 test('when a shard and the vault are both lost, nothing is loaded until that is accepted', async () => {
   await using cluster = await startCluster();
   const site = new VaultedSite(cluster);
-  const client = site.client();
+  // If the record was on the wiped shard, the next sync waits a lease.
+  const client = site.client({ settings: { partitions: 2, lease: 3 } });
   await client.sync('beta', ids(0, 20));
   await client.erase(['user-0']);
   site.removeVault();
