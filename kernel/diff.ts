@@ -1,6 +1,7 @@
-// Compares two versions of a bucket. lib/blocks/diff.ts lays out the memory: the old version's packed ids from
+// Compares two versions of a bucket. lib/blocks/diff.ts lays out the memory: the old version's ids from
 // address 0, the new version's after them, and then the cells and the marks, both zeroed.
-import { packedLengthAt } from './packed';
+import { decode, storedLengthAt } from './codec';
+import { sameBytes } from './packed';
 
 const GOLDEN_RATIO: u64 = 0x9e3779b97f4a7c15;
 
@@ -14,7 +15,7 @@ const GOLDEN_RATIO: u64 = 0x9e3779b97f4a7c15;
 export function enter(start: u32, end: u32, cells: u32, cellCount: u32, marks: u32, addressBits: u32): u32 {
   let entered: u32 = 0;
   for (let id = start, length: u32 = 0; id < end; id += length) {
-    length = packedLengthAt(id);
+    length = storedLengthAt(id);
     const hash = tableHash(id, length);
     for (let probe = hash; ; probe++) {
       const cell = cells + 4 * (probe & (cellCount - 1));
@@ -26,6 +27,7 @@ export function enter(start: u32, end: u32, cells: u32, cellCount: u32, marks: u
         break;
       }
       const other = (held & addressBits) - 1;
+      // An id begins with its length or its tag, so two of different lengths differ at once.
       if ((held ^ hash) > addressBits || !sameBytes(id, other, length)) continue;
       if (other < start) store<u8>(marks + other / 8, load<u8>(marks + other / 8) & ~markOf(other));
       break;
@@ -35,22 +37,19 @@ export function enter(start: u32, end: u32, cells: u32, cellCount: u32, marks: u
 }
 
 /**
- * Moves the marked ids together at address 0, in their order, and lists where each now begins. One more entry
+ * Decodes the marked ids to `out`, in their order, and lists how far from there each begins. One more entry
  * says where the last one ends. Returns how many ids there are.
  */
-export function gather(end: u32, marks: u32, list: u32): u32 {
+export function gather(end: u32, marks: u32, prefix: u32, out: u32, list: u32): u32 {
   let count: u32 = 0;
-  let to: u32 = 0;
+  let to = out;
   for (let first: u32 = 0; first < end; first += 32) {
     for (let bits = load<u32>(marks + first / 8); bits !== 0; bits &= bits - 1) {
-      const id = first + ctz(bits);
-      const length = packedLengthAt(id);
-      if (id !== to) memory.copy(to, id, length);
-      store<u32>(list + 4 * count++, to);
-      to += length;
+      store<u32>(list + 4 * count++, to - out);
+      to = decode(first + ctz(bits), prefix, to);
     }
   }
-  store<u32>(list + 4 * count, to);
+  store<u32>(list + 4 * count, to - out);
   return count;
 }
 
@@ -71,13 +70,4 @@ function tableHash(id: u32, length: u32): u32 {
 function mix(word: u64): u64 {
   const product = word * GOLDEN_RATIO;
   return product ^ (product >> 32);
-}
-
-/** Packed ids begin with their lengths, so two of different lengths differ at once. */
-function sameBytes(a: u32, b: u32, length: u32): bool {
-  for (let done: u32 = 0; done < length; done += 16) {
-    const differing = i8x16.bitmask(i8x16.ne(v128.load(a + done), v128.load(b + done)));
-    if (differing !== 0) return done + ctz(differing) >= length;
-  }
-  return true;
 }

@@ -1,9 +1,11 @@
 // Deals packed ids out to their buckets' open blocks. lib/blocks/packer.ts lays out the memory.
-import { packedLengthAt } from './packed';
+import { encode } from './codec';
+import { copyOver, packedLengthAt } from './packed';
 
 /** Of one bucket's open block. The sums wrap around. */
 @unmanaged
 class Tally {
+  storedBytes: u32;
   bytes: u32;
   ids: u32;
   hashHigh: u32;
@@ -31,23 +33,29 @@ export function fullBucket(): u32 {
   return full;
 }
 
-/** Labels the ids from address 0 up to `end`, for `pack` to start on. The filter has `mask + 1` words, and a single one stands for no filter. */
-export function labelIds(end: u32, labels: u32, filter: u32, mask: u32): void {
+/**
+ * Labels the whole ids from address 0 up to `end`, for `pack` to start on, and returns where they end. The filter
+ * has `mask + 1` words, and a single one stands for no filter.
+ */
+export function labelIds(end: u32, labels: u32, filter: u32, mask: u32): u32 {
   let labelsEnd = labels;
-  for (let id: u32 = 0, length: u32 = 0; id < end; id += length, labelsEnd += LABEL_BYTES) {
-    length = packedLengthAt(id);
+  let id: u32 = 0;
+  for (let length = packedLengthAt(id); id + length <= end; length = packedLengthAt(id)) {
     const label = changetype<Label>(labelsEnd);
     label.hash = hashId(id + (load<u8>(id) < 0x80 ? 1 : 2), id + length);
     label.length = length;
     label.isSuspect = 0;
+    id += length;
+    labelsEnd += LABEL_BYTES;
   }
   next = labels;
-  if (mask === 0) return;
+  if (mask === 0) return id;
   // In a short loop of their own, the CPU waits for many of the filter's words at once.
   for (let at = labels; at < labelsEnd; at += LABEL_BYTES) {
     const label = changetype<Label>(at);
     label.isSuspect = isInFilter(label.hash, filter, mask);
   }
+  return id;
 }
 
 /** After `labelIds`: also suspects each id whose lower case the filter matches, and each that is not ASCII. */
@@ -80,24 +88,38 @@ export function skip(): void {
   next += LABEL_BYTES;
 }
 
-/** Goes on from where it stopped. Returns `end`, or the address of an id that is suspect or does not fit into its block. */
-export function pack(start: u32, end: u32, tallies: u32, blocks: u32, stride: u32, room: u32): u32 {
+/**
+ * Goes on from where it stopped. Returns `end`, or the address of an id that is suspect or does not fit into its block.
+ * Without a `prefix`, no id is coded.
+ */
+export function pack(
+  start: u32,
+  end: u32,
+  tallies: u32,
+  blocks: u32,
+  stride: u32,
+  room: u32,
+  prefix: u32,
+): u32 {
   for (let id = start, at = next, length: u32 = 0; id < end; id += length, at += LABEL_BYTES) {
     const label = changetype<Label>(at);
     const hash = label.hash;
     length = label.length;
     const bucket = u32(hash >> 56);
     const tally = changetype<Tally>(tallies + bucket * u32(offsetof<Tally>()));
-    if (label.isSuspect !== 0 || tally.bytes + length > room) {
+
+    // What is written past the block's ids is overwritten by the next one, or left out of the block.
+    const to = blocks + bucket * stride + tally.storedBytes;
+    const coded = prefix === 0 ? 0 : encode(id, prefix, to);
+    const storedBytes = tally.storedBytes + (coded === 0 ? length : coded);
+    if (label.isSuspect !== 0 || storedBytes > room) {
       full = label.isSuspect !== 0 ? SUSPECT : bucket;
       label.isSuspect = 0;
       next = at;
       return id;
     }
-
-    // What is copied past the id's end is overwritten by the next one, or left out of the block.
-    const to = blocks + bucket * stride + tally.bytes;
-    for (let done: u32 = 0; done < length; done += 16) v128.store(to + done, v128.load(id + done));
+    if (coded === 0) copyOver(to, id, length);
+    tally.storedBytes = storedBytes;
     tally.bytes += length;
     tally.ids += 1;
     tally.hashHigh += u32(hash >> 32);

@@ -1,9 +1,10 @@
 // What any refresh from a whole file has to do: read and hash the file, and write the changes.
+
 import { once } from 'node:events';
 import { createReadStream } from 'node:fs';
 import { connect } from 'node:net';
 import { crc32 } from 'node:zlib';
-import { pipelineOf } from '../../lib/redis/pipeline.js';
+import { bytesOf, pipelineOf } from '../../lib/redis/pipeline.js';
 import { cohortId } from '../../scripts/generate-cohort.js';
 import type { Plan } from './compare.js';
 import { cohortFile } from './files.js';
@@ -22,13 +23,14 @@ export async function floorSeconds(rig: Rig, plan: Plan): Promise<number> {
   const writes = pipelineOf(
     ['sadd', 'srem'].flatMap((name) => keys.map((key) => ({ name, args: [key, COHORT] }))),
   );
+  const bytes = bytesOf(writes);
   const { hostname, port } = new URL(rig.redis.url);
   const socket = connect(Number(port), hostname);
   await once(socket, 'connect');
 
   const startedAt = performance.now();
   for await (const chunk of createReadStream(file, { highWaterMark: 1 << 20 })) crc32(chunk);
-  socket.write(writes.bytes);
+  socket.write(bytes);
   let left = writes.length * REPLY_BYTES;
   if (left > 0) for await (const replies of socket) if ((left -= replies.length) <= 0) break;
   socket.destroy();

@@ -1,10 +1,15 @@
 // A block is a 4-byte sequence number followed by packed ids. A packed id is its length, in one byte
-// below 128 and otherwise in two with the top bit set, followed by its bytes.
+// below 128 and otherwise in two with the top bit set, followed by its bytes. codec.ts has the blocks of ids that share a form.
+
 import { crc32 } from 'node:zlib';
+import { BufferPool } from './buffer-pool.js';
 
 export const SEQUENCE_BYTES = 4;
 /** With Redis's own string header, a block just fits a 16 KiB allocation. */
 export const BLOCK_BYTES = 16_384 - 16;
+
+/** For blocks on their way to Redis and back. A wave of them is one for each bucket, and two can be under way. */
+export const blockBuffers: BufferPool = new BufferPool(BLOCK_BYTES, 1024);
 
 export function packedLength(idLength: number): number {
   return idLength + (idLength < 0x80 ? 1 : 2);

@@ -1,5 +1,7 @@
 import { sum } from '../contract/figures.js';
-import { idEnd, idStart } from './block.js';
+import { idEnd, idStart, SEQUENCE_BYTES } from './block.js';
+import type { StoredIds } from './codec.js';
+import { decodeIds, headerOf, NO_HEADER, PREFIX_ROOM, placePrefix } from './codec.js';
 import { Kernel, SLACK_BYTES } from './kernel.js';
 
 /** The ids of one bucket of one version. */
@@ -54,8 +56,12 @@ export class IdList {
   /** A copy of just these ids, packed. */
   pack(): Buffer {
     const packed = this.#packed;
+    const [first = 0, last] = [this.#positions[0], this.#positions.at(-1)];
     let bytes = 0;
     for (const at of this.#positions) bytes += idEnd(packed, at) - at;
+    // Unless the list has been filtered, its ids lie side by side.
+    if (last !== undefined && idEnd(packed, last) - first === bytes)
+      return Buffer.from(packed.subarray(first, first + bytes));
     const copy = Buffer.allocUnsafe(bytes);
     let used = 0;
     for (const start of this.#positions)
@@ -94,15 +100,32 @@ let kernel: Kernel | undefined;
 
 /** Diffs two versions of a bucket. Ids are compared by their bytes. */
 export function diffIds(from: PackedIds, to: PackedIds): BucketDiff {
+  return diffUnder(NO_HEADER, from, to, byteLength(from) + byteLength(to));
+}
+
+/** As `diffIds`. Where all blocks have one header, as they nearly always do, only the ids that differ are decoded. */
+export function diffStored(from: StoredIds, to: StoredIds): BucketDiff {
+  const [header = NO_HEADER, ...others] = [...from.blocks, ...to.blocks].map(headerOf);
+  if (!others.every((other) => other.equals(header))) return diffIds(decodeIds(from), decodeIds(to));
+  const idsOf = ({ blocks, count }: StoredIds): PackedIds => ({
+    parts: blocks.map((block) => block.subarray(SEQUENCE_BYTES + header.length)),
+    count,
+  });
+  return diffUnder(header, idsOf(from), idsOf(to), from.bytes + to.bytes);
+}
+
+function diffUnder(header: Buffer, from: PackedIds, to: PackedIds, decodedBytes: number): BucketDiff {
   const oldEnd = byteLength(from);
   const end = oldEnd + byteLength(to);
   const cellCount = 2 ** Math.ceil(Math.log2((from.count + to.count) * 1.25 + 1));
   const cells = Math.ceil((end + SLACK_BYTES) / 4) * 4;
   const marks = cells + 4 * cellCount;
-  const marksEnd = marks + 4 * Math.ceil(end / 32);
+  const prefix = marks + 4 * Math.ceil(end / 32);
+  const out = prefix + PREFIX_ROOM;
 
   kernel ??= new Kernel();
-  const memory = kernel.reserve(marksEnd).fill(0, cells, marksEnd);
+  const memory = kernel.reserve(out + decodedBytes + SLACK_BYTES).fill(0, cells, prefix);
+  placePrefix(header, memory, prefix);
   let at = 0;
   for (const part of [...from.parts, ...to.parts]) at += part.copy(memory, at);
 
@@ -111,9 +134,9 @@ export function diffIds(from: PackedIds, to: PackedIds): BucketDiff {
   const before = enter(0, oldEnd, cells, cellCount, marks, addressBits);
   const added = enter(oldEnd, end, cells, cellCount, marks, addressBits);
   // The table has done its work, so the list takes its place.
-  const changed = gather(end, marks, cells);
+  const changed = gather(end, marks, prefix, out, cells);
   const positions = new Int32Array(memory.buffer, cells, changed + 1).slice();
-  const ids = new IdList(Buffer.from(memory.subarray(0, positions[changed])), positions);
+  const ids = new IdList(Buffer.from(memory.subarray(out, out + positions[changed]!)), positions);
   return { before, removed: ids.slice(0, changed - added), added: ids.slice(changed - added, changed) };
 }
 

@@ -6,7 +6,8 @@ const PAGE_BYTES = 65_536;
 
 /** Each is described at its source, in kernel/. */
 interface Functions {
-  readonly splitLines: (text: number, length: number, list: number) => number;
+  readonly takeRows: (start: number, end: number, packed: number, scan: number) => number;
+  readonly decodeAll: (start: number, end: number, prefix: number, to: number) => number;
   readonly pack: (
     start: number,
     end: number,
@@ -14,8 +15,9 @@ interface Functions {
     blocks: number,
     stride: number,
     room: number,
+    prefix: number,
   ) => number;
-  readonly labelIds: (end: number, labels: number, filter: number, mask: number) => void;
+  readonly labelIds: (end: number, labels: number, filter: number, mask: number) => number;
   readonly suspectInLowerCase: (
     end: number,
     labels: number,
@@ -33,7 +35,7 @@ interface Functions {
     marks: number,
     addressBits: number,
   ) => number;
-  readonly gather: (end: number, marks: number, list: number) => number;
+  readonly gather: (end: number, marks: number, prefix: number, out: number, list: number) => number;
 }
 
 interface Memory {

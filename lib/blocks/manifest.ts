@@ -1,12 +1,14 @@
 import { createHash } from 'node:crypto';
 import { sum } from '../contract/figures.js';
-import { BUCKETS } from './hash.js';
+import { BUCKETS, viewOf } from './hash.js';
 
 /** What one bucket must hold, as counted by its writer. Every field is an unsigned 32-bit number. */
 export interface BucketSummary {
   blocks: number;
-  /** Of packed ids, without the blocks' sequence numbers. */
+  /** Of the ids, packed but not coded. */
   bytes: number;
+  /** Of the blocks, without their sequence numbers. */
+  storedBytes: number;
   /** The sum of the blocks' CRC-32s. */
   checksum: number;
   /** Repeats included. */
@@ -21,17 +23,31 @@ export type Manifest = readonly BucketSummary[];
 
 const FIELDS = ['blocks', 'bytes', 'checksum', 'ids', 'hashHigh', 'hashLow'] as const;
 const ROW_BYTES = 1 + 4 * FIELDS.length;
+const NONE: BucketSummary = {
+  blocks: 0,
+  bytes: 0,
+  storedBytes: 0,
+  checksum: 0,
+  ids: 0,
+  hashHigh: 0,
+  hashLow: 0,
+};
 
 export function emptyManifest(): Manifest {
-  return BUCKETS.map(() => ({ blocks: 0, bytes: 0, checksum: 0, ids: 0, hashHigh: 0, hashLow: 0 }));
+  return BUCKETS.map(() => ({ ...NONE }));
 }
 
 export function filledBuckets(manifest: Manifest): number[] {
   return BUCKETS.filter((bucket) => manifest[bucket]!.blocks > 0);
 }
 
-export function totalOf(manifest: Manifest, field: 'ids' | 'bytes'): number {
+export function totalOf(manifest: Manifest, field: 'ids' | 'bytes' | 'storedBytes'): number {
   return sum(manifest.map((summary) => summary[field]));
+}
+
+/** What a version's blocks take in Redis, without the cost of their keys. */
+export function storedBytes(manifest: Manifest): number {
+  return totalOf(manifest, 'storedBytes');
 }
 
 export function sameIds(a: BucketSummary, b: BucketSummary): boolean {
@@ -39,7 +55,7 @@ export function sameIds(a: BucketSummary, b: BucketSummary): boolean {
 }
 
 export function addSummaries(a: BucketSummary, b: BucketSummary): BucketSummary {
-  const total = { ...a };
+  const total = { ...a, storedBytes: a.storedBytes + b.storedBytes };
   for (const field of FIELDS) total[field] = (a[field] + b[field]) >>> 0;
   return total;
 }
@@ -57,22 +73,31 @@ export function digestOf(manifest: Manifest): string {
   return createHash('sha256').update(JSON.stringify(content)).digest('hex').slice(0, 16);
 }
 
-/** Base64 of one row for each filled bucket: its number, then its fields in little-endian order. */
+/**
+ * Base64 of one row for each filled bucket: its number, then its `FIELDS` in little-endian order. If any block is
+ * coded, a full stop follows, and then base64 of those buckets' `storedBytes`.
+ */
 export function encodeManifest(manifest: Manifest): string {
-  const rows = filledBuckets(manifest).map((bucket) => {
-    const row = Buffer.alloc(ROW_BYTES, bucket);
-    FIELDS.forEach((field, index) => row.writeUInt32LE(manifest[bucket]![field], 1 + 4 * index));
-    return row;
-  });
-  return Buffer.concat(rows).toString('base64');
+  const filled = filledBuckets(manifest);
+  const [rows, stored] = [Buffer.alloc(ROW_BYTES * filled.length), Buffer.alloc(4 * filled.length)];
+  for (const [row, bucket] of filled.entries()) {
+    let at = rows.writeUInt8(bucket, ROW_BYTES * row);
+    for (const field of FIELDS) at = rows.writeUInt32LE(manifest[bucket]![field], at);
+    stored.writeUInt32LE(manifest[bucket]!.storedBytes, 4 * row);
+  }
+  const isCoded = manifest.some(({ bytes, storedBytes }) => bytes !== storedBytes);
+  return (isCoded ? [rows, stored] : [rows]).map((part) => part.toString('base64')).join('.');
 }
 
 export function decodeManifest(encoded: string): Manifest {
   const manifest = emptyManifest();
-  const rows = Buffer.from(encoded, 'base64');
-  for (let row = 0; row < rows.length; row += ROW_BYTES) {
-    const summary = manifest[rows[row]!]!;
-    for (const [index, field] of FIELDS.entries()) summary[field] = rows.readUInt32LE(row + 1 + 4 * index);
+  const [rows, stored] = encoded.split('.').map((part) => viewOf(Buffer.from(part, 'base64')));
+  for (let row = 0; ROW_BYTES * row < rows!.byteLength; row++) {
+    const summary = manifest[rows!.getUint8(ROW_BYTES * row)]!;
+    FIELDS.forEach((field, index) => {
+      summary[field] = rows!.getUint32(ROW_BYTES * row + 1 + 4 * index, true);
+    });
+    summary.storedBytes = stored?.getUint32(4 * row, true) ?? summary.bytes;
   }
   return manifest;
 }

@@ -1,6 +1,6 @@
 import { sum } from '../contract/figures.js';
 import { addToChecksum, BLOCK_BYTES, SEQUENCE_BYTES } from './block.js';
-import type { PackedIds } from './diff.js';
+import type { StoredIds } from './codec.js';
 import type { BucketSummary } from './manifest.js';
 
 /**
@@ -10,7 +10,7 @@ import type { BucketSummary } from './manifest.js';
 export async function collectBlocks(
   pages: AsyncIterable<readonly Buffer[]>,
   summary: BucketSummary,
-): Promise<PackedIds | undefined> {
+): Promise<StoredIds | undefined> {
   const blocks = Array.from<Buffer | undefined>({ length: summary.blocks });
   let checksum = 0;
 
@@ -25,6 +25,8 @@ export async function collectBlocks(
   }
   if (!blocks.every((block) => block !== undefined) || checksum !== summary.checksum) return undefined;
 
-  const parts = blocks.map((block) => block.subarray(SEQUENCE_BYTES));
-  return sum(parts.map(({ length }) => length)) === summary.bytes ? { parts, count: summary.ids } : undefined;
+  const storedBytes = sum(blocks.map(({ length }) => length - SEQUENCE_BYTES));
+  return storedBytes === summary.storedBytes
+    ? { blocks, count: summary.ids, bytes: summary.bytes }
+    : undefined;
 }

@@ -61,6 +61,7 @@ export async function writeVersion<T>(
   try {
     const value = await fill({
       add: (bytes, start, end) => writer.add(bytes, start, end),
+      addPacked: (packed) => writer.addPacked(packed),
       drain: async () => {
         mayWrite();
         await writer.drain();

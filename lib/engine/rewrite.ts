@@ -2,7 +2,6 @@
 
 import { setImmediate as giveWay } from 'node:timers/promises';
 import type { PackedIds } from '../blocks/diff.js';
-import { forEachId } from '../blocks/diff.js';
 import { BUCKETS } from '../blocks/hash.js';
 import type { Manifest } from '../blocks/manifest.js';
 import type { BucketRevision } from '../blocks/revise.js';
@@ -11,6 +10,7 @@ import { bucketSetsOf } from '../core/content.js';
 import type { CohortRecord } from '../core/record.js';
 import type { Revision } from '../feature/input.js';
 import type { IdSink } from '../sources/reading.js';
+import { pourInto } from '../sources/reading.js';
 import { readBuckets } from '../store/read-buckets.js';
 import { CohortLease } from './cohort-lease.js';
 import type { NewVersion } from './new-version.js';
@@ -72,9 +72,8 @@ async function rewrite(
       lease.report(done + 1, buckets.length);
       if (!revised.changesBucket) continue;
 
-      revised.untouched.forEach((bytes, start, end) => memberSink.add(bytes, start, end));
-      await addAll(memberSink, revised.members);
-      await addAll(overrideSink, revised.overrides);
+      await pourInto(memberSink, { parts: [revised.untouched.pack(), ...packIds(revised.members).parts] });
+      await pourInto(overrideSink, packIds(revised.overrides));
       changes.buckets.add(bucket);
       changes.sizeGain += revised.sizeGain;
       changes.surplusGain += revised.surplusGain;
@@ -84,9 +83,4 @@ async function rewrite(
     await reader.return();
   }
   return changes;
-}
-
-function addAll(sink: IdSink, ids: readonly string[]): Promise<void> {
-  forEachId(packIds(ids), (bytes, start, end) => sink.add(bytes, start, end));
-  return sink.drain();
 }

@@ -1,5 +1,5 @@
 // How long a server's main thread, which runs every command, has been busy.
-import type { Info } from './dial.js';
+import type { Info } from './info.js';
 
 /** The sections of INFO that this needs. */
 export const BUSY_SECTIONS = ['cpu', 'stats'] as const;

@@ -1,8 +1,9 @@
 import type { IdList } from '../blocks/diff.js';
 import { CohortSyncError } from '../contract/errors.js';
 import { type Command, type WireCommand } from './commands.js';
-import { type Info, parseInfo } from './dial.js';
 import type { Endpoint } from './endpoint.js';
+import type { Info } from './info.js';
+import { parseInfo } from './info.js';
 import { type IdCommand, IdPipeline, type Pipeline, pipelineOf } from './pipeline.js';
 import type { Primary } from './primary.js';
 import { explainRedisError } from './redis-errors.js';
@@ -100,7 +101,7 @@ export class Connection {
     const withIds = [...pipelines.keys()];
 
     // One write for each shard, as the server pays for each.
-    pipelineFor(shards.ofKey(after.key)).append(pipelineOf([after]));
+    pipelineFor(shards.ofKey(after.key)).endWith(pipelineOf([after]));
     const replies = await settle(
       Array.from(pipelines, ([shard, pipeline]) => this.#pipeline(shard, pipeline)),
     );

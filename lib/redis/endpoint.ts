@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { CohortSyncError } from '../contract/errors.js';
 
 export interface Address {
@@ -53,6 +54,11 @@ export function parseRedisUrl(text: string): Endpoint {
     'The Redis URL is not valid. Use redis://[user:password@]host[:port][/db], or rediss:// for TLS, ' +
       'and percent-encode special characters in the password.',
   );
+}
+
+/** TLS allows only a name as the server's, never an address. */
+export function tlsOptionsFor(host: string): { servername: string | undefined } {
+  return { servername: isIP(host) ? undefined : host };
 }
 
 export function formatAddress({ host, port }: Address): string {

@@ -1,6 +1,6 @@
 import { BUSY_SECTIONS, busySecondsBetween } from './busy-time.js';
 import type { Connection } from './connection.js';
-import type { Info } from './dial.js';
+import type { Info } from './info.js';
 
 /** The kernel counts CPU time in ticks, so one short interval says little. */
 const WEIGHT_OF_THE_PAST = 0.7;

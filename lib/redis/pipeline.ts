@@ -1,9 +1,10 @@
-import { Command as ClientCommand, type Redis } from 'ioredis';
 import { type Argument, type Command, command, type WireCommand } from './commands.js';
 
 /** Commands as Redis reads them. */
 export interface Pipeline {
-  readonly bytes: Buffer;
+  /** Long arguments are among them as they were given, uncopied. */
+  readonly parts: readonly (string | Buffer)[];
+  /** How many commands there are. */
   readonly length: number;
 }
 
@@ -36,45 +37,24 @@ export class IdCommand {
   }
 }
 
-/**
- * Gives a reply or an Error for each command. Strings in replies are Buffers.
- *
- * ioredis's own pipeline spends several promises and buffers on each command, which for an index write
- * is more than Redis spends. Here one command object stands in its queue for all of them.
- *
- * That leans on ioredis's internals: it writes whatever `toWritable` gives, and settles one queue entry
- * for each reply. So package.json pins ioredis to an exact version.
- */
-export function sendPipeline(client: Redis, { bytes, length }: Pipeline): Promise<unknown[]> {
-  return new Promise((resolve) => {
-    const replies: unknown[] = [];
-    const standIn = new ClientCommand('pipeline');
-    standIn.toWritable = () => bytes;
-    standIn.resolve = standIn.reject = (reply: unknown) => {
-      if (replies.push(reply) === length) resolve(replies);
-    };
-    client.sendCommand(standIn);
-    // With no offline queue, ioredis has now either refused the command or queued it.
-    if (replies.length > 0) return resolve(Array.from({ length }, () => replies[0]));
-    const entry = client.commandQueue.peekBack()!;
-    for (let queued = 1; queued < length; queued++) client.commandQueue.push(entry);
-  });
+export function bytesOf({ parts }: Pipeline): Buffer {
+  return Buffer.concat(parts.map((part) => (typeof part === 'string' ? Buffer.from(part) : part)));
 }
 
 export function pipelineOf(commands: readonly WireCommand[]): Pipeline {
-  const parts: Buffer[] = [];
+  const parts: (string | Buffer)[] = [];
   let text = '';
   for (const { name, args } of commands) {
     text += `*${args.length + 1}\r\n${bulk(name)}`;
     for (const argument of args) {
       if (typeof argument !== 'object') text += bulk(argument);
       else {
-        parts.push(Buffer.from(`${text}$${argument.length}\r\n`), argument);
+        parts.push(`${text}$${argument.length}\r\n`, argument);
         text = '\r\n';
       }
     }
   }
-  return { bytes: Buffer.concat([...parts, Buffer.from(text)]), length: commands.length };
+  return { parts: [...parts, text], length: commands.length };
 }
 
 /** Builds a pipeline of commands for many ids, with no object for any of them. */
@@ -83,14 +63,16 @@ export class IdPipeline implements Pipeline {
   #out = Buffer.allocUnsafe(8 * 1024);
   #used = 0;
 
-  get bytes(): Buffer {
-    return this.#out.subarray(0, this.#used);
+  #after: Pipeline['parts'] = [];
+
+  get parts(): Pipeline['parts'] {
+    return [this.#out.subarray(0, this.#used), ...this.#after];
   }
 
   add(idCommand: IdCommand, bytes: Uint8Array, start: number, end: number): void {
     const head = idCommand.head(end - start);
     const needed = this.#used + head.length + end - start + idCommand.tail.length;
-    this.#growTo(needed);
+    if (needed > this.#out.length) this.#out = Buffer.concat([this.#out], 2 * needed);
 
     const out = this.#out;
     out.set(head, this.#used);
@@ -101,15 +83,10 @@ export class IdPipeline implements Pipeline {
     this.length += 1;
   }
 
-  /** Adds other commands, without copying those that are already here. */
-  append({ bytes, length }: Pipeline): void {
-    this.#growTo(this.#used + bytes.length);
-    this.#used += bytes.copy(this.#out, this.#used);
+  /** These commands come after those for the ids. */
+  endWith({ parts, length }: Pipeline): void {
+    this.#after = [...this.#after, ...parts];
     this.length += length;
-  }
-
-  #growTo(needed: number): void {
-    if (needed > this.#out.length) this.#out = Buffer.concat([this.bytes], 2 * needed);
   }
 }
 

@@ -1,14 +1,16 @@
 import type { Redis } from 'ioredis';
 import { CohortSyncError } from '../contract/errors.js';
 import type { Argument } from './commands.js';
-import { type Info, isClusterNode, parseInfo, serverClient } from './dial.js';
-import { type Address, type Endpoint, formatAddress, type Login } from './endpoint.js';
-import { type Pipeline, sendPipeline } from './pipeline.js';
+import { type Address, type Endpoint, formatAddress } from './endpoint.js';
+import type { Info } from './info.js';
+import { parseInfo, refuseSentinel } from './info.js';
+import { type Pipeline, pipelineOf } from './pipeline.js';
 import { explainRedisError, USE_THE_PRIMARY } from './redis-errors.js';
+import type { Patience } from './wire.js';
+import { Wire } from './wire.js';
 
-const CONNECT_TIMEOUT_MS = 5000;
+const PATIENCE: Patience = { connectMs: 5000, silenceMs: 15_000 };
 const WAIT_TIMEOUT_MS = 5000;
-const SILENCE_TIMEOUT_MS = 15_000;
 
 /**
  * One connection to one server. It never reconnects, queues or resends, so a reply always comes from
@@ -18,10 +20,9 @@ export class Primary {
   readonly address: string;
   readonly host: string;
   readonly isDurable: boolean;
-  readonly #client: Redis;
-  readonly #login: Login | undefined;
-  #lastError: unknown;
-  #closed = false;
+  readonly #endpoint: Endpoint;
+  readonly #port: number;
+  readonly #wire = new Wire();
   #clustered = false;
   /** The primary of a server that has turned out to be a replica. */
   #follows: string | undefined;
@@ -32,21 +33,8 @@ export class Primary {
     this.address = formatAddress(address);
     this.host = address.host;
     this.isDurable = endpoint.isDurable ?? false;
-    this.#login = endpoint.login;
-    this.#client = serverClient(endpoint, address, {
-      protocol: 2,
-      retryStrategy: null,
-      enableOfflineQueue: false,
-      enableReadyCheck: false,
-      autoResendUnfulfilledCommands: false,
-      disableClientInfo: true,
-      connectTimeout: CONNECT_TIMEOUT_MS,
-      socketTimeout: SILENCE_TIMEOUT_MS,
-    });
-    // The rejections that follow a failure say only "Connection is closed".
-    this.#client.on('error', (error) => {
-      this.#lastError ??= error;
-    });
+    this.#endpoint = endpoint;
+    this.#port = address.port;
   }
 
   get clustered(): boolean {
@@ -58,9 +46,11 @@ export class Primary {
   }
 
   async connect(db: number): Promise<void> {
-    await this.#client.connect().catch((error: unknown) => this.#fail(error));
+    const address = { host: this.host, port: this.#port };
+    await this.#open(address).catch((error: unknown) => this.#fail(error));
     const info = await this.info();
-    this.#clustered = await isClusterNode(this.#client, info);
+    refuseSentinel(address, info);
+    this.#clustered = info.cluster_enabled === '1';
     this.#requireScriptFlags(info);
     if (db !== 0) await this.call('select', db);
     if (!this.#clustered && info.role === 'slave') this.#follows = `${info.master_host}:${info.master_port}`;
@@ -79,15 +69,14 @@ export class Primary {
   }
 
   /** Strings in the reply are Buffers. */
-  call(name: string, ...args: readonly Argument[]): Promise<unknown> {
-    return this.#client.callBuffer(name, ...args).catch((error: unknown) => this.#fail(error));
+  async call(name: string, ...args: readonly Argument[]): Promise<unknown> {
+    const [reply] = await this.#send(pipelineOf([{ name, args }]));
+    return reply instanceof Error ? this.#fail(reply) : reply;
   }
 
   /** The server's errors come back as replies. A broken connection throws. */
-  async pipeline(pipeline: Pipeline): Promise<unknown[]> {
-    const replies = await sendPipeline(this.#client, pipeline);
-    const broken = replies.find((reply) => reply instanceof Error && reply.name !== 'ReplyError');
-    return broken ? this.#fail(broken) : replies;
+  pipeline(pipeline: Pipeline): Promise<unknown[]> {
+    return this.#send(pipeline);
   }
 
   async info(): Promise<Info> {
@@ -115,11 +104,22 @@ export class Primary {
   }
 
   close(): void {
-    if (this.#closed) return;
-    this.#closed = true;
-    // A polite close would still flush whatever is buffered.
-    this.#client.stream?.destroy();
-    if (this.#client.status !== 'end') this.#client.disconnect();
+    this.#wire.close();
+  }
+
+  async #open(address: Address): Promise<void> {
+    const { login, tls } = this.#endpoint;
+    const { username, password } = (await login?.credentials()) ?? this.#endpoint;
+    await this.#wire.open(address, tls, PATIENCE);
+    if (!username && !password) return;
+    const args = [...(username ? [username] : []), password ?? ''];
+    const [reply] = await this.#wire.send(pipelineOf([{ name: 'auth', args }]));
+    // Other clients, too, go on if the server turns out to need no password.
+    if (reply instanceof Error && !reply.message.includes('without any password configured')) throw reply;
+  }
+
+  #send(pipeline: Pipeline): Promise<unknown[]> {
+    return this.#wire.send(pipeline).catch((error: unknown) => this.#fail(error));
   }
 
   #requireScriptFlags(info: Info): void {
@@ -131,7 +131,7 @@ export class Primary {
   }
 
   #fail(error: unknown): never {
-    throw explainRedisError(this.#lastError ?? error, this.address, this.#login);
+    throw explainRedisError(error, this.address, this.#endpoint.login);
   }
 }
 

@@ -1,7 +1,7 @@
 // The figures that the alarms on Redis watch, on CloudWatch and in Prometheus alike.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { busySeconds, busySecondsBetween } from './busy-time.js';
-import type { Info } from './dial.js';
+import type { Info } from './info.js';
 import type { Primary } from './primary.js';
 
 const LONGEST_LAG_SECONDS = 5;

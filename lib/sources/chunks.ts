@@ -1,6 +1,16 @@
 import type { Readable } from 'node:stream';
+import { BufferPool } from '../blocks/buffer-pool.js';
 import { CohortSyncError, toError } from '../contract/errors.js';
 import type { Chunks } from './part.js';
+
+/** For a large file. Each read is a trip to another thread, so it is read in few. */
+export const chunkBuffers: BufferPool = new BufferPool(512 * 1024, 4);
+
+/** For the last reader of a chunk. Chunks come in order, so the one that ends a buffer frees it. */
+export function finishChunk(chunk: Buffer): void {
+  if (chunk.length > 0 && chunk.byteOffset + chunk.length === chunkBuffers.bytes)
+    chunkBuffers.giveBack(chunk);
+}
 
 export interface Peeked {
   /** At least as many bytes as were asked for, unless the content is shorter. */

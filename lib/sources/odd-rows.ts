@@ -66,10 +66,13 @@ function kindOf(traits: number): Kind {
 }
 
 /** A shape is a kind and a length. By an id's traits, the first shape of its kind. */
-const SHAPES = Uint16Array.from({ length: 256 }, (_, traits) => KINDS.indexOf(kindOf(traits)) * LENGTHS);
+export const SHAPES: Uint16Array = Uint16Array.from(
+  { length: 256 },
+  (_, traits) => KINDS.indexOf(kindOf(traits)) * LENGTHS,
+);
 
 /** By an id's traits, how many ids of its shape are searched for doubts. The first few are also remembered. */
-const SEARCHED = Int32Array.from({ length: 256 }, (_, traits) => {
+export const SEARCHED: Int32Array = Int32Array.from({ length: 256 }, (_, traits) => {
   if (traits & UNUSUAL) return 2 ** 31 - 1;
   return traits & (SPACE | MARK) || !(traits & (DIGIT | LETTER)) ? ENOUGH_TO_TRUST : LINES_NAMED;
 });
@@ -117,10 +120,10 @@ export class OddRows {
   /** Nothing has shown whether the first row is a header. */
   mayOpenWithHeading = false;
   private heading: string | undefined;
-  private readonly counts = new Int32Array(KINDS.length * LENGTHS);
+  private counts: Int32Array = new Int32Array(KINDS.length * LENGTHS);
   private readonly firstOfShape = new Map<number, Placed[]>();
   private readonly found = new Map<OddCause, LineTally>();
-  private readonly openings = OPENINGS.slice();
+  readonly openings: Int32Array = OPENINGS.slice();
   /** Values that are doubtful in some company. */
   private readonly padded: LineTally = { count: 0, first: [] };
   private readonly labelled: LineTally = { count: 0, first: [] };
@@ -129,7 +132,7 @@ export class OddRows {
   private missingWord: SampleLine | undefined;
   private closing: Placed | undefined;
 
-  private readonly mindsCase: boolean;
+  readonly mindsCase: boolean;
   private readonly capitalised: LineTally = { count: 0, first: [] };
 
   /** With `mindsCase`, it also finds the capitals in a list of email addresses. */
@@ -143,7 +146,20 @@ export class OddRows {
     allow(this.openings, heading);
   }
 
-  /** Undefined for an id. The hot path: an ordinary one costs a few look-ups, and never becomes a string. */
+  /** Keeps the counts of shapes in the kernel's memory for a while, so that both can add to them. */
+  countingAt<T>(memory: ArrayBufferLike, address: number, work: () => T): T {
+    const own = this.counts;
+    this.counts = new Int32Array(memory, address, own.length);
+    this.counts.set(own);
+    try {
+      return work();
+    } finally {
+      own.set(this.counts);
+      this.counts = own;
+    }
+  }
+
+  /** Undefined for an id. An ordinary one is only counted, which kernel/rows.ts does for most of them. */
   see(
     bytes: Uint8Array,
     start: number,

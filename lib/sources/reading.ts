@@ -1,3 +1,5 @@
+import type { PackedIds } from '../blocks/diff.js';
+import { forEachId } from '../blocks/diff.js';
 import type { IdConverter } from '../blocks/id-converter.js';
 import type { IdScheme } from '../contract/id-scheme.js';
 import type { Notes, QuotedLine } from '../contract/notes.js';
@@ -7,8 +9,19 @@ import type { Origin } from '../contract/source.js';
 export interface IdSink {
   /** Copies the id at `bytes[start, end)`, which `idProblem` has passed. Repeats are fine. */
   add(bytes: Uint8Array, start: number, end: number): void;
+  /** Copies many such ids at once. A sink that lacks it gets them one at a time. */
+  addPacked?(packed: Buffer): void;
   /** Resolves when there is room for more. Await it after each chunk, of about 1 MB at most. */
   drain(): Promise<void>;
+}
+
+/** Gives the sink all these ids, and waits until it has room for more. */
+export async function pourInto(sink: IdSink, { parts }: Pick<PackedIds, 'parts'>): Promise<void> {
+  for (const part of parts) {
+    if (sink.addPacked) sink.addPacked(part);
+    else forEachId({ parts: [part] }, (bytes, start, end) => sink.add(bytes, start, end));
+  }
+  await sink.drain();
 }
 
 interface Dated {

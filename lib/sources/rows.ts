@@ -30,7 +30,7 @@ export class Rows {
   readonly isErasure: boolean;
   /** Stand-ins for cells that cannot be ids, each with what is wrong. They hold a control character. */
   faults: ReadonlyMap<string, string> | undefined;
-  private readonly odd: OddRows;
+  readonly odd: OddRows;
   private readonly skipped = new Map<SkipCause, LineTally>();
   private isExact = false;
   private pattern: IdPattern | undefined;
@@ -65,6 +65,18 @@ export class Rows {
   expectHeading(heading: string | undefined, isOpen: boolean): void {
     if (heading) this.odd.watchFor(heading);
     this.odd.mayOpenWithHeading = isOpen;
+  }
+
+  /** Whether ids that `odd` finds ordinary need no other look, so that `addRun` may be used. */
+  get takesRuns(): boolean {
+    return this.sink.addPacked !== undefined && this.pattern === undefined && this.filter.passesAsIs;
+  }
+
+  /** Takes the ordinary ids of the next rows, which `odd` has counted. */
+  addRun(packed: Buffer, count: number): void {
+    this.sink.addPacked!(packed);
+    this.count += count;
+    this.position += count;
   }
 
   /** Takes an id that the caller has found valid, with the `TRAITS` of all its bytes. */

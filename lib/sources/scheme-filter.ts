@@ -47,6 +47,11 @@ export class SchemeFilter {
     this.hashesAgain = this.converter?.scheme.keyCheck !== undefined;
   }
 
+  /** It then has nothing to do for a row that is no heading of hashes. */
+  get passesAsIs(): boolean {
+    return this.hasBegun && !this.converter && !this.hashedIn;
+  }
+
   /**
    * Deals with a heading of hashes and with each row below it, and says whether this was one. The heading may
    * come as a row: under `--no-header`, from code, or where two exports were joined.

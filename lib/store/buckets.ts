@@ -1,4 +1,6 @@
-import { BLOCK_BYTES } from '../blocks/block.js';
+import { BLOCK_BYTES, blockBuffers } from '../blocks/block.js';
+import type { StoredIds } from '../blocks/codec.js';
+import { decodeIds } from '../blocks/codec.js';
 import { NO_IDS, type PackedIds } from '../blocks/diff.js';
 import { BUCKETS } from '../blocks/hash.js';
 import { filledBuckets } from '../blocks/manifest.js';
@@ -46,8 +48,26 @@ export async function readBucket(
     const read = (part: StoredVersion): Promise<PackedIds> => readBucket(store, part, bucket, scanCount);
     return flipIds(await read(plain), await read(flipped));
   }
+  return decodeOnce(await readStoredBucket(store, version, bucket, scanCount));
+}
+
+/** Decodes the blocks, and gives their buffers back. */
+export function decodeOnce(stored: StoredIds): PackedIds {
+  if (stored.count === 0) return NO_IDS;
+  const ids = decodeIds(stored);
+  for (const block of stored.blocks) blockBuffers.giveBack(block);
+  return ids;
+}
+
+/** The blocks of one bucket, checked against the manifest. */
+export async function readStoredBucket(
+  store: ReadStore,
+  version: Omit<StoredVersion, 'flipped'>,
+  bucket: number,
+  scanCount: number,
+): Promise<StoredIds> {
   const summary = version.manifest[bucket]!;
-  if (summary.blocks === 0) return NO_IDS;
+  if (summary.blocks === 0) return { blocks: [], count: 0, bytes: 0 };
   for (let attempt = 0; attempt < SCAN_ATTEMPTS; attempt++) {
     const ids = await collectBlocks(scanSet(store, store.keys.bucket(version, bucket), scanCount), summary);
     if (ids) return ids;

@@ -1,7 +1,11 @@
-import { type BucketDiff, diffIds, NO_CHANGE, type PackedIds } from '../blocks/diff.js';
+import { blockBuffers } from '../blocks/block.js';
+import type { StoredIds } from '../blocks/codec.js';
+import { asStored } from '../blocks/codec.js';
+import { type BucketDiff, diffStored, NO_CHANGE } from '../blocks/diff.js';
 import { sameIds } from '../blocks/manifest.js';
 import type { StoredVersion } from '../core/record.js';
-import { readBuckets } from './read-buckets.js';
+import { readBucket, readStoredBucket } from './buckets.js';
+import { readingAhead } from './read-buckets.js';
 import type { Store } from './store.js';
 
 export interface Versions {
@@ -27,10 +31,20 @@ export async function* compareBuckets(
   const wanted = buckets
     .filter(mustRead)
     .flatMap((bucket) => [from, to].map((version) => ({ version, bucket })));
-  const reader = readBuckets(store, wanted, scanCount);
-  const next = async (): Promise<PackedIds> => (await reader.next()).value!;
+  const reader = readingAhead(wanted, scanCount, async ({ version, bucket }) =>
+    version.flipped
+      ? asStored(await readBucket(store, version, bucket, scanCount))
+      : readStoredBucket(store, version, bucket, scanCount),
+  );
+  const next = async (): Promise<StoredIds> => (await reader.next()).value!;
+  const compareNext = async (): Promise<BucketDiff> => {
+    const [old, current] = [await next(), await next()];
+    const diff = diffStored(old, current);
+    for (const block of [...old.blocks, ...current.blocks]) blockBuffers.giveBack(block);
+    return diff;
+  };
   try {
-    for (const bucket of buckets) yield mustRead(bucket) ? diffIds(await next(), await next()) : NO_CHANGE;
+    for (const bucket of buckets) yield mustRead(bucket) ? await compareNext() : NO_CHANGE;
   } finally {
     await reader.return();
   }

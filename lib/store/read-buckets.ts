@@ -11,17 +11,28 @@ export interface WantedBucket {
   readonly bucket: number;
 }
 
-/**
- * The ids of each bucket in turn, read ahead of the caller. Small buckets share a round trip, as long as
- * together they ask no more of the server than one page of a large one.
- */
-export async function* readBuckets(
+/** The ids of each bucket in turn. */
+export function readBuckets(
   store: ReadStore,
   wanted: readonly WantedBucket[],
   scanCount: number,
 ): AsyncGenerator<PackedIds, void> {
-  const read = (group: readonly WantedBucket[] = []): Promise<PromiseSettledResult<PackedIds>[]> =>
-    Promise.allSettled(group.map(({ version, bucket }) => readBucket(store, version, bucket, scanCount)));
+  return readingAhead(wanted, scanCount, ({ version, bucket }) =>
+    readBucket(store, version, bucket, scanCount),
+  );
+}
+
+/**
+ * Reads each bucket in turn, ahead of the caller. Small buckets share a round trip, as long as
+ * together they ask no more of the server than one page of a large one.
+ */
+export async function* readingAhead<Ids>(
+  wanted: readonly WantedBucket[],
+  scanCount: number,
+  readOne: (one: WantedBucket) => Promise<Ids>,
+): AsyncGenerator<Ids, void> {
+  const read = (group: readonly WantedBucket[] = []): Promise<PromiseSettledResult<Ids>[]> =>
+    Promise.allSettled(group.map(readOne));
   const groups = groupsOf(wanted, scanCount * BLOCK_BYTES);
   let ahead = read(groups[0]);
   try {
@@ -42,7 +53,7 @@ function groupsOf(wanted: readonly WantedBucket[], pageBytes: number): WantedBuc
   const groups: WantedBucket[][] = [];
   let room = 0;
   for (const one of wanted) {
-    const { bytes } = one.version.manifest[one.bucket]!;
+    const bytes = one.version.manifest[one.bucket]!.storedBytes;
     const share = bytes && Math.min(Math.max(bytes, pageBytes / MOST_SCANS_AT_ONCE), pageBytes);
     if (groups.length === 0 || share > room) {
       groups.push([]);

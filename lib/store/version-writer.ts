@@ -1,8 +1,9 @@
+import { blockBuffers } from '../blocks/block.js';
 import type { IdSieve } from '../blocks/erased-ids.js';
 import { BUCKET_COUNT } from '../blocks/hash.js';
 import type { Manifest } from '../blocks/manifest.js';
 import { Packer } from '../blocks/packer.js';
-import { type Command, command, transaction } from '../redis/commands.js';
+import { command, transaction } from '../redis/commands.js';
 import type { BucketName } from './keys.js';
 import type { Store } from './store.js';
 
@@ -19,7 +20,7 @@ const MOST_BATCHES_IN_FLIGHT = BUCKET_COUNT / BLOCKS_AT_ONCE;
 export class VersionWriter {
   readonly #store: Store;
   readonly #packer: Packer;
-  readonly #ready: Command[] = [];
+  readonly #ready: { readonly key: string; readonly block: Buffer }[] = [];
   readonly #inFlight: Promise<unknown>[] = [];
   #bytes = 0;
 
@@ -28,11 +29,7 @@ export class VersionWriter {
     this.#packer = new Packer(
       (bucket, block) => {
         this.#bytes += block.length;
-        const key = store.keys.bucket(name, bucket);
-        // Together, so that a bucket never exists without a TTL. A script would copy and hash each block again.
-        this.#ready.push(
-          transaction(command('sadd', key, block), command('expire', key, STAGED_TTL_SECONDS, 'NX')),
-        );
+        this.#ready.push({ key: store.keys.bucket(name, bucket), block });
       },
       continuing,
       sieve,
@@ -51,6 +48,10 @@ export class VersionWriter {
 
   add(bytes: Uint8Array, start: number, end: number): void {
     this.#packer.add(bytes, start, end);
+  }
+
+  addPacked(packed: Buffer): void {
+    this.#packer.addPacked(packed);
   }
 
   async drain(): Promise<void> {
@@ -74,7 +75,14 @@ export class VersionWriter {
 
   async #sendBatch(): Promise<void> {
     if (this.#inFlight.length === MOST_BATCHES_IN_FLIGHT) await this.#inFlight.shift();
-    const batch = this.#store.redis.send(this.#ready.splice(0, BLOCKS_AT_ONCE));
+    const ready = this.#ready.splice(0, BLOCKS_AT_ONCE);
+    // Together, so that a bucket never exists without a TTL. A script would copy and hash each block again.
+    const writes = ready.map(({ key, block }) =>
+      transaction(command('sadd', key, block), command('expire', key, STAGED_TTL_SECONDS, 'NX')),
+    );
+    const batch = this.#store.redis.send(writes).then(() => {
+      for (const { block } of ready) blockBuffers.giveBack(block);
+    });
     // A failure surfaces at a later await; until then it must not count as unhandled.
     batch.catch(() => {});
     this.#inFlight.push(batch);

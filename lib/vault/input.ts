@@ -1,6 +1,5 @@
 // The vault as an input: after a loss, it has the cohort's content as a whole list that waits.
 
-import { forEachId } from '../blocks/diff.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import type { VaultStatus } from '../contract/vault.js';
 import { endReturn } from '../core/damage.js';
@@ -11,6 +10,7 @@ import type { Input } from '../feature/input.js';
 import type { Lease } from '../feature/work.js';
 import { PUSHES } from '../pushes/rules.js';
 import type { IdSink, Reading } from '../sources/reading.js';
+import { pourInto } from '../sources/reading.js';
 import type { Store } from '../store/store.js';
 import { readNotes, readTickets } from './board.js';
 import { describeLoss } from './gate.js';
@@ -105,9 +105,8 @@ async function readList(lease: Lease, _revision: number, sink: IdSink): Promise<
   try {
     if (chain.length === 0) throw new DamagedEntry(folder);
     for await (const [, ids] of readChain(shelf, chain)) {
-      forEachId(ids, (bytes, start, end) => sink.add(bytes, start, end));
+      await pourInto(sink, ids);
       rows += ids.count;
-      await sink.drain();
     }
   } catch (error) {
     if (!(error instanceof DamagedEntry)) throw error;

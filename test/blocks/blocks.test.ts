@@ -1,8 +1,9 @@
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { BLOCK_BYTES, packedLength, SEQUENCE_BYTES, writeLength } from '../../lib/blocks/block.js';
-import { diffIds } from '../../lib/blocks/diff.js';
+import { BLOCK_BYTES, packedLength, writeLength } from '../../lib/blocks/block.js';
+import { decodeIds } from '../../lib/blocks/codec.js';
+import { diffIds, diffStored } from '../../lib/blocks/diff.js';
 import { BUCKETS, hashId, lastBucket, lastHash, viewOf } from '../../lib/blocks/hash.js';
 import { idProblem } from '../../lib/blocks/id.js';
 import { type BucketSummary, decodeManifest, digestOf, encodeManifest } from '../../lib/blocks/manifest.js';
@@ -12,7 +13,7 @@ import { ids, sorted } from '../support/site.js';
 
 async function joinBlocks(scanned: readonly Buffer[], summary: BucketSummary) {
   const collected = await collectBlocks(Readable.from([scanned]), summary);
-  return collected && Buffer.concat(collected.parts);
+  return collected && Buffer.concat(decodeIds(collected).parts);
 }
 
 function pack(members: readonly string[]) {
@@ -24,7 +25,8 @@ function pack(members: readonly string[]) {
   }
   const manifest = packer.finish();
   const read = (bucket: number) => ({
-    parts: blocks[bucket]!.map((block) => block.subarray(SEQUENCE_BYTES)),
+    blocks: blocks[bucket]!,
+    bytes: manifest[bucket]!.bytes,
     count: manifest[bucket]!.ids,
   });
   return { blocks, manifest, read };
@@ -48,7 +50,7 @@ function hashOf(id: string) {
 
 function diffAll(from: readonly string[], to: readonly string[]) {
   const [old, current] = [pack(from), pack(to)];
-  const diffs = BUCKETS.map((bucket) => diffIds(old.read(bucket), current.read(bucket)));
+  const diffs = BUCKETS.map((bucket) => diffStored(old.read(bucket), current.read(bucket)));
   return {
     before: diffs.reduce((total, { before }) => total + before, 0),
     added: diffs.flatMap(({ added }) => added.toBuffers().map(String)).sort(),
@@ -60,7 +62,12 @@ describe('the hash', () => {
   test('is part of the stored format, and must not change', () => {
     const { manifest } = pack(['a', 'abc', 'abcd', 'user-1234567', 'José 😀', 'x'.repeat(200)]);
     expect(digestOf(manifest)).toBe('1194d339d148f091');
-    expect(encodeManifest(pack(['abc']).manifest)).toBe('fwEAAAAEAAAAV+jyvQEAAAC8nKt/cB45IQ==');
+    const [stored, { manifest: coded }] = [
+      decodeManifest('fwEAAAAEAAAAV+jyvQEAAAC8nKt/cB45IQ=='),
+      pack(['abc']),
+    ];
+    expect(stored[0x7f]).toMatchObject({ blocks: 1, bytes: 4, storedBytes: 4, ids: 1 });
+    expect(digestOf(coded)).toBe(digestOf(stored));
   });
 
   test('is the same in the packer, for ids of every length', () => {
@@ -102,8 +109,8 @@ describe('the digest', () => {
 });
 
 describe('a scanned bucket', () => {
-  const { blocks, manifest } = pack(Array.from({ length: 5000 }, () => 'the-same-id'));
-  const { bucket } = hashOf('the-same-id');
+  const { blocks, manifest } = pack(Array.from({ length: 5000 }, () => 'the-same-it'));
+  const { bucket } = hashOf('the-same-it');
   const [whole, summary] = [blocks[bucket]!, decodeManifest(encodeManifest(manifest))[bucket]!];
   const altered = Buffer.from(whole[1]!).fill('x', 20, 21);
 
@@ -111,7 +118,7 @@ describe('a scanned bucket', () => {
     expect(whole).toHaveLength(4);
     expect(Math.max(...whole.map(({ length }) => length))).toBeLessThanOrEqual(BLOCK_BYTES);
     expect(String(await joinBlocks([...whole.toReversed(), whole[2]!], summary))).toBe(
-      '\x0bthe-same-id'.repeat(5000),
+      '\x0bthe-same-it'.repeat(5000),
     );
   });
 

@@ -6,7 +6,7 @@ import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { createServer } from 'node:tls';
 import { accessString } from '../../lib/contract/access.js';
-import { pipelineOf } from '../../lib/redis/pipeline.js';
+import { bytesOf, pipelineOf } from '../../lib/redis/pipeline.js';
 import { loopbackCertificate } from '../../scripts/servers/certificate.js';
 import { HOST, reservePorts } from '../../scripts/servers/ports.js';
 
@@ -98,7 +98,7 @@ export async function startIamFront(nodes, options = DEFAULTS) {
       for (let next = firstCommand(unread); next; next = firstCommand(unread)) {
         unread = unread.subarray(next.length);
         checkLogin(session, next.words);
-        inner.write(pipelineOf([{ name: String(next.words[0]), args: next.words.slice(1) }]).bytes);
+        inner.write(bytesOf(pipelineOf([{ name: String(next.words[0]), args: next.words.slice(1) }])));
       }
     });
     // The nodes name each other by their own ports, which have as many digits as the fronts'.

@@ -1,5 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { CohortClient } from '../../lib/surfaces/client/client.js';
+import { decodedBlock } from '../support/blocks.js';
 import { sorted } from '../support/site.js';
 
 export const KEY = 'correct horse battery staple';
@@ -36,8 +37,11 @@ export function clientOf(site, key?, options = {}) {
 /** Every key's name and content, as text. */
 export async function everythingIn(site) {
   const { client } = site.redis;
-  const read = { set: 'smembers', hash: 'hgetall', string: 'get' };
+  const read = { set: 'smembersBuffer', hash: 'hgetall', string: 'get' };
   const keys = await site.keys();
   const values = await Promise.all(keys.map(async (key) => client[read[await client.type(key)]](key)));
-  return JSON.stringify([keys, values]);
+  return JSON.stringify([
+    keys,
+    values.map((value) => (Array.isArray(value) ? value.map(decodedBlock).map(String) : value)),
+  ]);
 }

@@ -3,11 +3,12 @@
 
 export { resolveSettings } from '../../lib/contract/settings.js';
 export { type Argument, type Command, command, type WireCommand } from '../../lib/redis/commands.js';
-export { type Pipeline, pipelineOf, sendPipeline } from '../../lib/redis/pipeline.js';
+export { bytesOf, type Pipeline, pipelineOf } from '../../lib/redis/pipeline.js';
 export { Primary } from '../../lib/redis/primary.js';
 export { explainRedisError } from '../../lib/redis/redis-errors.js';
 export { Scripts } from '../../lib/redis/scripts.js';
 export { SLOT_COUNT, slotOf } from '../../lib/redis/slots.js';
+export { Wire } from '../../lib/redis/wire.js';
 export { withStore } from '../../lib/store/store.js';
 export {
   type ClientOptions,

@@ -1,5 +1,5 @@
 // Reads back the commands that the product sends.
-import { type Pipeline, pipelineOf } from './product.js';
+import { bytesOf, type Pipeline, pipelineOf } from './product.js';
 
 /** A command's name in lower case, and its arguments. Each character stands for one byte. */
 export type Words = readonly string[];
@@ -9,8 +9,8 @@ export const INDEX = `${PREFIX}:m:`;
 
 const READS = /^(m?get|h(m?get|getall|len)|[hs]?scan|s(card|members|m?ismember)|exists|info|ping|memory)$/;
 
-export function wordsOf({ bytes }: Pipeline): Words[] {
-  const text = bytes.toString('latin1');
+export function wordsOf(pipeline: Pipeline): Words[] {
+  const text = bytesOf(pipeline).toString('latin1');
   let at = 0;
   const readLength = (): number => {
     const start = at + 1;

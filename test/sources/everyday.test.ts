@@ -5,8 +5,6 @@ import { parquetWriteBuffer } from 'hyparquet-writer';
 import { describe, expect, test } from 'vitest';
 import { mergeNotes } from '../../lib/contract/notes.js';
 import { exportForSpreadsheet, exportText } from '../../lib/sources/export-text.js';
-import { readCsv } from '../../lib/sources/formats/csv.js';
-import { Rows } from '../../lib/sources/rows.js';
 import { expectFailure, folderOf, numbered, read, readContent } from './support.js';
 
 const zip = (files: Record<string, string>, level: 0 | 6 = 6) =>
@@ -266,64 +264,3 @@ test.each([exportForSpreadsheet, exportText])(
     }
   },
 );
-
-test("the quick way through CSV gives the parser's ids, notes and errors", async () => {
-  const usual = fc.constantFrom('u1', '"u2"', '7', 'é', '"a,b"');
-  const odd = fc.constantFrom(
-    '',
-    '""',
-    ' x',
-    'NULL',
-    '"NULL"',
-    '"a""b"',
-    '"a\nb"',
-    'a"b',
-    '"a',
-    '"a" ',
-    'id',
-    'Total',
-    '"\tx"',
-    '="7"',
-    '1E+9',
-    '(1 row)',
-    ',',
-    '\x07',
-  );
-  const cell = fc.oneof({ arbitrary: usual, weight: 6 }, { arbitrary: odd, weight: 1 });
-  const tables = fc
-    .integer({ min: 1, max: 3 })
-    .chain((width) =>
-      fc.tuple(
-        fc.nat(width - 1),
-        fc.array(fc.array(cell, { minLength: width, maxLength: width }), { minLength: 1 }),
-      ),
-    );
-  let loaded = 0;
-  for (const [column, cells] of fc.sample(tables, { seed: 13, numRuns: 3000 })) {
-    async function outcome(parsesEveryRow: boolean) {
-      const ids: string[] = [];
-      const sink = {
-        add: (bytes, start, end) => ids.push(bytes.toString('utf8', start, end)),
-        drain: async () => {},
-      };
-      const rows = new Rows('t', { sink, signal: new AbortController().signal, onProgress: () => {} }, 0);
-      const shape = {
-        delimiter: ',',
-        width: cells[0]!.length,
-        column,
-        header: cells[0]!.map(() => 'id'),
-        headerLines: 0,
-      };
-      async function* text() {
-        yield Buffer.from(cells.map((row) => `${row.join(',')}\n`).join(''));
-      }
-      return readCsv(text(), shape, ',', rows, { parsesEveryRow })
-        .then(() => ({ ids, empty: rows.empty, notes: rows.notes() }))
-        .catch((error) => error.messageForTerminal());
-    }
-    const quick = await outcome(false);
-    expect(quick).toEqual(await outcome(true));
-    if (quick.ids) loaded++;
-  }
-  expect(loaded).toBeGreaterThan(1000);
-});

@@ -4,6 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
+import { forEachId } from '../../lib/blocks/diff.js';
 import { type Origin, sourceSchema } from '../../lib/contract/source.js';
 import { readSource } from '../../lib/sources/index.js';
 import { temporaryFolder } from '../../scripts/servers/leftovers.js';
@@ -14,6 +15,8 @@ export async function read(location: string, options = {}, context = {}) {
   const reading = await readSource(sourceSchema.parse({ location, ...options }), {
     sink: {
       add: (bytes, start, end) => ids.push(Buffer.from(bytes.subarray(start, end)).toString()),
+      addPacked: (packed) =>
+        forEachId({ parts: [packed] }, (bytes, start, end) => ids.push(bytes.toString('utf8', start, end))),
       drain: async () => {},
       ...(context as { sink?: object }).sink,
     },

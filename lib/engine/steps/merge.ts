@@ -1,10 +1,10 @@
-import { forEachId } from '../../blocks/diff.js';
 import { addManifests, decodeManifest, filledBuckets } from '../../blocks/manifest.js';
 import type { Run, Split } from '../../contract/steps.js';
 import { sourceOf } from '../../contract/steps.js';
 import { newId, type StoredVersion } from '../../core/record.js';
 import { beginMerge, forgetShares, unreadShares } from '../../core/split.js';
 import type { IdSink } from '../../sources/reading.js';
+import { pourInto } from '../../sources/reading.js';
 import { combineTallies, type ShareReport } from '../../sources/shares.js';
 import { DamagedVersion } from '../../store/buckets.js';
 import { readBuckets } from '../../store/read-buckets.js';
@@ -91,12 +91,7 @@ async function copyShares(
   for (const [share, version] of shares.entries()) {
     const wanted = filledBuckets(version.manifest).map((bucket) => ({ version, bucket }));
     try {
-      for await (const { parts } of readBuckets(store, wanted, job.settings.scanCount)) {
-        for (const packed of parts) {
-          forEachId({ parts: [packed] }, (bytes, start, end) => sink.add(bytes, start, end));
-          await sink.drain();
-        }
-      }
+      for await (const ids of readBuckets(store, wanted, job.settings.scanCount)) await pourInto(sink, ids);
     } catch (error) {
       if (!(error instanceof DamagedVersion)) throw error;
       lost.push(share);

@@ -6,7 +6,8 @@ import type { Rows } from '../rows.js';
 import { addCell, addQuoted, isPlain, quoteAdvice } from './cells.js';
 import { flagOf, refuseFlagged } from './claims.js';
 import type { TableShape } from './table-shape.js';
-import { lineBlocks } from './text.js';
+import { belowHeader, lineBlocks } from './text.js';
+import { COLUMN_KINDS, readUsualRows } from './usual-rows.js';
 
 /**
  * Reads a delimited file. A quoted cell may run over several lines, and so over several blocks.
@@ -27,7 +28,10 @@ export async function readCsv(
   const flags = (shape.header ?? []).map((name, at) =>
     at === shape.column ? undefined : flagOf(name, rows),
   );
-  const usual = usualRowPattern(shape, delimiter, flags);
+  const columns = Array.from({ length: shape.width }, (_, at) =>
+    at === shape.column ? COLUMN_KINDS.ids : flags[at] ? COLUMN_KINDS.flag : COLUMN_KINDS.other,
+  );
+  const hasUsualRows = !parsesEveryRow && delimiter.charCodeAt(0) < 0x80;
 
   const parser = new Papa.Parser({
     delimiter,
@@ -79,25 +83,25 @@ export async function readCsv(
   }
 
   /** Takes rows for as long as they need no judgement, which is quicker than the parser. */
-  function readUsualRows(): void {
-    usual.lastIndex = rowStart;
-    for (let match = usual.exec(unread); match; match = usual.exec(unread)) {
-      const id = match[1] ?? match[2]!;
-      if (!isPlain(id) || id.includes(heading)) return;
-      rows.position = ++linesRead;
+  function afterUsualRows(block: Buffer): Buffer {
+    const stop = readUsualRows(block, { delimiter, columns, takesIds: true }, rows, (start, end) => {
+      const id = block.toString('utf8', start, end);
+      if (id === '' || !isPlain(id) || id.includes('"') || id.includes(heading)) return false;
+      rows.position++;
       rows.addText(id);
-      rowStart = usual.lastIndex;
-    }
+      return true;
+    });
+    return block.subarray(stop);
   }
 
-  for await (const block of lineBlocks(text, rows)) {
-    unread += block.toString();
-    for (rowStart = 0; linesRead < shape.headerLines && rowStart < unread.length; linesRead++) {
-      rowStart = unread.indexOf('\n', rowStart) + 1;
+  for await (const whole of lineBlocks(text, rows)) {
+    let block = whole;
+    if (unread === '') {
+      block = belowHeader(block, shape.headerLines, rows);
+      if (hasUsualRows) block = afterUsualRows(block);
+      linesRead = rows.position;
     }
-    if (!parsesEveryRow) readUsualRows();
-    unread = unread.slice(rowStart);
-    rowStart = 0;
+    unread += block.toString();
     parser.parse(unread, 0, true);
     unread = unread.slice(rowStart);
     rowStart = 0;
@@ -107,23 +111,6 @@ export async function readCsv(
   }
   rows.position = linesRead + 1;
   if (unread !== '') throw badQuote();
-}
-
-/** Matches a line of the right width that has quotes only around whole cells, and raises no flag, and captures its id. */
-function usualRowPattern(
-  { column, width }: TableShape,
-  delimiter: string,
-  flags: readonly unknown[],
-): RegExp {
-  const mark = `\\u${delimiter.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  const [bare, inQuotes] = [`[^"\\n${mark}]`, '[^"\\n]'];
-  const cell = `(?:${bare}*|"${inQuotes}*")`;
-  const id = `(?:(${bare}+)|"(${inQuotes}+)")`;
-  const unflagged = '(?:false|False|FALSE|f|0|"false"|"")?';
-  if (!flags.some(Boolean))
-    return new RegExp(`(?:${cell}${mark}){${column}}${id}(?:${mark}${cell}){${width - column - 1}}\\n`, 'y');
-  const cells = Array.from({ length: width }, (_, at) => (at === column ? id : flags[at] ? unflagged : cell));
-  return new RegExp(`${cells.join(mark)}\\n`, 'y');
 }
 
 /** Parts that were joined into one file each bring their header. */

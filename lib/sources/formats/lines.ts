@@ -1,12 +1,11 @@
-import { MAX_ID_BYTES } from '../../blocks/id.js';
 import { excerpt } from '../../contract/errors.js';
 import { quoting } from '../../contract/wording.js';
 import { SYNTAX } from '../id-traits.js';
 import type { Chunks } from '../part.js';
 import type { Rows } from '../rows.js';
 import { addCell, isJsonLine, withoutTrailing } from './cells.js';
-import { splitLines } from './split-lines.js';
-import { lineBlocks } from './text.js';
+import { belowHeader, lineBlocks } from './text.js';
+import { COLUMN_KINDS, readUsualRows } from './usual-rows.js';
 
 export interface LineRules {
   readonly headerLines: number;
@@ -19,32 +18,24 @@ export interface LineRules {
 /** A client quotes neither its row count nor its errors, so in quotes these are ids. */
 const QUOTED_LOOKALIKE = /^"(\(\d+ [^",]*\)|[\w -]+: [^"<]*[^"< ])"$/;
 
-const MINUS = 0x2d;
-const DOT = 0x2e;
-const SMALL_N = 0x6e;
-
-/** Reads a file of one column. */
-export async function readLines(text: Chunks, rules: LineRules, rows: Rows): Promise<void> {
-  for await (const block of lineBlocks(text, rows)) readBlock(block, rules, rows);
-}
-
-/** The hot path: an ordinary id is found and checked in one pass, and never becomes a string. */
-function readBlock(block: Buffer, rules: LineRules, rows: Rows): void {
-  const mayBeBare = rules.trailing === undefined;
-  const lines = splitLines(block);
-  for (let at = 0, end = -1; at < lines.length; at += 2) {
-    const start = end + 1;
-    end = lines[at]!;
-    const traits = lines[at + 1]!;
-    const length = end - start;
-    const isOrdinary = !(traits & SYNTAX) && length <= MAX_ID_BYTES && mayBeBare;
-    if (++rows.position <= rules.headerLines) continue;
-
-    const mayBeNull = length === 4 && (block[start]! | 0x20) === SMALL_N;
-    const mayBeRounded = block[start + (block[start] === MINUS ? 2 : 1)] === DOT;
-    if (start === end) rows.addEmpty();
-    else if (isOrdinary && !mayBeNull && !mayBeRounded) rows.addValid(block, start, end, traits);
-    else readLine(block.toString('utf8', start, end), rules, rows);
+/** Reads a file of one column. With `parsesEveryRow` it is the reference against which `readUsualRows` is tested. */
+export async function readLines(
+  text: Chunks,
+  rules: LineRules,
+  rows: Rows,
+  { parsesEveryRow = false }: { parsesEveryRow?: boolean } = {},
+): Promise<void> {
+  const takesIds = !parsesEveryRow && rules.trailing === undefined;
+  const layout = { delimiter: undefined, columns: [COLUMN_KINDS.ids], takesIds };
+  for await (const whole of lineBlocks(text, rows)) {
+    const block = belowHeader(whole, rules.headerLines, rows);
+    readUsualRows(block, layout, rows, (start, end, traits) => {
+      rows.position++;
+      if (start === end) rows.addEmpty();
+      else if (takesIds && !(traits & SYNTAX)) rows.addValid(block, start, end, traits);
+      else readLine(block.toString('utf8', start, end), rules, rows);
+      return true;
+    });
   }
 }
 

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { CohortSyncError } from '../../contract/errors.js';
 import type { Peeked } from '../chunks.js';
+import { finishChunk } from '../chunks.js';
 import { MAX_ROW_BYTES } from '../limits.js';
 import type { Chunks } from '../part.js';
 import type { Rows } from '../rows.js';
@@ -61,7 +62,7 @@ async function* withLineFeeds(chunks: Chunks): Chunks {
 /**
  * The text in valid blocks of whole lines, each ending with LF. When it asks for the next block, the
  * caller must have set `rows.position` to the last line that it was given. Chunks are far shorter than
- * the longest row allowed, so only a line that straddles them is measured.
+ * the longest row allowed, so only a line that straddles them is measured. A block is valid until the next.
  */
 export async function* lineBlocks(text: Chunks, rows: Rows): Chunks {
   let rest: Buffer = Buffer.alloc(0);
@@ -77,10 +78,19 @@ export async function* lineBlocks(text: Chunks, rows: Rows): Chunks {
       yield requireUtf8(Buffer.concat([rest, chunk.subarray(0, start)]), rows.position + 1, rows);
     if (end > start) yield requireUtf8(chunk.subarray(start, end), rows.position + 1, rows);
     rest = Buffer.concat(start > 0 ? [chunk.subarray(end)] : [rest, chunk]);
+    finishChunk(chunk);
     await rows.pause();
   }
   rows.endsAbruptly = rest.length > 0;
   if (rest.length > 0) yield requireUtf8(Buffer.concat([rest, Buffer.of(LF)]), rows.position + 1, rows);
+}
+
+/** Passes over those of a block's lines that belong to the file's header. */
+export function belowHeader(block: Buffer, headerLines: number, rows: Rows): Buffer {
+  let start = 0;
+  for (; rows.position < headerLines && start < block.length; rows.position++)
+    start = block.indexOf(LF, start) + 1;
+  return block.subarray(start);
 }
 
 export function requireUtf8(block: Buffer, firstLine: number, rows: Rows): Buffer {

@@ -4,11 +4,13 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { CohortSyncError, isError, toError } from '../../contract/errors.js';
 import { SOURCE_DEFAULTS, type Source } from '../../contract/source.js';
+import { chunkBuffers } from '../chunks.js';
 import { identityOf } from '../origin.js';
 import type { Chunks } from '../part.js';
 import { readParts } from '../read-parts.js';
 import type { ReadContext, Reading } from '../reading.js';
 import { newestFolder } from './dated-folders.js';
+import { fileChunks } from './file-chunks.js';
 import { type FoundParts, findListedParts, findParts } from './find-parts.js';
 import { type Folder, type FolderEntry, MAX_FOLDER_ENTRIES, tooManyEntries } from './folder.js';
 import { isPartList } from './part-list.js';
@@ -116,9 +118,6 @@ function localFolder(root: string): Folder {
   };
 }
 
-/** Each read is a trip to another thread, so a large file is read in few. */
-const READ_BYTES = 512 * 1024;
-
 function entryOf(root: string, path: string, { size, ino, mtimeMs }: Stats): FolderEntry {
   const name = join(root, path);
   return {
@@ -128,7 +127,7 @@ function entryOf(root: string, path: string, { size, ino, mtimeMs }: Stats): Fol
     modified: mtimeMs,
     version: `${ino}:${mtimeMs}`,
     read: () =>
-      contentOf(name, () => createReadStream(name, size > READ_BYTES ? { highWaterMark: READ_BYTES } : {})),
+      contentOf(name, () => (size > chunkBuffers.bytes ? fileChunks(name) : createReadStream(name))),
     readRange: (start, end) =>
       contentOf(name, () => (start < end ? createReadStream(name, { start, end: end - 1 }) : [])),
   };

@@ -1,4 +1,3 @@
-import type { Server } from '../../../scripts/servers/index.js';
 import type { Process } from '../process.js';
 import {
   type Argument,
@@ -7,6 +6,7 @@ import {
   pipelineOf,
   SLOT_COUNT,
   slotOf,
+  type Wire,
   type WireCommand,
 } from '../product.js';
 import type { Fault } from '../schedule.js';
@@ -50,11 +50,11 @@ export class Network {
   #fullUntil = 0;
   #awayUntil = 0;
 
-  constructor({ client }: Server, loop: Loop, watcher: Watcher, options: NetworkOptions) {
+  constructor(wire: Wire, loop: Loop, watcher: Watcher, options: NetworkOptions) {
     this.#loop = loop;
     this.#watcher = watcher;
     this.#options = options;
-    this.#shards = Array.from({ length: options.shards }, (_, database) => new Shard(client, database));
+    this.#shards = Array.from({ length: options.shards }, (_, database) => new Shard(wire, database));
     this.#addresses = this.#shards.map((_, at) => addressOf(at));
   }
 

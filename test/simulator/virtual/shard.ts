@@ -1,5 +1,4 @@
-import type { Redis } from 'ioredis';
-import { type Pipeline, pipelineOf, sendPipeline, type WireCommand } from '../product.js';
+import { bytesOf, type Pipeline, pipelineOf, type Wire, type WireCommand } from '../product.js';
 import { isWrite, pipelineFrom, type Words } from '../wire.js';
 import { expireKeys, setClock, withVirtualExpiries } from './server-time.js';
 
@@ -21,15 +20,15 @@ export interface Conditions {
 export class Shard {
   /** Rises when the primary is replaced, which breaks every connection to it. */
   incarnation = 0;
-  readonly #client: Redis;
+  readonly #wire: Wire;
   readonly #select: Pipeline;
   #log: Pipeline[] = [];
   /** How much of the log the replica is sure to have. */
   #replicated = 0;
   #nextExpiry = 0;
 
-  constructor(client: Redis, database: number) {
-    this.#client = client;
+  constructor(wire: Wire, database: number) {
+    this.#wire = wire;
     this.#select = pipelineOf([{ name: 'select', args: [database] }]);
   }
 
@@ -93,14 +92,15 @@ export class Shard {
 
   /** In one round trip. Gives the replies to each pipeline. */
   async #send(...pipelines: Pipeline[]): Promise<unknown[][]> {
-    const replies = (await sendPipeline(this.#client, joined([this.#select, ...pipelines]))).slice(1);
+    const replies = (await this.#wire.send(joined([this.#select, ...pipelines]))).slice(1);
     return pipelines.map(({ length }) => replies.splice(0, length));
   }
 }
 
+/** A copy, as the product uses its buffers again. */
 function joined(pipelines: readonly Pipeline[]): Pipeline {
   return {
-    bytes: Buffer.concat(pipelines.map(({ bytes }) => bytes)),
+    parts: [Buffer.concat(pipelines.map(bytesOf))],
     length: pipelines.reduce((total, { length }) => total + length, 0),
   };
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Server } from '../../../scripts/servers/index.js';
 import { DISK, disk } from '../disk.js';
 import type { Process } from '../process.js';
-import { type Command, pipelineOf, type WireCommand } from '../product.js';
+import { bytesOf, type Command, pipelineOf, Wire, type WireCommand } from '../product.js';
 import type { Schedule } from '../schedule.js';
 import type { Stage, Watcher } from '../stage.js';
 import { wordsOf } from '../wire.js';
@@ -60,13 +60,15 @@ export class VirtualStage implements Stage {
   async host(watcher: Watcher, trial: () => Promise<void>): Promise<void> {
     const loop = this.#loop;
     await this.#server.client.flushall();
+    const wire = new Wire();
+    await wire.open({ host: '127.0.0.1', port: this.#server.port }, false);
     loop.reset(this.#schedule.seed);
     this.#trace = createHash('sha1');
-    this.#network = new Network(this.#server, loop, watcher, {
+    this.#network = new Network(wire, loop, watcher, {
       shards: this.shards,
       leaseMs: this.leaseSeconds * 1000,
       onSend: (shard, pipeline) => {
-        this.#trace.update(`${loop.now} ${shard}`).update(withoutDatabase(pipeline.bytes));
+        this.#trace.update(`${loop.now} ${shard}`).update(withoutDatabase(bytesOf(pipeline)));
         this.log?.(`${loop.now.toFixed(1)} ms, shard ${shard}: ${summarise(wordsOf(pipeline))}`);
       },
     });
@@ -76,7 +78,7 @@ export class VirtualStage implements Stage {
         this.log?.(`${loop.now.toFixed(1)} ms, vault: ${what}`);
         return work();
       });
-    await loop.runUntilSettled(trial());
+    await loop.runUntilSettled(trial()).finally(() => wire.close());
   }
 
   runAs<T>(process: Process, work: () => Promise<T>): Promise<T> {
