@@ -20,6 +20,11 @@ export function findPrograms(name: string): string[] {
 /** The `cohort-sync` command, as `npm run build` leaves it. */
 export const builtCommand = join(checkout, 'dist/cli/main.js');
 
+/** The browser that drives the console. Systems differ in what they call it. */
+export function findChromium(): string | undefined {
+  return ['chromium', 'chromium-browser', 'google-chrome'].flatMap(findPrograms)[0];
+}
+
 /** A Python that can run the example in the docs. */
 export function findRedisPython(): string | undefined {
   const imports = 'import botocore; from redis import CredentialProvider, RedisCluster';

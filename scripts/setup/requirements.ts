@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import {
+  findChromium,
   findMotoFolder,
   findPostgresFolder,
   findPrograms,
@@ -95,11 +96,19 @@ const prometheus: Requirement = {
   apt: ['--no-install-recommends', 'prometheus'],
 };
 
+const chromium: Requirement = {
+  name: 'Chromium',
+  isMet: () => findChromium() !== undefined,
+  apt: ['--no-install-recommends', 'chromium', 'fonts-inter'],
+  otherwise: moto.otherwise,
+};
+
 /** What each npm script needs from outside npm. CI tests on both engines. */
 export const requirements: Record<string, Requirement[]> = {
   prepare: [],
   start: [anyServer],
   bench: [redis, valkey],
+  browser: [anyServer, chromium],
   test: [
     ...(process.env.CI ? [redis, valkey] : [anyServer]),
     openssl,
@@ -107,6 +116,7 @@ export const requirements: Record<string, Requirement[]> = {
     redisPython,
     postgres,
     duckdb,
+    chromium,
     ...(process.env.FULL_TESTS ? LAMBDA_RUNTIME : []),
     ...(process.env.CI ? [prometheus] : []),
   ],
