@@ -49,6 +49,8 @@ export const requestSchema = z.strictObject({
   rollbackToken: z.string().max(100).optional(),
   /** The version, as `history` names it, that a rollback returns to. */
   to: z.int().positive().optional(),
+  /** The request is refused unless this version is still live, or none for 0, and what it accepts is still held. */
+  ifVersion: z.int().min(0).optional(),
   settings: settingOverridesSchema.optional(),
 });
 export type Request = z.input<typeof requestSchema>;

@@ -4,7 +4,7 @@ import type { Result } from '../contract/result.js';
 import type { Job } from '../contract/steps.js';
 import { ACTIONS, assertPrecondition, isReadOnly } from './actions.js';
 import { reclaimLapsedLease, releaseLease } from './leases.js';
-import { anyState, type Precondition } from './preconditions.js';
+import { anyState, isAsShown, type Precondition } from './preconditions.js';
 import type { CohortRecord, Draft, Ticket } from './record.js';
 import { resultOf } from './results.js';
 import { keepsContent } from './targets.js';
@@ -42,6 +42,7 @@ export function takeTurn(
   const result = endingOf(record, job, isOutdated);
   if (result) return { kind: 'ended', result };
 
+  isAsShown(record, job);
   assertAdmitted(record, job);
   reclaimLapsedLease(record, now);
   // The request cannot be judged until the group type is settled. It waits without joining `waiters`, so it displaces

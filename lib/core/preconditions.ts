@@ -4,6 +4,7 @@ import { describeDamage } from '../contract/damage.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import type { Job } from '../contract/steps.js';
 import { mayChangeType } from './group-type.js';
+import { hasAcceptable } from './hold.js';
 import type { CohortRecord } from './record.js';
 import { rollbackToken, targetOf } from './targets.js';
 
@@ -19,6 +20,14 @@ export const keepsGroupType: Precondition = (record, { groupType = record.groupT
     `has the group type ${quoted(record.groupType)}, which cannot change to ${quoted(groupType)}. ` +
       'Delete the cohort first.',
   );
+};
+
+/** Checked until the request has the lease, and no longer: its own work then changes what is live. */
+export const isAsShown: Precondition = (record, { ifVersion, accept }) => {
+  if (ifVersion === undefined) return;
+  const isHeld = !accept || record.held?.digest === accept || hasAcceptable(record, accept);
+  if (isHeld && ifVersion === (record.lastModified ?? 0)) return;
+  throw refusal(record, 'has changed since it was shown, so nothing was done. Look at it again.');
 };
 
 export const canRollBack: Precondition = (record, job) => {

@@ -6,6 +6,16 @@ import type { HistoryEntry } from './schema.js';
 import { isChangeSetStored, readEntries } from './store.js';
 import { walkBack } from './stretch.js';
 
+const RECENT = 30;
+
+/** Oldest first. An unknown cohort has none. */
+export async function readRecentSizes(store: ReadStore, cohort: string): Promise<number[]> {
+  const record = await readPublished(store, cohort);
+  const { first = 0, next = 0 } = (record && historyPart.of(record)) ?? {};
+  const entries = await readEntries(store, cohort, Math.max(first, next - RECENT), next);
+  return [...entries.values()].map(({ size }) => size);
+}
+
 /** A cohort's promotions, newest first. */
 export async function readHistory(store: ReadStore, cohort: string): Promise<HistoryEntry[]> {
   const record = await readPublished(store, cohort);

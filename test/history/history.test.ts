@@ -46,6 +46,26 @@ describe.each(['server', 'cluster'])('on a %s', (kind) => {
     expect(await changesOf(client, 'a', history[2].time)).toEqual(difference(STAGES[1], STAGES[3]));
   });
 
+  test('a request that names the version it was shown is refused once anything has changed', async () => {
+    const { site, client } = setUp(kind === 'server' ? server : cluster);
+    const [first, , stale, live] = await loadStages(site);
+    const refusal = {
+      name: 'WrongState',
+      message: expect.stringContaining('has changed since it was shown'),
+    };
+    await expect(client.rollback('a', { to: first, ifVersion: stale })).rejects.toMatchObject(refusal);
+
+    const replaced = await client.sync('a', ids(200, 10));
+    const held = await client.sync('a', ids(200, 20));
+    const accept = ({ digest }, ifVersion) => client.sync('a', undefined, { accept: digest, ifVersion });
+    await expect(accept(replaced, live)).rejects.toMatchObject(refusal);
+    await expect(accept(held, stale)).rejects.toMatchObject(refusal);
+    expect(await client.status('a')).toMatchObject({ state: 'held', size: 500 });
+
+    expect(await accept(held, live)).toMatchObject({ outcome: 'promoted', size: 20 });
+    expect(await client.recentSizes(['a', 'unknown'])).toEqual([[600, 600, 700, 500, 20], []]);
+  });
+
   test('rollback --to needs no previous version, and pauses and rejects as any rollback does', async () => {
     const { site, client } = setUp(kind === 'server' ? server : cluster);
     const versions = await loadStages(site, { keepPrevious: 0 });

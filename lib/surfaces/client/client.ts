@@ -48,7 +48,7 @@ import type {
 import { readAllPins, storePins } from './pins.js';
 import { type MemberChanges, storePush } from './pushes.js';
 import { redisBackend } from './redis-backend.js';
-import { type StackBackend, stackBackend } from './stack-backend.js';
+import { type LastFound, type StackBackend, stackBackend } from './stack-backend.js';
 import { clientTargetOf, type Target } from './target.js';
 import { keepAll, restoreAll } from './vault.js';
 
@@ -67,6 +67,7 @@ export class CohortClient {
   readonly #target: Target;
   readonly #shared: SharedOptions;
   readonly #configOf: ConfigurationOf | undefined;
+  readonly #lastFound: LastFound = { until: 0 };
 
   constructor(options: ClientOptions = {}) {
     this.#target = clientTargetOf(options);
@@ -76,13 +77,14 @@ export class CohortClient {
 
   /** Makes the cohort's members equal to these. Without any, it reads the source in the cohort's definition. */
   sync(cohort: string, members?: Members, options: SyncOptions = {}): Promise<Result> {
-    const { groupType, dryRun, force, accept, automatic, staleAfter, lowercase } = options;
+    const { groupType, dryRun, force, accept, ifVersion, automatic, staleAfter, lowercase } = options;
     const request: Request = {
       cohort,
       action: dryRun ? 'dry-run' : 'sync',
       groupType,
       force,
       accept,
+      ifVersion,
       automatic,
       staleAfter,
       lowercase,
@@ -151,14 +153,14 @@ export class CohortClient {
 
   /**
    * Undoes the last refresh, or goes back `to` a version from `history`, and pauses the cohort. With a status's
-   * token, only if nothing has changed since.
+   * token or `ifVersion`, only if nothing has changed since.
    */
   rollback(
     cohort: string,
-    options: CallOptions & Pick<Request, 'rollbackToken' | 'to'> = {},
+    options: CallOptions & Pick<Request, 'rollbackToken' | 'to' | 'ifVersion'> = {},
   ): Promise<Result> {
-    const { rollbackToken, to } = options;
-    return this.run({ cohort, action: 'rollback', rollbackToken, to }, options);
+    const { rollbackToken, to, ifVersion } = options;
+    return this.run({ cohort, action: 'rollback', rollbackToken, to, ifVersion }, options);
   }
 
   /** Adds and removes ids, until the next export replaces them. It creates the cohort if need be. */
@@ -308,6 +310,11 @@ export class CohortClient {
     return this.#backend(options).admin({ operation: 'history', cohort });
   }
 
+  /** The sizes of each cohort's last 30 versions, oldest first, for up to 100 cohorts. It reads far less than `history`. */
+  recentSizes(cohorts: readonly string[], options?: CallOptions): Promise<number[][]> {
+    return this.#backend(options).admin({ operation: 'recentSizes', cohorts: [...cohorts] });
+  }
+
   /**
    * Who has joined and left since a version or a time, and by default in the last promotion. There is at least
    * one batch. It throws rather than end short.
@@ -400,7 +407,8 @@ export class CohortClient {
   }
 
   #deployment(options: CallOptions | undefined): StackBackend {
-    if ('stack' in this.#target) return stackBackend(this.#target.stack, this.#with(options));
+    if ('stack' in this.#target)
+      return stackBackend(this.#target.stack, this.#with(options), this.#lastFound);
     throw new CohortSyncError('InvalidRequest', 'Only a deployment has executions. Name it with --stack.');
   }
 }

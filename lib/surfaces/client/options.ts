@@ -99,6 +99,8 @@ export interface SyncOptions extends CallOptions {
   readonly force?: boolean | undefined;
   /** The digest of a held version, which is loaded as it is stored. Members are read only if it no longer is. */
   readonly accept?: string | undefined;
+  /** Refuses the sync unless this version from `history` is still live, and what it accepts is still held. */
+  readonly ifVersion?: number | undefined;
   /** Runs as a schedule does: it respects a pause, and never cancels a request that was made by hand. */
   readonly automatic?: boolean | undefined;
   /**
@@ -115,7 +117,7 @@ export interface PinOptions extends CallOptions {
 }
 
 export interface SyncAllOptions
-  extends Omit<SyncOptions, 'groupType' | 'lowercase' | 'accept' | 'staleAfter'> {
+  extends Omit<SyncOptions, 'groupType' | 'lowercase' | 'accept' | 'ifVersion' | 'staleAfter'> {
   /** Is given each cohort's result as it comes. */
   readonly onResult?: ((result: Result) => void) | undefined;
 }

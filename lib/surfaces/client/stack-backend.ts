@@ -12,6 +12,14 @@ import type { Phase } from './progress.js';
 /** Step Functions reports one start time in two ways, which it may round differently. */
 const SAME_START_MS = 2;
 
+const KEEP_FOUND_MS = 60_000;
+
+/** CloudFormation allows few calls a second, so the calls of one client share what it last said. */
+export interface LastFound {
+  deployment?: Deployment;
+  until: number;
+}
+
 export interface StackBackend extends Backend {
   /** The ids of its configured cohorts. */
   cohorts(): Promise<string[]>;
@@ -24,15 +32,24 @@ export interface StackBackend extends Backend {
 export function stackBackend(
   stack: string,
   { signal, onExecution, onProgress, hashKey }: CallOptions,
+  lastFound: LastFound,
 ): StackBackend {
   requireDeployableSecret(hashKey);
   let found: Promise<Deployment> | undefined;
-  const deployment = (): Promise<Deployment> => {
-    found ??= import('../remote/deployment.js').then(({ findDeployment }) => findDeployment(stack, signal));
-    return found;
-  };
+  const deployment = (): Promise<Deployment> => (found ??= find());
   const admin = async <Call extends AdminCall>(call: Call): Promise<AdminReplies[Call['operation']]> =>
     (await deployment()).admin.call({ ...call, hashKey });
+
+  async function find(): Promise<Deployment> {
+    const { findDeployment } = await import('../remote/deployment.js');
+    // What is found with a signal obeys that signal, so no other call can use it.
+    if (signal) return findDeployment(stack, signal);
+    if (lastFound.until <= performance.now()) {
+      lastFound.deployment = await findDeployment(stack);
+      lastFound.until = performance.now() + KEEP_FOUND_MS;
+    }
+    return lastFound.deployment!;
+  }
 
   async function showProgress({ cohort, startedAt }: Execution): Promise<void> {
     if (!onProgress || cohort === undefined) return;

@@ -7,7 +7,7 @@ import { setPaused } from '../../engine/upkeep/pause.js';
 import { readAllStatuses, readStatus } from '../../engine/upkeep/status.js';
 import { verifyAll } from '../../engine/upkeep/verify-all.js';
 import { readChangePage } from '../../history/change-pages.js';
-import { readHistory } from '../../history/list.js';
+import { readHistory, readRecentSizes } from '../../history/list.js';
 import { changePins } from '../../pins/change.js';
 import { listPins } from '../../pins/list.js';
 import { cancelPush } from '../../pushes/receiving/accept.js';
@@ -43,6 +43,8 @@ async function answer(
       return readMemberPage(store, call.cohort, call.from);
     case 'history':
       return readHistory(store, call.cohort);
+    case 'recentSizes':
+      return Promise.all(call.cohorts.map((cohort) => readRecentSizes(store, cohort)));
     case 'changes':
       return readChangePage(store, call);
     case 'explain':

@@ -29,6 +29,7 @@ const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('memberships'), groupType: groupTypeSchema, id: memberIdSchema }),
   z.object({ operation: z.literal('members'), cohort: cohortIdSchema, from: pageTokenSchema.optional() }),
   z.object({ operation: z.literal('history'), cohort: cohortIdSchema }),
+  z.object({ operation: z.literal('recentSizes'), cohorts: z.array(cohortIdSchema).max(100) }),
   z.object({
     operation: z.literal('changes'),
     cohort: cohortIdSchema,
@@ -63,6 +64,7 @@ export interface AdminReplies extends ErasureReplies {
   readonly memberships: string[];
   readonly members: MemberPage;
   readonly history: HistoryEntry[];
+  readonly recentSizes: number[][];
   readonly changes: ChangePage;
   readonly explain: Explanation;
   readonly pins: PinPage;
