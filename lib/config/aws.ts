@@ -91,7 +91,11 @@ export const AWS_FIELDS = {
     .optional()
     .describe('AWS only. A VPC of your own.'),
   api: z
-    .strictObject({ secret: secretArn, encryptionKey: keyArn.optional(), pushes: z.boolean().optional() })
+    .strictObject({
+      secret: secretArn.optional(),
+      encryptionKey: keyArn.optional(),
+      pushes: z.boolean().optional(),
+    })
     .optional()
     .describe('AWS only. Serves the HTTP routes. Elsewhere, pass --port.'),
   otherVaults: z.array(s3VaultSchema).optional().describe('AWS only. The vaults that restore may read.'),

@@ -7,6 +7,7 @@ import { settingOverridesSchema } from '../contract/settings.js';
 import { sourceSchema } from '../contract/source.js';
 import { staleAfterSchema } from '../contract/staleness.js';
 import { vaultOptionSchema } from '../contract/vault.js';
+import { namedKeysSchema } from '../keyring/schema.js';
 import { webhookOptionsSchema } from '../pushes/schema.js';
 import { AWS_COHORT_FIELDS, AWS_FIELDS, encryptionKeysSchema } from './aws.js';
 import { scheduleSchema } from './schedule.js';
@@ -88,6 +89,7 @@ export const configSchema = z.strictObject({
     .describe('Whether a message can ask for a refresh. The default is true for run, and false on AWS.'),
   settings: settingOverridesSchema.optional().describe('Tuning for every cohort.'),
   webhooks: webhookOptionsSchema.optional().describe("How to read Amplitude's and Mixpanel's pushes."),
+  keys: namedKeysSchema.optional().describe('Who may call the HTTP routes and use the console.'),
   cohorts: z.array(cohortSchema).superRefine((cohorts, context) => {
     const seen = new Set<string>();
     for (const [at, { id }] of cohorts.entries()) {

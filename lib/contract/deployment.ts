@@ -34,8 +34,10 @@ export const VARIABLES = {
   hashKey: variableOf('hashKey'),
   /** JSON of each group type's `SchemeOptions`, which name their keys' secrets. */
   idSchemes: variableOf('idSchemes'),
-  /** The ARN of the secret with the HTTP API's keys. */
+  /** The ARN of the secret with the HTTP API's unnamed keys. */
   apiSecret: variableOf('apiSecret'),
+  /** The ARN of the secret that lists a function's named keys. */
+  keyList: variableOf('keyList'),
   /** For the function that takes pushes: the state machine's ARN, and `WebhookOptions` in JSON. */
   stateMachine: variableOf('stateMachine'),
   webhooks: variableOf('webhooks'),

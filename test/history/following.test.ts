@@ -41,7 +41,7 @@ const HOSTS = {
   Lambda: async (cohort, query, headers) => {
     vi.stubEnv('TEST_API_KEYS', '{"apiKey":"api","secretKey":"secret","deploymentKeys":"second"}');
     const location = { endpoint: parseRedisUrl(readerUrl), prefix: site.prefix };
-    lambda ??= routesHandler(localHost({ location }), 'env:TEST_API_KEYS');
+    lambda ??= routesHandler(localHost({ location }), { unnamed: 'env:TEST_API_KEYS' });
     const response = await lambda(httpApiEvent(`/v1/cohorts/${cohort}/changes`, headers, query));
     expect(JSON.stringify(response).length).toBeLessThan(6 * 1024 * 1024);
     return { status: response.statusCode, text: String(Buffer.from(response.body, 'base64')) };

@@ -126,7 +126,7 @@ test('on Lambda, a push starts one execution that holds no id, and another try f
   vi.stubEnv('AWS_ENDPOINT_URL', stepFunctions.url);
   vi.stubEnv('TEST_API_KEYS', '{"pushKeys": "push-key"}');
   const handler = pushHandler(localHost({ location: site.location }), {
-    secret: 'env:TEST_API_KEYS',
+    secrets: { unnamed: 'env:TEST_API_KEYS' },
     stateMachineArn: 'arn:aws:states:us-east-1:123456789012:stateMachine:Refresh',
     webhooks: {},
   });

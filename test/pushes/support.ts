@@ -28,7 +28,7 @@ export class Desk {
       start: (cohort) => void this.started.push(cohort),
       onError,
     });
-    const keys = { pushKeys: 'other, push-key' };
+    const keys = () => new Keyring({ pushKeys: 'other, push-key' });
     addPushRoutes(this.#app, {
       keys,
       webhooks: () => webhooks,

@@ -35,6 +35,37 @@ test('the API has the routes, a read-only login, and a way to its keys', () => {
   template.resourceCountIs('AWS::EC2::NatGateway', 0);
 });
 
+test("each function is told of its own role's named keys, and may read no other", () => {
+  const stack = newStack();
+  const key = (name, role) => ({
+    name,
+    role,
+    cohorts: ['a-*'],
+    secret: Secret.fromSecretNameV2(stack, name, name),
+  });
+  new CohortSync(stack, 'Sync', { api: { keys: [key('shop', 'read'), key('growth', 'push')] } });
+  const template = Template.fromStack(stack);
+
+  const lists = propertiesOf(template, 'AWS::SecretsManager::Secret').map(({ SecretString }) =>
+    JSON.parse(SecretString),
+  );
+  expect(lists).toEqual([
+    [{ name: 'shop', role: 'read', cohorts: ['a-*'], secret: 'secretsmanager:shop' }],
+    [{ name: 'growth', role: 'push', cohorts: ['a-*'], secret: 'secretsmanager:growth' }],
+  ]);
+  const secretsOf = (name) =>
+    new Set(
+      permissionsOf(template, name)
+        .join()
+        .match(/secret:(shop|growth)/g),
+    );
+  expect([secretsOf('Api'), secretsOf('Push')]).toEqual([
+    new Set(['secret:shop']),
+    new Set(['secret:growth']),
+  ]);
+  expect(() => synthesise({ api: {} })).toThrow('api needs keys');
+});
+
 test("every function that reaches Redis, and every reader, is given the proxy's layout", () => {
   const amplitude = { project: '123', prefix: 'amp' };
   const { sync, template } = synthesise({ amplitude, redis: { url: 'rediss://cache.example.com' } });

@@ -12,7 +12,7 @@ test('past the limit on downloads the answer is 503, until one of them ends', as
   await site.withStore(async (store) => {
     const routes = createRoutes({
       store: async () => store,
-      keys: { apiKey: 'api', secretKey: 'secret' },
+      keys: () => new Keyring({ apiKey: 'api', secretKey: 'secret' }),
       pathOf: () => '/sdk/v1/cohort/a',
       onError: () => {},
     });

@@ -20,7 +20,7 @@ afterAll(() => server.stop());
 
 function lambdaWith(secret) {
   vi.stubEnv('TEST_API_KEYS', secret);
-  const handler = routesHandler(localHost({ location: site.location }), 'env:TEST_API_KEYS');
+  const handler = routesHandler(localHost({ location: site.location }), { unnamed: 'env:TEST_API_KEYS' });
   return async (...request) => {
     const response = await handler(httpApiEvent(...request));
     const bytes = Buffer.from(response.body, response.isBase64Encoded ? 'base64' : 'utf8');

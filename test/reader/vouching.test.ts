@@ -7,7 +7,6 @@ import { noteDamage } from '../../lib/core/damage.js';
 import { DELETED } from '../../lib/core/group-type.js';
 import { newRecord } from '../../lib/core/record.js';
 import { CohortHook, CohortReader } from '../../lib/index.js';
-import { accessKeysFrom } from '../../lib/login/access-keys.js';
 import { updateRecord } from '../../lib/store/record-store.js';
 import { registration } from '../../lib/store/registry.js';
 import { CohortClient } from '../../lib/surfaces/client/index.js';
@@ -346,7 +345,7 @@ test('the routes and the client say why they cannot tell', async () => {
   const get = async (path, headers) => {
     const options = {
       store: async () => store,
-      keys: accessKeysFrom(KEYS),
+      keys: () => new Keyring(unnamedKeysIn(KEYS)),
       pathOf: () => path,
       onError() {},
     };

@@ -53,6 +53,8 @@ export async function admitCohort(store: Store, push: Push, terms: PushTerms): P
     readDeliveries(store, cohort),
   ]);
   assertTakesPushes(store, cohort, found);
+  if (!found && terms.mayCreate === false && !terms.config?.listed)
+    throw refusal(cohort, 'does not exist, and this key may not create one. Check its name.');
   const config = definingOf(terms.config);
   const open: Change<void> = (record, at) => openCohort(record, push, config, at);
   // A try on a copy shows the rules that the push comes under, and refuses it before anything is written.
@@ -134,6 +136,8 @@ function refusal(cohort: string, problem: string): CohortSyncError {
 export interface PushTerms {
   readonly config?: Configuration | undefined;
   readonly settings?: SettingOverrides | undefined;
+  /** False if the sender may push only to a cohort that exists. */
+  readonly mayCreate?: boolean | undefined;
   /** Is told the id of the push's delivery, and of a sibling that it may have completed, with its page. */
   readonly onStored?: ((deliveries: string[], page: number) => void) | undefined;
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { CohortSyncError, isError, toError } from '../../contract/errors.js';
 import { resolveSettings } from '../../contract/settings.js';
+import type { KeyHolder } from '../../keyring/scope.js';
 import { Connection } from '../../redis/connection.js';
 import { Keys } from '../../store/keys.js';
 import type { Store, StoreLocation } from '../../store/store.js';
@@ -40,9 +41,9 @@ export class Receiver {
     this.#options = options;
   }
 
-  async take(push: Push): Promise<PushReceipt> {
+  async take(push: Push, sender?: KeyHolder): Promise<PushReceipt> {
     const { start, onError } = this.#options;
-    const terms = this.#options.terms(push.cohort);
+    const terms = { ...this.#options.terms(push.cohort), mayCreate: sender?.create };
     const { lease } = resolveSettings(terms.config?.settings, terms.settings);
     // With a key, a second try cannot store it twice.
     const named = { ...push, key: push.key ?? randomUUID() };

@@ -4,55 +4,58 @@ import type { Context, Hono } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { CohortSyncError, isError, quoted, toError } from '../../contract/errors.js';
 import { formatCount } from '../../contract/figures.js';
-import { type AccessKeys, pushGate } from '../../login/access-keys.js';
+import type { KeySource } from '../../keyring/keyring.js';
+import type { KeyHolder } from '../../keyring/scope.js';
+import { KeyRefused, requireCovered } from '../../keyring/scope.js';
 import { type Push, type PushReceipt, type WebhookOptions } from '../schema.js';
 import { fromAmplitude, fromMixpanel, fromPlain, parseBody, parseVendorBody } from './bodies.js';
 import { BodyRefused, Uploads } from './uploads.js';
 
 export interface PushRouteOptions {
-  readonly keys: AccessKeys;
+  readonly keys: KeySource;
   readonly webhooks: () => WebhookOptions;
   /** Stores a push, and sees that a request will apply it. */
-  readonly take: (push: Push) => Promise<PushReceipt>;
+  readonly take: (push: Push, sender: KeyHolder) => Promise<PushReceipt>;
   readonly onError: (error: Error) => void;
 }
 
 interface Dialect {
-  readonly scheme: 'bearer' | 'basic';
   readonly parse: (json: string) => unknown;
   readonly translate: (body: unknown, c: Context) => Push;
   readonly success: (c: Context, body: unknown, receipt: object) => Response;
   readonly failure: (body: unknown, message: string, code: number) => object;
 }
 
-/** Without push keys it adds none. */
+/** While no key may push, they answer 404. */
 export function addPushRoutes<Bindings extends object>(
   app: Hono<{ Bindings: Bindings }>,
   options: PushRouteOptions,
 ): void {
   const { keys, webhooks, take, onError } = options;
-  if (pushGate(keys, 'bearer').isShut) return;
   const uploads = new Uploads();
 
-  const post = (path: string, { scheme, parse, translate, success, failure }: Dialect): void => {
-    const gate = pushGate(keys, scheme);
+  const post = (path: string, { parse, translate, success, failure }: Dialect): void => {
     const refuse = (c: Context, code: ContentfulStatusCode, message: string, body?: unknown): Response =>
       c.json(failure(body, message, code), code, code === 503 ? { 'Retry-After': '1' } : {});
 
     app.post(path, async (c) => {
-      if (!gate.admits(c.req.header('Authorization'))) return refuse(c, 401, 'The push key is not valid.');
+      const keyring = await keys();
+      if (!keyring.has('push')) return c.notFound();
       let body: unknown;
       try {
+        const sender = keyring.admit(c.req.header('Authorization'), 'push');
         return await uploads.withText(c.req.raw, async (json) => {
           body = parse(json);
           const push = translate(body, c);
-          const receipt = await take(push);
+          requireCovered(sender, push.cohort);
+          const receipt = await take(push, sender);
           if (push.skipped) onError(skippedMembers(push));
           return success(c, body, { ...receipt, skipped: push.skipped ?? 0 });
         });
       } catch (thrown) {
         const error = toError(thrown);
         const code = codeOf(error);
+        if (code === 401) return refuse(c, code, 'The push key is not valid.');
         onError(error);
         const isPlain = code < 500 || isError(error, 'InboxFull', 'WrongHashKey');
         return refuse(c, code, isPlain ? error.message : 'Pushes cannot be stored at the moment.', body);
@@ -62,7 +65,6 @@ export function addPushRoutes<Bindings extends object>(
 
   const plainFailure = (_body: unknown, error: string): object => ({ error });
   post('/v1/cohorts/:cohort/changes', {
-    scheme: 'bearer',
     parse: parseBody,
     translate: (body, c) =>
       fromPlain(decodeURIComponent(c.req.path.split('/')[3]!), body, c.req.header('Idempotency-Key')),
@@ -70,14 +72,12 @@ export function addPushRoutes<Bindings extends object>(
     failure: plainFailure,
   });
   post('/v1/webhooks/amplitude', {
-    scheme: 'bearer',
     parse: parseVendorBody,
     translate: (body) => fromAmplitude(body, webhooks()),
     success: (c, _body, receipt) => c.json(receipt),
     failure: plainFailure,
   });
   post('/v1/webhooks/mixpanel', {
-    scheme: 'basic',
     parse: parseVendorBody,
     translate: (body) => fromMixpanel(body, webhooks()),
     success: (c, body) => c.json({ action: actionOf(body), status: 'success' }),
@@ -91,7 +91,7 @@ export function addPushRoutes<Bindings extends object>(
 
 /** Most 4xx codes pause a Mixpanel sync, so they are only for what another try cannot mend. */
 function codeOf(error: Error): ContentfulStatusCode {
-  if (error instanceof BodyRefused) return error.code;
+  if (error instanceof BodyRefused || error instanceof KeyRefused) return error.code;
   if (error instanceof URIError || isError(error, 'InvalidRequest')) return 400;
   return isError(error, 'WrongState') ? 403 : 503;
 }

@@ -8,5 +8,6 @@ export type { Cohort, CohortOptions } from './cohorts/cohort.js';
 export type { SourceOptions } from './cohorts/source-access.js';
 export type { ApiOptions } from './compute/api.js';
 export type { IdSchemeOptions } from './compute/id-schemes.js';
+export type { ApiKeyOptions } from './compute/named-keys.js';
 export { type StepFunctions, Workflow } from './compute/workflow.js';
 export type { CohortSyncProps } from './props.js';

@@ -25,6 +25,12 @@ export function grantSecret(secret: ISecret, grantee: IGrantable): Grant {
   );
 }
 
+/** A name is safer than a partial ARN, but is looked up only in the function's own account and region. */
+export function referenceTo({ secretFullArn, secretArn, secretName, env }: ISecret, taker: Resource): string {
+  const isBeside = env.account === taker.env.account && env.region === taker.env.region;
+  return `secretsmanager:${secretFullArn ?? (isBeside ? secretName : secretArn)}`;
+}
+
 /** A key's policy cannot name a role of a stack that depends on the key. Within one account it need not. */
 function wouldMakeCycle(key: IKey, { grantPrincipal: role }: IGrantable): boolean {
   if (!Construct.isConstruct(role) || !Resource.isOwnedResource(role)) return false;

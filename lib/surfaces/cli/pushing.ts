@@ -2,7 +2,7 @@
 
 import type { Result } from '../../contract/result.js';
 import { resolveSettings } from '../../contract/settings.js';
-import { accessKeysFrom } from '../../login/access-keys.js';
+import type { KeySource } from '../../keyring/keyring.js';
 import { Applier } from '../../pushes/applier.js';
 import { Receiver } from '../../pushes/receiving/receiver.js';
 import { addPushRoutes } from '../../pushes/receiving/routes.js';
@@ -18,6 +18,7 @@ interface PushingOptions {
   readonly location: StoreLocation;
   /** As it stands now. */
   readonly config: () => LocalConfig | undefined;
+  readonly keys: KeySource;
   readonly signal: AbortSignal;
   readonly onResult: (result: Result) => void;
   readonly onError: (error: Error) => void;
@@ -26,7 +27,7 @@ interface PushingOptions {
 /** Applies pushes until the signal, and for as long as `serve` may take more. */
 export async function applyPushes(
   session: Session,
-  { location, config, signal, onResult, onError }: PushingOptions,
+  { location, config, keys, signal, onResult, onError }: PushingOptions,
   serve: (addRoutes: ServeOptions['addRoutes']) => Promise<void> | undefined,
 ): Promise<void> {
   const client = session.clientForMany();
@@ -55,9 +56,9 @@ export async function applyPushes(
   try {
     await (serve((app, onRouteError) =>
       addPushRoutes(app, {
-        keys: accessKeysFrom(process.env),
+        keys,
         webhooks: () => config()?.webhooks ?? {},
-        take: (push) => receiver.take(push),
+        take: (push, sender) => receiver.take(push, sender),
         onError: onRouteError,
       }),
     ) ?? watching);

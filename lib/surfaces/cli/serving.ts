@@ -1,9 +1,12 @@
 // What `serve` and `run --port` share.
+
 import { Option } from 'commander';
 import * as z from 'zod';
 import { parseInput } from '../../contract/parse.js';
 import { variableOf } from '../../contract/settings.js';
-import { type AccessKeys, accessKeysFrom, downloadGate, membershipsGate } from '../../login/access-keys.js';
+import type { KeySource } from '../../keyring/keyring.js';
+import { Keyring, unnamedKeysIn } from '../../keyring/keyring.js';
+import type { LocalConfig } from '../client/local-config.js';
 import type { ServeOptions } from '../reader/server.js';
 import { checked } from './options.js';
 import type { Session } from './session.js';
@@ -29,22 +32,34 @@ export function hostOption(): Option {
     .default('127.0.0.1');
 }
 
-interface Serving extends Omit<ServeOptions, 'keys' | 'port' | 'hasMetricsPort' | 'onListening' | 'onError'> {
+interface Serving extends Omit<ServeOptions, 'port' | 'hasMetricsPort' | 'onListening' | 'onError'> {
   readonly port: number | undefined;
   readonly metricsPort: number | undefined;
 }
 
-/** Serves on each port that is given until the signal, with the keys of the environment. */
+/** The keys of the environment, and those of the config as it stands. */
+export async function keysOfRoutes(
+  session: Session,
+  config: () => LocalConfig | undefined,
+): Promise<KeySource> {
+  const { followKeys } = await import('../../keyring/reveal.js');
+  return followKeys({
+    unnamed: unnamedKeysIn(process.env),
+    named: () => config()?.keys,
+    roles: ['read', 'push'],
+    onError: ({ message }) => session.warn(message),
+  });
+}
+
+/** Serves on each port that is given until the signal. */
 export async function serveRoutes(session: Session, { port, metricsPort, ...given }: Serving): Promise<void> {
   const { serve, serveMetrics } = await import('../reader/server.js');
-  const keys = accessKeysFrom(process.env);
-  if (port !== undefined) warnOfShutRoutes(session, keys);
+  if (port !== undefined) warnOfShutRoutes(session, await given.keys());
   await sideBySide(given.signal, (signal) => [
     port === undefined
       ? undefined
       : serve({
           ...given,
-          keys,
           port,
           signal,
           hasMetricsPort: metricsPort !== undefined,
@@ -54,7 +69,7 @@ export async function serveRoutes(session: Session, { port, metricsPort, ...give
     metricsPort === undefined || !given.metrics
       ? undefined
       : serveMetrics(given.metrics, {
-          keys,
+          keys: given.keys,
           host: given.host,
           port: metricsPort,
           signal,
@@ -74,11 +89,12 @@ export async function sideBySide(
   failed.signal.throwIfAborted();
 }
 
-function warnOfShutRoutes(session: Session, keys: AccessKeys): void {
-  if (membershipsGate(keys).isShut)
-    session.warn(`Nobody can read memberships until ${variableOf('deploymentKeys')} is set.`);
-  if (downloadGate(keys).isShut)
+function warnOfShutRoutes(session: Session, keys: Keyring): void {
+  const orNamed = ', or the config has a key with the role read.';
+  if (!keys.has('look-up'))
+    session.warn(`Nobody can read memberships until ${variableOf('deploymentKeys')} is set${orNamed}`);
+  if (!keys.has('download'))
     session.warn(
-      `Nobody can download cohorts until ${variableOf('apiKey')} and ${variableOf('secretKey')} are set.`,
+      `Nobody can download cohorts until ${variableOf('apiKey')} and ${variableOf('secretKey')} are set${orNamed}`,
     );
 }

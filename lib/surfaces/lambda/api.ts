@@ -1,25 +1,35 @@
 import type { Hono } from 'hono';
 import { handle, type LambdaEvent } from 'hono/aws-lambda';
-import * as z from 'zod';
+import { VARIABLES } from '../../contract/deployment.js';
 import { CohortSyncError, toError } from '../../contract/errors.js';
 import { parseJson } from '../../contract/execution.js';
-import type { AccessKeys } from '../../login/access-keys.js';
-import { revealSecret } from '../../sources/secrets.js';
+import type { KeySource, RevealedKey } from '../../keyring/keyring.js';
+import { Keyring } from '../../keyring/keyring.js';
+import { KEYS_KEPT_MS, readKeySecret, revealKeys } from '../../keyring/reveal.js';
+import type { NamedKey, UnnamedKeys } from '../../keyring/schema.js';
+import { namedKeysSchema, unnamedKeysSchema } from '../../keyring/schema.js';
 import { RedisLink } from '../reader/link.js';
 import { createRoutes } from '../reader/routes.js';
 import type { HandlerHost } from './host.js';
 
 /** In base64, this just fits Lambda's limit of 6 MiB on a response. */
 const MAX_BODY_BYTES = 4_500_000;
-const KEYS_KEPT_MS = 300_000;
-const SECRET_TIMEOUT_MS = 5000;
+/** A key that could not be read is tried again sooner, as a new grant takes a moment to hold. */
+const RETRY_KEYS_MS = 10_000;
 
-const keysSchema = z.object({
-  apiKey: z.string().optional(),
-  secretKey: z.string().optional(),
-  deploymentKeys: z.string().optional(),
-  pushKeys: z.string().optional(),
-});
+/** References to the secrets that have a function's keys. */
+export interface KeySecrets {
+  readonly unnamed?: string | undefined;
+  /** It lists the named keys, each with a reference to its own secret. */
+  readonly named?: string | undefined;
+}
+
+export function keySecretsIn(environment: NodeJS.ProcessEnv): KeySecrets {
+  const [unnamed, named] = [VARIABLES.apiSecret, VARIABLES.keyList].map(
+    (variable) => environment[variable] && `secretsmanager:${environment[variable]}`,
+  );
+  return { unnamed, named };
+}
 
 type HttpApiEvent = Extract<LambdaEvent, { rawPath: string }>;
 
@@ -30,10 +40,10 @@ export interface Bindings {
 }
 
 /** The routes of `serve` that read, for an API Gateway HTTP API. The client outlasts an invocation. */
-export function routesHandler(host: HandlerHost, secret: string): ApiHandler {
+export function routesHandler(host: HandlerHost, secrets: KeySecrets): ApiHandler {
   const link = new RedisLink(() => host.location());
   const onError = reporterOf(host, 'Api');
-  return behindKeys(secret, onError, (keys) =>
+  return behindKeys(secrets, onError, (keys) =>
     createRoutes<Bindings>({
       store: () => link.store(),
       keys,
@@ -55,19 +65,27 @@ export function reporterOf(host: HandlerHost, step: string): (error: Error) => v
 
 /** The keys are read again every few minutes, and the routes made anew. */
 export function behindKeys(
-  secret: string,
+  secrets: KeySecrets,
   onError: (error: Error) => void,
-  routesWith: (keys: AccessKeys) => Hono<{ Bindings: Bindings }>,
+  routesWith: (keys: KeySource) => Hono<{ Bindings: Bindings }>,
 ): ApiHandler {
-  let current: { answer: ApiHandler; until: number } | undefined;
-  // As text, a body would grow by however many quotes it has.
-  const withKeys = (keys: AccessKeys): ApiHandler =>
-    handle(routesWith(keys), { isContentTypeBinary: () => true });
+  let current: { answer: ApiHandler; named: RevealedKey[]; until: number } | undefined;
+  const renewed = async (): Promise<NonNullable<typeof current>> => {
+    const [unnamed, listed] = await Promise.all([readUnnamed(secrets.unnamed), readListed(secrets.named)]);
+    const { keys: named, problems } = await revealKeys(listed, current?.named);
+    for (const problem of problems) onError(problem);
+    const keyring = new Keyring(unnamed, named);
+    // As text, a body would grow by however many quotes it has.
+    const answer: ApiHandler = handle(
+      routesWith(() => keyring),
+      { isContentTypeBinary: () => true },
+    );
+    return { answer, named, until: Date.now() + (problems.length > 0 ? RETRY_KEYS_MS : KEYS_KEPT_MS) };
+  };
 
   return async (event) => {
     try {
-      if (!current || Date.now() >= current.until)
-        current = { answer: withKeys(await readKeys(secret)), until: Date.now() + KEYS_KEPT_MS };
+      if (!current || Date.now() >= current.until) current = await renewed();
     } catch (error) {
       onError(toError(error));
       return { statusCode: 503, body: 'The keys cannot be read at the moment' };
@@ -78,8 +96,12 @@ export function behindKeys(
   };
 }
 
-async function readKeys(secret: string): Promise<AccessKeys> {
-  const keys = parseJson(keysSchema, await revealSecret(secret, AbortSignal.timeout(SECRET_TIMEOUT_MS)));
+async function readListed(secret: string | undefined): Promise<NamedKey[]> {
+  return secret ? namedKeysSchema.parse(JSON.parse(await readKeySecret(secret))) : [];
+}
+
+async function readUnnamed(secret: string | undefined): Promise<UnnamedKeys> {
+  const keys = secret ? parseJson(unnamedKeysSchema, await readKeySecret(secret)) : {};
   if (keys) return keys;
   throw new CohortSyncError(
     'InvalidRequest',

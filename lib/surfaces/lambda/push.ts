@@ -4,6 +4,7 @@ import { addPushRoutes } from '../../pushes/receiving/routes.js';
 import type { WebhookOptions } from '../../pushes/schema.js';
 import { acceptAndKeep } from '../../vault/keep.js';
 import { Executions } from '../remote/executions.js';
+import type { KeySecrets } from './api.js';
 import { type ApiHandler, type Bindings, behindKeys, pathOf, reporterOf } from './api.js';
 import type { HandlerHost } from './host.js';
 import { vaultContextOf } from './host.js';
@@ -12,7 +13,7 @@ import { vaultContextOf } from './host.js';
 const START_MS = 1000;
 
 export interface PushHandlerOptions {
-  readonly secret: string;
+  readonly secrets: KeySecrets;
   readonly stateMachineArn: string;
   readonly webhooks: WebhookOptions;
 }
@@ -20,7 +21,7 @@ export interface PushHandlerOptions {
 /** The routes of `serve` that take pushes. Unlike the others, they write and start executions. */
 export function pushHandler(
   host: HandlerHost,
-  { secret, stateMachineArn, webhooks }: PushHandlerOptions,
+  { secrets, stateMachineArn, webhooks }: PushHandlerOptions,
 ): ApiHandler {
   const onError = reporterOf(host, 'Push');
   const receiver = new Receiver({
@@ -33,11 +34,16 @@ export function pushHandler(
     },
     onError,
   });
-  return behindKeys(secret, onError, (keys) => {
+  return behindKeys(secrets, onError, (keys) => {
     const app = new Hono<{ Bindings: Bindings }>({
       getPath: (_request, given) => withCohortAsOneSegment(pathOf(given!.env!)),
     });
-    addPushRoutes(app, { keys, webhooks: () => webhooks, take: (push) => receiver.take(push), onError });
+    addPushRoutes(app, {
+      keys,
+      webhooks: () => webhooks,
+      take: (push, sender) => receiver.take(push, sender),
+      onError,
+    });
     return app;
   });
 }

@@ -2,8 +2,8 @@
 
 import type { Context, Hono } from 'hono';
 import { variableOf } from '../../contract/settings.js';
-import { type AccessKeys, metricsGate } from '../../login/access-keys.js';
-import { behind } from './routes.js';
+import type { KeySource } from '../../keyring/keyring.js';
+import { KeyRefused } from '../../keyring/scope.js';
 
 export const METRICS_SHUT = `Beyond loopback, /metrics needs a key in ${variableOf('metricsKey')}, or --metrics-port.`;
 
@@ -20,15 +20,20 @@ export interface ServedMetrics {
 export function addMetricsRoute<Bindings extends object>(
   app: Hono<{ Bindings: Bindings }>,
   metrics: ServedMetrics,
-  keys: AccessKeys,
+  keys: KeySource,
   isPrivate: (c: Context) => boolean,
 ): void {
-  const gate = metricsGate(keys);
-  app.get(
-    '/metrics',
-    gate ? behind(gate) : async (c, next) => (isPrivate(c) ? next() : c.text(METRICS_SHUT, 401)),
-    async (c) => c.body(await metrics.text(), 200, { 'Content-Type': metrics.contentType }),
-  );
+  app.get('/metrics', async (c) => {
+    const keyring = await keys();
+    try {
+      if (keyring.has('metrics')) keyring.admit(c.req.header('Authorization'), 'metrics');
+      else if (!isPrivate(c)) return c.text(METRICS_SHUT, 401);
+    } catch (error) {
+      if (error instanceof KeyRefused) return c.text(error.message, error.code);
+      throw error;
+    }
+    return c.body(await metrics.text(), 200, { 'Content-Type': metrics.contentType });
+  });
 }
 
 /** Of an address that a server is bound to. */

@@ -1,11 +1,13 @@
 // Amplitude's two routes, a cohort's changes and a health check, the same under `serve` and on Lambda.
 
 import { ReadableStream } from 'node:stream/web';
-import { type Context, Hono, type MiddlewareHandler } from 'hono';
+import { type Context, Hono } from 'hono';
 import { accepts } from 'hono/accepts';
 import { CohortSyncError, toError } from '../../contract/errors.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
-import { type AccessKeys, downloadGate, type Gate, membershipsGate } from '../../login/access-keys.js';
+import type { KeySource, Use } from '../../keyring/keyring.js';
+import type { KeyHolder } from '../../keyring/scope.js';
+import { covers, KeyRefused, requireCovered } from '../../keyring/scope.js';
 import { readMemberships } from '../../store/member-index.js';
 import type { ReadStore } from '../../store/store.js';
 import { ChangesRoute } from './changes-route.js';
@@ -16,7 +18,7 @@ import { LookUps } from './vouching/look-ups.js';
 
 export interface RouteOptions<Bindings> {
   readonly store: () => Promise<ReadStore>;
-  readonly keys: AccessKeys;
+  readonly keys: KeySource;
   /** The path, percent-encoded as it was sent. A URL parser would turn the id `a/../b` into `b`. */
   readonly pathOf: (bindings: Bindings) => string;
   readonly onError: (error: Error) => void;
@@ -37,37 +39,49 @@ export function createRoutes<Bindings extends object>(
   const changes = new ChangesRoute(options.store, turnstile);
   const lookUps = new LookUps();
 
-  app.get('/sdk/v2/memberships/*', behind(membershipsGate(keys)), (c) => {
+  /** Why a reader cannot tell may name any cohort, so these requests do not hear it. */
+  const scoped = new WeakSet<Context>();
+  const admit = async (c: Context, use: Use): Promise<KeyHolder> => {
+    const holder = (await keys()).admit(c.req.header('Authorization'), use);
+    if (holder.cohorts) scoped.add(c);
+    return holder;
+  };
+
+  app.get('/sdk/v2/memberships/*', async (c) => {
+    const holder = await admit(c, 'look-up');
     turnstile.noteLookUp();
-    return memberships(c, options, lookUps);
+    return memberships(c, holder, options, lookUps);
   });
-  app.get('/sdk/v1/cohort/*', behind(downloadGate(keys)), async (c) => {
+  app.get('/sdk/v1/cohort/*', async (c) => {
+    const holder = await admit(c, 'download');
+    const cohort = segmentsOf(c).join('/');
+    requireCovered(holder, cohort);
     await turnstile.turn();
-    return download(c, options, downloads, lookUps);
+    return download(c, cohort, options, downloads, lookUps);
   });
   // On Lambda, a slash in the cohort's id arrives unescaped.
-  app.get('/v1/cohorts/:cohort{.+}/changes', behind(downloadGate(keys)), (c) =>
-    changes.answer(c, decodeURIComponent(c.req.path.split('/').slice(3, -1).join('/'))),
-  );
+  app.get('/v1/cohorts/:cohort{.+}/changes', async (c) => {
+    const holder = await admit(c, 'download');
+    const cohort = decodeURIComponent(c.req.path.split('/').slice(3, -1).join('/'));
+    requireCovered(holder, cohort);
+    return changes.answer(c, cohort);
+  });
   app.on('GET', ['/health', '/status'], async (c) => {
     await readMemberships(await options.store(), DEFAULT_GROUP_TYPE, '');
     return c.text('OK');
   });
   app.onError((error, c) => {
     if (error instanceof URIError) return c.text('The path is not valid percent-encoded UTF-8', 400);
+    if (error instanceof KeyRefused) return c.text(error.message, error.code);
     onError(error);
     if (!(error instanceof CohortSyncError)) return c.text('Internal error', 500);
     if (error.name === 'WrongHashKey')
       return c.text('This server lacks the hash key of that group type', 500);
-    const reason = error.name === 'CannotTell' ? error.message : 'Cohorts cannot be read at the moment';
+    const reason =
+      error.name === 'CannotTell' && !scoped.has(c) ? error.message : 'Cohorts cannot be read at the moment';
     return c.text(reason, 503, { 'Retry-After': '1' });
   });
   return app;
-}
-
-export function behind(gate: Gate): MiddlewareHandler {
-  return async (c, next) =>
-    gate.admits(c.req.header('Authorization')) ? next() : c.text('Invalid key', 401);
 }
 
 /** What follows `/sdk/<version>/<route>/`. */
@@ -75,23 +89,29 @@ function segmentsOf(c: Context): string[] {
   return c.req.path.split('/').slice(4).map(decodeURIComponent);
 }
 
-async function memberships(c: Context, options: Options, lookUps: LookUps): Promise<Response> {
+async function memberships(
+  c: Context,
+  holder: KeyHolder,
+  options: Options,
+  lookUps: LookUps,
+): Promise<Response> {
   // Amplitude's JVM SDK does not escape a slash in an id.
   const [groupType, ...rest] = segmentsOf(c);
   const id = rest.join('/');
   if (!groupType || groupType.includes(':')) return c.text('Invalid group type', 400);
   if (!id) return c.text('Invalid group name', 400);
-  return c.json(await lookUps.cohortsOf(await options.store(), groupType, id));
+  const cohorts = await lookUps.cohortsOf(await options.store(), groupType, id);
+  return c.json(cohorts.filter((cohort) => covers(holder, cohort)));
 }
 
 async function download(
   c: Context,
+  cohort: string,
   options: Options,
   downloads: Downloads,
   lookUps: LookUps,
 ): Promise<Response> {
   const store = await options.store();
-  const cohort = segmentsOf(c).join('/');
   const live = await readLive(store, cohort);
   if (!live) {
     await lookUps.assertNotLost(store, cohort);

@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { Hono } from 'hono';
 import { CohortSyncError, isError, toError } from '../../contract/errors.js';
-import { type AccessKeys, metricsGate } from '../../login/access-keys.js';
+import type { KeySource } from '../../keyring/keyring.js';
 import type { StoreLocation } from '../../store/store.js';
 import { RedisLink } from './link.js';
 import { doubtAboutIndex } from './live.js';
@@ -37,7 +37,7 @@ const ROUTES: readonly [RegExp, string][] = [
 ];
 
 export interface ListenOptions {
-  readonly keys: AccessKeys;
+  readonly keys: KeySource;
   readonly host: string;
   readonly port: number;
   /** Starts the shutdown. */
@@ -98,7 +98,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     if (doubt) options.onError(new CohortSyncError('WrongState', doubt));
     const bound = await listen(server, options, '--port');
     isLocal = isLoopback(bound.address);
-    if (shared && !isLocal && !metricsGate(keys))
+    if (shared && !isLocal && !(await keys()).has('metrics'))
       options.onError(new CohortSyncError('WrongState', METRICS_SHUT));
     options.onListening(urlOf(bound));
     await drainAt(signal, server);

@@ -11,8 +11,10 @@ import { parseInput } from '../../../contract/parse.js';
 import { environmentOf, type SettingOverrides } from '../../../contract/settings.js';
 import { type WebhookOptions, webhookOptionsSchema } from '../../../pushes/schema.js';
 import type { Network } from '../network.js';
-import { grantSecret } from '../secrets.js';
+import { refuse } from '../validate.js';
 import type { Functions } from './functions.js';
+import type { ApiKeyOptions } from './named-keys.js';
+import { checkKeys, giveKeys } from './named-keys.js';
 
 const PATHS = [
   '/sdk/v2/memberships/{proxy+}',
@@ -28,10 +30,18 @@ const MAX_WEBHOOK_BYTES = 2500;
 const TIMEOUT_SECONDS = 29;
 
 export interface ApiOptions {
-  /** JSON with `apiKey`, `secretKey` and the comma-separated `deploymentKeys` and `pushKeys`. */
-  readonly secret: ISecret;
   /**
-   * Whether there is a function that takes pushes. It takes none until the secret has `pushKeys`. In a VPC that the
+   * Named keys, each with a role and a scope.
+   * @default - none
+   */
+  readonly keys?: readonly ApiKeyOptions[] | undefined;
+  /**
+   * Keys that cover all cohorts: JSON with `apiKey`, `secretKey` and the comma-separated `deploymentKeys` and `pushKeys`.
+   * @default - none
+   */
+  readonly secret?: ISecret | undefined;
+  /**
+   * Whether there is a function that takes pushes. It takes none until a key may push. In a VPC that the
    * construct creates, it needs an endpoint for Step Functions, which is billed by the hour.
    * @default true
    */
@@ -58,19 +68,21 @@ export class Api extends Construct {
 
   constructor(scope: Construct, id: string, props: ApiProps) {
     super(scope, id);
-    const { secret, functions, network, access, memorySize } = props;
+    const { secret, keys = [], functions, network, access, memorySize } = props;
+    if (!secret && keys.length === 0)
+      refuse(scope, 'api', 'needs keys with the role read or push, or a secret.');
+    checkKeys(this, keys);
     const toSecrets =
       network && new SecurityGroup(this, 'ToSecrets', { vpc: network.vpc, allowAllOutbound: false });
     toSecrets?.addEgressRule(Peer.anyIpv4(), Port.HTTPS, 'Secrets Manager');
-    network?.allowSecrets(secret);
+    network?.allowSecrets(...keys.map((key) => key.secret), ...(secret ? [secret] : []));
 
     const routes = functions.connected('Api', access, {
       memorySize,
       timeout: Duration.seconds(TIMEOUT_SECONDS),
-      environment: { [VARIABLES.apiSecret]: secret.secretArn },
       securityGroups: toSecrets && [toSecrets],
     });
-    grantSecret(secret, routes);
+    giveKeys(routes, 'read', props);
 
     this.httpApi = new HttpApi(this, 'Http', { description: 'cohort-sync: memberships and cohorts' });
     const integration = new HttpLambdaIntegration('Routes', routes);
@@ -80,7 +92,7 @@ export class Api extends Construct {
   }
 
   #takePushes(props: ApiProps, toSecrets: SecurityGroup | undefined): void {
-    const { secret, functions, network, memorySize, stateMachine, settings, webhooks = {} } = props;
+    const { functions, network, memorySize, stateMachine, settings, webhooks = {} } = props;
     const options = JSON.stringify(parseInput(webhookOptionsSchema, webhooks, 'webhooks'));
     if (Buffer.byteLength(options) > MAX_WEBHOOK_BYTES) {
       throw new Error(
@@ -96,13 +108,12 @@ export class Api extends Construct {
       timeout: Duration.seconds(TIMEOUT_SECONDS),
       environment: {
         ...environmentOf(settings),
-        [VARIABLES.apiSecret]: secret.secretArn,
         [VARIABLES.stateMachine]: stateMachine.stateMachineArn,
         [VARIABLES.webhooks]: options,
       },
       securityGroups: toSecrets && toStates && [toSecrets, toStates],
     });
-    grantSecret(secret, push);
+    giveKeys(push, 'push', props);
     stateMachine.grantStartExecution(push);
     const integration = new HttpLambdaIntegration('Pushes', push);
     // An HTTP API decodes a cohort's slashes before it routes. The id stays, so that an update changes the route in place.

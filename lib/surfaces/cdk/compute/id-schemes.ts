@@ -4,7 +4,7 @@ import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
 import { VARIABLES } from '../../../contract/deployment.js';
 import type { Network } from '../network.js';
-import { grantSecret } from '../secrets.js';
+import { grantSecret, referenceTo } from '../secrets.js';
 
 export interface IdSchemeOptions {
   /**
@@ -42,15 +42,9 @@ export class IdSchemeAccess extends Construct {
   equip(taker: LambdaFunction): void {
     const named = Object.entries(this.#schemes).map(([groupType, { lowercase, hashKey }]) => [
       groupType,
-      { lowercase, hashKey: hashKey && `secretsmanager:${referenceTo(hashKey, taker)}` },
+      { lowercase, hashKey: hashKey && referenceTo(hashKey, taker) },
     ]);
     taker.addEnvironment(VARIABLES.idSchemes, JSON.stringify(Object.fromEntries(named)));
     for (const secret of this.#secrets) grantSecret(secret, taker);
   }
-}
-
-/** A name is safer than a partial ARN, but is looked up only in the function's own account and region. */
-function referenceTo({ secretFullArn, secretArn, secretName, env }: ISecret, taker: LambdaFunction): string {
-  const isBeside = env.account === taker.env.account && env.region === taker.env.region;
-  return secretFullArn ?? (isBeside ? secretName : secretArn);
 }

@@ -10,6 +10,7 @@ import { locationKindOf } from '../../../contract/source.js';
 import { secondsIn } from '../../../contract/spans.js';
 import { CohortSync } from '../cohort-sync.js';
 import type { SourceOptions } from '../cohorts/source-access.js';
+import type { ApiKeyOptions } from '../compute/named-keys.js';
 import type { CohortSyncProps } from '../props.js';
 import type { DeployedConfig, SourceConfig } from './config.js';
 import { grantReaders } from './readers.js';
@@ -41,7 +42,8 @@ export class ConfiguredStack extends Stack {
       otherVaults: config.otherVaults,
       amplitude,
       api: api && {
-        secret: this.#secret('ApiSecret', api.secret, api.encryptionKey),
+        secret: api.secret ? this.#secret('ApiSecret', api.secret, api.encryptionKey) : undefined,
+        keys: this.#keysOf(config),
         pushes: api.pushes,
         webhooks: config.webhooks,
       },
@@ -93,19 +95,35 @@ export class ConfiguredStack extends Stack {
     if (!idSchemes) return {};
     const schemes = Object.entries(idSchemes).map(([type, { lowercase, hashKey, encryptionKey }], at) => {
       if (!hashKey) return [type, { lowercase, hashKey }];
-      const [id, name] = [`HashKey${at}`, hashKey.slice('secretsmanager:'.length)];
-      const isArn = name.startsWith('arn:');
-      if (encryptionKey && !isArn)
-        throw new Error(`idSchemes.${type}.hashKey must name its secret by ARN, as it has an encryptionKey.`);
       return [
         type,
         {
           lowercase,
-          hashKey: isArn ? this.#secret(id, name, encryptionKey) : Secret.fromSecretNameV2(this, id, name),
+          hashKey: this.#referenced(`HashKey${at}`, `idSchemes.${type}.hashKey`, hashKey, encryptionKey),
         },
       ];
     });
     return { idSchemes: Object.fromEntries(schemes) };
+  }
+
+  /** The console's keys stay on the machine that runs it. */
+  #keysOf({ keys = [], api }: DeployedConfig): ApiKeyOptions[] {
+    return keys.flatMap(({ role, secret, ...key }, at) => {
+      if (role !== 'read' && role !== 'push') return [];
+      return {
+        ...key,
+        role,
+        secret: this.#referenced(`ApiKey${at}`, `keys[${at}].secret`, secret, api?.encryptionKey),
+      };
+    });
+  }
+
+  #referenced(id: string, field: string, reference: string, encryptionKey: string | undefined): ISecret {
+    const [, name] = /^secretsmanager:(.*)/.exec(reference) ?? [];
+    if (name === undefined) throw new Error(`${field} must be secretsmanager:<name or ARN> on AWS.`);
+    if (name.startsWith('arn:')) return this.#secret(id, name, encryptionKey);
+    if (encryptionKey) throw new Error(`${field} must name its secret by ARN, as it has an encryptionKey.`);
+    return Secret.fromSecretNameV2(this, id, name);
   }
 
   #vpcOf({ vpc }: DeployedConfig): CohortSyncProps {

@@ -8,7 +8,14 @@ import { describeForLog } from '../describe-result.js';
 import { exitCodeOfOutcome } from '../exit-codes.js';
 import { interruptibly } from '../interrupt.js';
 import { addSyncOptions } from '../options.js';
-import { hostOption, metricsPortOption, portOption, serveRoutes, sideBySide } from '../serving.js';
+import {
+  hostOption,
+  keysOfRoutes,
+  metricsPortOption,
+  portOption,
+  serveRoutes,
+  sideBySide,
+} from '../serving.js';
 import { Session } from '../session.js';
 
 interface RunOptions {
@@ -60,13 +67,15 @@ export function runCommand(): Command {
     });
     session.configOf = (cohort) => ({ ...configurationIn(runner.config, cohort), isCurrent: true });
 
-    const serving = { location, metrics, host, port, metricsPort, loadsCohorts: true };
+    // Without a port, it needs no key's secret.
+    const keys = await keysOfRoutes(session, () => (port === undefined ? undefined : runner.config));
+    const serving = { location, keys, metrics, host, port, metricsPort, loadsCohorts: true };
     await interruptibly((interrupted) =>
       sideBySide(interrupted, (signal) => [
         runner.run(signal),
         applyPushes(
           session,
-          { location, config: () => runner.config, signal, onResult, onError },
+          { location, config: () => runner.config, keys, signal, onResult, onError },
           (addRoutes) =>
             (port ?? metricsPort) === undefined
               ? undefined

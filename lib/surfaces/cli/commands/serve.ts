@@ -1,12 +1,11 @@
 import { Command } from 'commander';
 import { CohortSyncError } from '../../../contract/errors.js';
 import type { Result } from '../../../contract/result.js';
-import { accessKeysFrom, pushGate } from '../../../login/access-keys.js';
 import { describeForLog } from '../describe-result.js';
 import { interruptibly } from '../interrupt.js';
 import { addSyncOptions } from '../options.js';
 import { hashKeyOption } from '../scheme-options.js';
-import { hostOption, metricsPortOption, portOption, serveRoutes } from '../serving.js';
+import { hostOption, keysOfRoutes, metricsPortOption, portOption, serveRoutes } from '../serving.js';
 import { Session } from '../session.js';
 
 interface ServeFlags {
@@ -37,15 +36,16 @@ export function serveCommand(): Command {
       const served = metrics
         ? new (await import('../../metrics/metrics.js')).Metrics({ location, onError })
         : undefined;
+      const keys = await keysOfRoutes(session, () => config);
       await interruptibly(async (signal) => {
-        const options = { location, metrics: served, host, port, metricsPort, signal };
+        const options = { location, keys, metrics: served, host, port, metricsPort, signal };
         // Without push keys nothing is written, so a read-only user will do.
-        if (pushGate(accessKeysFrom(process.env), 'bearer').isShut) return serveRoutes(session, options);
+        if (!(await keys()).has('push')) return serveRoutes(session, options);
         const { applyPushes } = await import('../pushing.js');
         const onResult = (result: Result): void => session.note(describeForLog(result));
         return applyPushes(
           session,
-          { location, config: () => config, signal, onResult, onError },
+          { location, config: () => config, keys, signal, onResult, onError },
           (addRoutes) => serveRoutes(session, { ...options, addRoutes }),
         );
       });
