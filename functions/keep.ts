@@ -1,5 +1,6 @@
 // The deployment's keeper. A schedule starts it every minute. It reads and writes the vault.
 
+import { findBehind } from '../lib/computed/behind.js';
 import { keepPassSchema } from '../lib/contract/vault.js';
 import { keepAndRestore } from '../lib/engine/upkeep/keeping.js';
 import { awsHost } from '../lib/surfaces/lambda/aws-host.js';
@@ -18,7 +19,11 @@ export function keepHandler(host: HandlerHost): Handler {
     input: keepPassSchema,
     run: async (pass, context) => {
       if (context.store.location.vault) await announceKeeper(context.store, EVERY_MS, TRUSTED_MS);
-      return keepAndRestore(pass, context);
+      const kept = await keepAndRestore(pass, context);
+      if (kept.more) return kept;
+      // For a new formula, and for a promotion whose event was lost.
+      const { due } = await findBehind(context.store, {});
+      return { ...kept, restart: [...new Set([...kept.restart, ...due])] };
     },
   });
 }

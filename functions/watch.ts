@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { addLinks, configuredLinks } from '../lib/computed/links.js';
 import { configuredCohortSchema } from '../lib/contract/configuration.js';
 import { reportVitals } from '../lib/engine/upkeep/vitals.js';
 import { reportInboxAge } from '../lib/pushes/status.js';
@@ -18,6 +19,7 @@ export function watchHandler(host: HandlerHost): Handler {
       await reportInboxAge(context);
       // So a push finds its cohort's rules before the first sync. It comes last, as a lagging replica holds it up.
       await defineCohorts(context.store, cohorts, host.configOf()?.settings ?? {});
+      await addLinks(context.store, configuredLinks(cohorts));
     },
   });
   return (event, invocation) => {

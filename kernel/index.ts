@@ -4,3 +4,4 @@ export { decodeAll } from './codec';
 export { enter, gather } from './diff';
 export { fullBucket, labelIds, pack, skip, suspectInLowerCase } from './pack';
 export { takeRows } from './rows';
+export { advance, collect, enlist, sample } from './sets';

@@ -35,6 +35,10 @@ interface Functions {
     marks: number,
     addressBits: number,
   ) => number;
+  readonly enlist: (start: number, end: number, cellCount: number) => number;
+  readonly advance: (start: number, end: number, cellCount: number, from: number, to: number) => number;
+  readonly sample: (cellCount: number, round: number, key: number, lots: number, kept: number) => void;
+  readonly collect: (cellCount: number, round: number, list: number) => void;
   readonly gather: (end: number, marks: number, prefix: number, out: number, list: number) => number;
 }
 

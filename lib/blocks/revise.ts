@@ -5,7 +5,15 @@
 // disagree. So the content is the members with every override flipped.
 
 import { writeLength } from './block.js';
-import { diffIds, distinctIds, forEachId, type IdList, type PackedIds } from './diff.js';
+import {
+  type BucketDiff,
+  diffIds,
+  distinctIds,
+  forEachId,
+  type IdList,
+  NO_IDS,
+  type PackedIds,
+} from './diff.js';
 import { type IdSieve, isErased } from './erased-ids.js';
 
 const MOST_LENGTH_BYTES = 2;
@@ -35,6 +43,8 @@ export interface RevisedBucket {
 
 /** What one input does to a bucket. Each kind wins over those before it. */
 export interface BucketRevision {
+  /** The bucket's whole content, in place of what it had. */
+  readonly content?: PackedIds | undefined;
   readonly edits?: ReadonlyMap<string, Edit> | undefined;
   /** All ids whose membership it decides whatever the content says, and whether each is a member. */
   readonly pins?: ReadonlyMap<string, boolean> | undefined;
@@ -44,6 +54,45 @@ export interface BucketRevision {
 
 /** Where two revisions say the same kind of thing of one id, the later counts. */
 export function reviseBucket(stored: StoredBucket, revisions: readonly BucketRevision[]): RevisedBucket {
+  const content = revisions.findLast((revision) => revision.content)?.content;
+  return content ? replaceContent(stored, content, revisions) : editBucket(stored, revisions);
+}
+
+/** Revises the new content as if it had been stored without overrides, and compares the outcome with what was. */
+function replaceContent(
+  stored: StoredBucket,
+  content: PackedIds,
+  revisions: readonly BucketRevision[],
+): RevisedBucket {
+  const revised = editBucket({ members: content, overrides: NO_IDS }, revisions);
+  const members = {
+    parts: [revised.untouched.pack(), ...packIds(revised.members).parts],
+    count: revised.untouched.length + revised.members.length,
+  };
+  const overrides = packIds(revised.overrides);
+  const { before, added, removed } = diffIds(stored.members, members);
+  const overridden = diffIds(stored.overrides, overrides);
+  const pinnedOut = overridden.before && diffIds(stored.overrides, stored.members).removed.length;
+  // The content has changed where either the members or the overrides have, and not both.
+  const changed = (diff: Pick<BucketDiff, 'added' | 'removed'>): PackedIds => ({
+    parts: [diff.added.pack(), diff.removed.pack()],
+    count: diff.added.length + diff.removed.length,
+  });
+  const [ofMembers, ofOverrides] = [changed({ added, removed }), changed(overridden)];
+  const ofContent = flipIds(ofMembers, ofOverrides);
+  const erased = new Set(
+    revisions.flatMap(({ erased: sieve }) => (sieve ? erasedAmong(ofContent, sieve) : [])),
+  );
+  return {
+    ...revised,
+    sizeGain: members.count - before,
+    surplusGain: revised.surplusGain - (overridden.before - 2 * pinnedOut),
+    changesContent: ofContent.count > erased.size,
+    changesBucket: ofMembers.count + ofOverrides.count > 0,
+  };
+}
+
+function editBucket(stored: StoredBucket, revisions: readonly BucketRevision[]): RevisedBucket {
   const edits = merged(revisions.flatMap((revision) => revision.edits ?? []));
   const pins = merged(revisions.flatMap((revision) => revision.pins ?? []));
   const sieves = revisions.flatMap((revision) => revision.erased ?? []);

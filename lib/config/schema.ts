@@ -1,6 +1,7 @@
 // The config file, for a deployment and for this machine alike. Each of the two also refuses what it cannot do.
 
 import * as z from 'zod';
+import { describeCycle, FORMULA_FIELDS, formulaSchema, inputsOf, isFormula } from '../contract/formula.js';
 import { schemeOptionsSchema } from '../contract/id-scheme.js';
 import { amplitudeLayoutSchema, cohortIdSchema, groupTypeSchema, prefixSchema } from '../contract/names.js';
 import { settingOverridesSchema } from '../contract/settings.js';
@@ -23,11 +24,19 @@ const sourceObjectSchema = sourceSchema
       .regex(/\S/, 'is empty')
       .optional()
       .describe("Not on AWS. A shell command that prints the members. It runs in this file's folder."),
+    ...FORMULA_FIELDS,
   })
-  .refine(
-    ({ location, exec }) => (location === undefined) !== (exec === undefined),
-    'must have either a location or an exec',
-  );
+  .superRefine((source, context) => {
+    const { location, exec } = source;
+    if (isFormula(source)) {
+      for (const { path, message } of formulaSchema.safeParse(source).error?.issues ?? [])
+        if (path.length === 0) context.addIssue({ code: 'custom', message });
+    } else if ((location === undefined) === (exec === undefined))
+      context.addIssue({
+        code: 'custom',
+        message: 'must have either a location or an exec, or be a formula',
+      });
+  });
 /** Not a union, whose error would not name the field that is wrong. */
 const configuredSourceSchema = z.preprocess(
   (source) => (typeof source === 'string' ? { location: source } : source),
@@ -92,10 +101,13 @@ export const configSchema = z.strictObject({
   keys: namedKeysSchema.optional().describe('Who may call the HTTP routes and use the console.'),
   cohorts: z.array(cohortSchema).superRefine((cohorts, context) => {
     const seen = new Set<string>();
+    const inputs = new Map(cohorts.map(({ id, source }) => [id, inputsOf(source)]));
     for (const [at, { id }] of cohorts.entries()) {
       if (seen.has(id))
         context.addIssue({ code: 'custom', path: [at, 'id'], message: 'is configured twice' });
       seen.add(id);
+      const cycle = describeCycle(id, (of) => inputs.get(of) ?? []);
+      if (cycle) context.addIssue({ code: 'custom', path: [at, 'source'], message: cycle });
     }
   }),
   ...AWS_FIELDS,

@@ -1,6 +1,7 @@
 // What a process's config file, or a deployment, says about cohorts.
 
 import * as z from 'zod';
+import { orFormula } from './formula.js';
 import { cohortIdSchema, groupTypeSchema } from './names.js';
 import type { SettingOverrides } from './settings.js';
 import { settingOverridesSchema } from './settings.js';
@@ -10,7 +11,7 @@ import { staleAfterSchema } from './staleness.js';
 /** One cohort as a config lists it. */
 export const configuredCohortSchema = z.strictObject({
   cohort: cohortIdSchema,
-  source: sourceSchema,
+  source: orFormula(sourceSchema),
   groupType: groupTypeSchema.optional(),
   staleAfter: staleAfterSchema.optional(),
   settings: settingOverridesSchema.optional(),

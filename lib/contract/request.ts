@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { orFormula } from './formula.js';
 import { schemeOptionsSchema } from './id-scheme.js';
 import { cohortIdSchema, digestSchema, groupTypeSchema } from './names.js';
 import { settingOverridesSchema } from './settings.js';
@@ -33,7 +34,7 @@ export const requestSchema = z.strictObject({
   cohort: cohortIdSchema,
   /** `adopt` is a sync whose source is the evaluation-proxy's own copy of the cohort. */
   action: z.enum([...actionSchema.options, 'adopt']).default('sync'),
-  source: sourceSchema.optional(),
+  source: orFormula(sourceSchema).optional(),
   /** The default is the cohort's own group type, or `User` for a new cohort. */
   groupType: groupTypeSchema.optional(),
   ...schemeOptionsSchema.shape,

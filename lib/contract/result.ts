@@ -34,6 +34,9 @@ export const resultSchema = changeSchema.extend({
   paused: z.boolean().optional(),
   /** An earlier request's unfinished move, which this execution finished first. */
   earlier: changeSchema.optional(),
+  /** The computed cohorts that the client then changed, and a sentence for each that could not follow. */
+  followed: z.array(changeSchema.extend({ cohort: z.string() })).optional(),
+  notFollowed: z.array(z.string()).optional(),
 });
 export type Result = z.infer<typeof resultSchema>;
 export type Outcome = Result['outcome'];

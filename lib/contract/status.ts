@@ -1,3 +1,4 @@
+import type { Formula } from './formula.js';
 import type { IdScheme } from './id-scheme.js';
 import type { Action, ReportedAction } from './request.js';
 import type { Result } from './result.js';
@@ -40,6 +41,12 @@ export interface CohortStatus {
   readonly definition?:
     | { configured: boolean; source?: string | undefined; settings: SettingOverrides }
     | undefined;
+  /** Of a computed cohort: its formula, the cohorts that it uses, and whether it has yet to follow a change in them. */
+  readonly formula?: Formula | undefined;
+  readonly inputs?: string[] | undefined;
+  readonly behind?: boolean | undefined;
+  /** The cohorts whose formulas name this one. */
+  readonly dependants?: string[] | undefined;
   /** Seconds without a successful sync after which the cohort is stale. Absent is never. */
   readonly staleAfter?: number | undefined;
   readonly stale?: boolean | undefined;

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { configuredCohortSchema } from './configuration.js';
+import { type Formula, formulaSchema } from './formula.js';
 import type { Action, ReportedAction } from './request.js';
 import { actionSchema, requestSchema } from './request.js';
 import { resultSchema } from './result.js';
@@ -30,13 +31,19 @@ type List = z.output<typeof listSchema>;
 /** By input: the content replaces the edits up to this revision, and later ones go on top of it. */
 const replaces = z.record(z.string(), z.number()).default({});
 
-/** A version that the brake has held, and that is stored. `list` is what it was read from, unless that was an export. */
-export const heldContentSchema = z.object({ kind: z.literal('held'), list: listSchema.optional(), replaces });
+/** A version that the brake has held, and that is stored. `list` or `formula` is what it was read from. */
+export const heldContentSchema = z.object({
+  kind: z.literal('held'),
+  list: listSchema.optional(),
+  formula: formulaSchema.optional(),
+  replaces,
+});
 export type HeldContent = z.output<typeof heldContentSchema>;
 
 /** Where the whole new content of a cohort comes from. */
 const contentSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('export'), source: sourceSchema, replaces }),
+  z.object({ kind: z.literal('formula'), formula: formulaSchema, replaces }),
   /** It may be the cohort's own content, on its way back after a loss. */
   listSchema.extend({ kind: z.literal('list'), isReturning: z.boolean().optional(), replaces }),
   heldContentSchema,
@@ -49,6 +56,10 @@ export type ReadableContent = Exclude<Content, HeldContent>;
 export function listOf(content: Content | undefined): List | undefined {
   if (content?.kind === 'list') return { input: content.input, revision: content.revision };
   return content?.kind === 'held' ? content.list : undefined;
+}
+
+export function formulaIn(content: Content | undefined): Formula | undefined {
+  return content && 'formula' in content ? content.formula : undefined;
 }
 
 /** The queue has separate places for reading a source, for a refresh's work on Redis, and for edits. */
@@ -70,7 +81,11 @@ export type Job = z.output<typeof jobSchema>;
 
 /** Whether the brake judges the job's content. It does not judge what the cohort had already. */
 export function isJudged({ content }: Job): boolean {
-  return content?.kind === 'export' || (content?.kind === 'list' && !content.isReturning);
+  return (
+    content?.kind === 'export' ||
+    content?.kind === 'formula' ||
+    (content?.kind === 'list' && !content.isReturning)
+  );
 }
 
 export function sourceOf({ content }: Job): Source | undefined {

@@ -1,5 +1,7 @@
 // A version's content, which is its members before any override. lib/blocks/revise.ts explains the terms.
+
 import { decodeManifest } from '../blocks/manifest.js';
+import { type Formula } from '../contract/formula.js';
 import { type CohortRecord, type StoredVersion, storedVersion, versionOf } from './record.js';
 
 export function overridesOf(record: CohortRecord, id: string | undefined): StoredVersion {
@@ -19,6 +21,11 @@ export function contentOf(record: CohortRecord, id: string | undefined): StoredV
 export function contentDigestOf(record: CohortRecord, id: string | undefined): string | undefined {
   const version = versionOf(record, id);
   return version?.contentDigest ?? version?.digest;
+}
+
+/** The formula that the content comes from, if any. It is in the essence, so it outlasts the live version. */
+export function formulaOf({ lastWhole }: CohortRecord): Formula | undefined {
+  return lastWhole?.formula;
 }
 
 /** Every set of buckets that a version has. */

@@ -3,6 +3,7 @@
 
 import * as z from 'zod';
 import { configuredCohortSchema } from '../contract/configuration.js';
+import { type Formula } from '../contract/formula.js';
 import type { SettingOverrides } from '../contract/settings.js';
 import type { Source } from '../contract/source.js';
 
@@ -19,6 +20,7 @@ const storedSourceSchema = z.object({
   /** Absent for a source that only its own process may read, such as a command. */
   readable: z.custom<Source>().optional(),
   idPattern: z.string().optional(),
+  formula: z.custom<Formula>().optional(),
 });
 export type StoredSource = z.infer<typeof storedSourceSchema>;
 
@@ -26,6 +28,8 @@ export const definitionSchema = z.object({
   /** A config lists the cohort. */
   listed: z.boolean().optional(),
   source: storedSourceSchema.optional(),
+  /** That config has a formula that has yet to be loaded. */
+  isSourceNew: z.boolean().optional(),
   /** What that config asks of the ids, for a load that comes before the group type has a scheme. */
   idScheme: configuredCohortSchema.shape.idScheme,
   /** What a config says. It wins over what syncs have been given. */

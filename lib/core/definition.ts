@@ -1,6 +1,7 @@
 // How a cohort's definition is set, and what follows from it. definition-schema.ts says what it holds.
 
 import type { Configuration } from '../contract/configuration.js';
+import { isSameFormula } from '../contract/formula.js';
 import type { Request } from '../contract/request.js';
 import type { SettingName, SettingOverrides, Settings } from '../contract/settings.js';
 import { resolveSettings } from '../contract/settings.js';
@@ -39,9 +40,12 @@ export function define(record: Draft, config: Defining | undefined, now: number)
   };
   // A config that lists the cohort for the first time takes over from whatever it had before.
   const remembered = listed && !stored.listed ? { settings: {} } : stored.remembered;
+  const isSourceNew =
+    source?.formula &&
+    (stored.listed && isSameFormula(source.formula, stored.source?.formula) ? stored.isSourceNew : true);
   record.definition = {
     ...stored,
-    ...(listed && { listed: true, source, idScheme: listed.idScheme }),
+    ...(listed && { listed: true, source, isSourceNew, idScheme: listed.idScheme }),
     configured,
     remembered,
   };

@@ -3,7 +3,7 @@
 import { decodeManifest, totalOf } from '../blocks/manifest.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import type { Result } from '../contract/result.js';
-import { type HeldContent, type Job, listOf } from '../contract/steps.js';
+import { formulaIn, type HeldContent, type Job, listOf } from '../contract/steps.js';
 import { contentDigestOf } from './content.js';
 import { mayHaveMembers } from './group-type.js';
 import { releaseLease } from './leases.js';
@@ -22,7 +22,12 @@ export function holdStaged(record: Draft, { content }: Job, now: number, result:
     // Until a cohort has members, its group type and id scheme can change, which would hide stored ids from `erase`.
     version: mayHaveMembers(record) || isEmpty ? staged : undefined,
     keepUntil: now + KEEP_MS,
-    content: { kind: 'held', list: listOf(content), replaces: content!.replaces },
+    content: {
+      kind: 'held',
+      list: listOf(content),
+      formula: formulaIn(content),
+      replaces: content!.replaces,
+    },
     groupType,
     idScheme: lease!.idScheme,
   };

@@ -80,6 +80,7 @@ export function makeLive(record: Draft, job: Job, now: number, lastModified?: nu
       version: record.lastModified,
       isEmpty: move.to === undefined || undefined,
       size: promotion.size,
+      formula: versionOf(record, move.to)?.formula,
     };
   if (isWhole || returning !== 'content') endReturn(record, isWhole);
   return promotion;

@@ -4,6 +4,7 @@ import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
 import { type BucketLabels, decodeLabels } from '../blocks/bucket-lists.js';
 import { decodeManifest, type Manifest } from '../blocks/manifest.js';
+import { type Formula } from '../contract/formula.js';
 import { type IdScheme, idSchemeSchema } from '../contract/id-scheme.js';
 import { actionSchema, reportedActionSchema } from '../contract/request.js';
 import { resultSchema } from '../contract/result.js';
@@ -172,7 +173,12 @@ export const recordSchema = z.object({
   decidedAt: time.optional(),
   /** The last version that replaced the content, and did not only edit it. */
   lastWhole: z
-    .object({ version: time, isEmpty: z.boolean().optional(), size: z.number().optional() })
+    .object({
+      version: time,
+      isEmpty: z.boolean().optional(),
+      size: z.number().optional(),
+      formula: z.custom<Formula>().optional(),
+    })
     .optional(),
   lastModified: time.optional(),
   lastChecked: time.optional(),

@@ -1,6 +1,7 @@
 // A version is one stored copy of a cohort's members. The record describes each one that exists.
 
 import * as z from 'zod';
+import { type Formula } from '../contract/formula.js';
 import { notesSchema } from '../contract/notes.js';
 import { originSchema } from '../contract/source.js';
 
@@ -35,6 +36,7 @@ export const versionSchema = z.object({
   holds: z.record(z.string(), heldSchema).optional(),
 
   // Where its content came from.
+  formula: z.custom<Formula>().optional(),
   rows: z.object({ read: z.number(), empty: z.number(), erased: z.number().optional() }).optional(),
   notes: notesSchema.optional(),
   /** How many of its ids had each shape, if they were hashed. Other ids show their shapes themselves. */

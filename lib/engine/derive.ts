@@ -48,11 +48,16 @@ export async function derive(
   const heldBefore = versionOf(record, base)?.holds ?? {};
   const holds = { ...heldBefore };
   const revisions = extra ? [extra] : [];
+  const editors: (Input | undefined)[] = extra ? [undefined] : [];
   for (const input of inputs.filter(({ edits }) => !(edits && keepContent))) {
     const revision = await input.revise(lease, record, base);
     if (revision?.held) holds[input.name] = revision.held;
     if (revision) revisions.push(revision);
+    if (revision?.labels) editors.push(input);
   }
+  // An input's sums of the content no longer hold once anything else has edited that.
+  for (const input of inputs.filter(({ name, edits }) => edits && holds[name]?.sums !== undefined))
+    if (editors.some((editor) => editor !== input)) holds[input.name] = { revision: 0 };
 
   // A cohort with no version stays empty until it has content, whatever else its inputs say.
   const hasContent = base !== undefined || revisions.some(({ labels }) => labels);
@@ -97,9 +102,22 @@ function storageOf(record: CohortRecord, base: string | undefined, rewritten: Re
 }
 
 function withContentOf(version: Version, record: CohortRecord, base: string | undefined): Version {
-  const { rows, notes, shapes, origin, written, exported, source, edited } = versionOf(record, base) ?? {};
+  const { rows, notes, shapes, origin, written, exported, source, edited, formula } =
+    versionOf(record, base) ?? {};
   const contentDigest = contentDigestOf(record, base);
-  return { ...version, rows, notes, shapes, origin, written, exported, source, edited, contentDigest };
+  return {
+    ...version,
+    rows,
+    notes,
+    shapes,
+    origin,
+    written,
+    exported,
+    source,
+    edited,
+    formula,
+    contentDigest,
+  };
 }
 
 /** It keeps nothing of the base's reading, so the next sync reads and compares its source even if that is unchanged. */
@@ -117,6 +135,7 @@ function withNewContent(
     ...version,
     ...labels,
     holds: Object.fromEntries(holds),
+    formula: base?.formula,
     notes: base?.notes,
     shapes: base?.shapes,
     contentDigest: labels!.contentDigest ?? digestOfContent(version),

@@ -1,5 +1,6 @@
 // The one place that lists the features. The steps reach a new input through these lists.
 
+import { computedInput } from '../computed/input.js';
 import { erasureInput } from '../erasure/input.js';
 import type { Feature } from '../feature/feature.js';
 import type { Input } from '../feature/input.js';
@@ -10,7 +11,7 @@ import { surveyFeature } from '../survey/store.js';
 import { vaultInput } from '../vault/input.js';
 
 /** Of two lists that wait, the earlier input's is loaded first. */
-export const INPUTS: readonly Input[] = [pinsInput, erasureInput, vaultInput, pushesInput];
+export const INPUTS: readonly Input[] = [pinsInput, erasureInput, vaultInput, pushesInput, computedInput];
 
 /** In the order in which they add to a status. The vault has the last word, as it knows of losses. */
 export const FEATURES: readonly Feature[] = [
@@ -19,5 +20,6 @@ export const FEATURES: readonly Feature[] = [
   pinsInput,
   pushesInput,
   erasureInput,
+  computedInput,
   vaultInput,
 ];

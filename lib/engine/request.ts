@@ -4,6 +4,7 @@ import * as z from 'zod';
 import type { Configuration, ConfigurationOf } from '../contract/configuration.js';
 import { configuredCohortSchema } from '../contract/configuration.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
+import { type Formula, formulaSchema, isFormula } from '../contract/formula.js';
 import { DEFAULT_GROUP_TYPE } from '../contract/names.js';
 import { parseInput } from '../contract/parse.js';
 import { requestSchema } from '../contract/request.js';
@@ -12,6 +13,7 @@ import type { Source } from '../contract/source.js';
 import { sourceSchema } from '../contract/source.js';
 import type { Content, Job, PlanInput, Run } from '../contract/steps.js';
 import { isReadOnly } from '../core/actions.js';
+import { formulaOf } from '../core/content.js';
 import { define, defineByDelete, defineBySync, settingsFor } from '../core/definition.js';
 import { hasAcceptable } from '../core/hold.js';
 import type { CohortRecord, Draft } from '../core/record.js';
@@ -109,8 +111,9 @@ async function contentOfRequest(store: Store, record: CohortRecord, fresh: Fresh
   const replaces = action === 'dry-run' ? {} : await readEditRevisions(store, cohort);
   if (action === 'adopt') return { kind: 'host', replaces };
   if (acceptsWithoutSource(record, fresh)) return { kind: 'held', replaces };
-  const source = { ...sourceOfRequest(record, fresh), ...(force && { maxSourceAge: undefined }) };
-  return { kind: 'export', source, replaces };
+  const source = sourceOfRequest(record, fresh);
+  if (isFormula(source)) return { kind: 'formula', formula: source, replaces };
+  return { kind: 'export', source: { ...source, ...(force && { maxSourceAge: undefined }) }, replaces };
 }
 
 /** A request that keeps its source reads that only if the version it accepts turns out not to be stored. */
@@ -119,8 +122,10 @@ function acceptsWithoutSource(record: CohortRecord, { request, config }: FreshRe
   return hasAcceptable(record, request.accept) || !(config?.listed || record.definition?.source?.readable);
 }
 
-function sourceOfRequest({ cohort, definition }: CohortRecord, { request, config }: FreshRequest): Source {
+function sourceOfRequest(record: CohortRecord, { request, config }: FreshRequest): Source | Formula {
+  const { cohort, definition } = record;
   const stored = definition?.source;
+  if (isFormula(request.source)) return request.source;
   // A config's pattern says what the cohort's ids look like, whichever file they come in.
   if (request.source)
     return {
@@ -128,6 +133,8 @@ function sourceOfRequest({ cohort, definition }: CohortRecord, { request, config
       idPattern: request.source.idPattern ?? (definition?.listed ? stored?.idPattern : undefined),
     };
   if (config?.listed) return config.listed.source;
+  const formula = (definition?.listed ? undefined : formulaOf(record)) ?? stored?.formula;
+  if (formula) return parseInput(formulaSchema, formula, "The cohort's stored formula");
   const found = parseInput(sourceSchema.optional(), stored?.readable, "The cohort's stored source");
   // Whoever can write to Redis can write this, so it is checked as it was when it was stored.
   if (found && storedSourceOf(found).readable) return found;

@@ -26,7 +26,10 @@ export async function withVault(
   }
   const before = await requireDecisions(context, job.cohort);
   let isDecision =
-    ACTIONS[job.action].pausing !== undefined || (job.accept !== undefined && before?.kind !== 'none');
+    ACTIONS[job.action].pausing !== undefined ||
+    // No config has a formula that is given by hand.
+    (job.content?.kind === 'formula' && !job.automatic && job.action === 'sync') ||
+    (job.accept !== undefined && before?.kind !== 'none');
   const next = await step(() => {
     isDecision = true;
   });

@@ -2,12 +2,16 @@
 
 import type { IdSieve } from '../blocks/erased-ids.js';
 import type { CohortStatus } from '../contract/status.js';
+import type { Job } from '../contract/steps.js';
+import type { Precondition } from '../core/preconditions.js';
 import type { CohortRecord } from '../core/record.js';
 import type { ParsedKey } from '../store/keys.js';
 import { Keys } from '../store/keys.js';
 import type { Store } from '../store/store.js';
 
 export interface Feature {
+  /** Gives a check for the write that takes a request's turn, if it may have to refuse that request. */
+  admission?(store: Store, job: Job): Promise<Precondition | undefined>;
   /** Reclaims what it no longer needs, after each request and in GC. It is safe beside anything else. */
   tidy?(store: Store, record: CohortRecord): Promise<void>;
   /** Takes erased ids out of its data. Only these buckets can have any. */

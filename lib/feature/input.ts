@@ -61,7 +61,8 @@ export interface ContentEdits {
   waiting(record: CohortRecord, release?: Release): Waiting | undefined;
   /** A reconcile is about to observe the input, so whatever comes from now on needs another request. */
   takeUp(store: Store, record: CohortRecord): Promise<void>;
-  readList(lease: Lease, revision: number, sink: IdSink): Promise<Reading>;
+  /** For an input that has lists of its own. */
+  readList?(lease: Lease, revision: number, sink: IdSink): Promise<Reading>;
   /** The edits up to this revision would make the cohort too large, so they wait. */
   refuse(record: Draft, revision: number): void;
   /** The live version accounts for the edits up to this revision. */

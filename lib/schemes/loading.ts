@@ -3,7 +3,7 @@
 import { VARIABLES } from '../contract/deployment.js';
 import { quoted } from '../contract/errors.js';
 import { type IdScheme, isSameScheme, NO_SCHEME } from '../contract/id-scheme.js';
-import { listOf } from '../contract/steps.js';
+import { formulaIn, listOf } from '../contract/steps.js';
 import type { CohortRecord } from '../core/record.js';
 import { readListHead } from '../erasure/list.js';
 import { assertListScheme } from '../erasure/list-head.js';
@@ -47,7 +47,7 @@ export async function chooseScheme(lease: Lease): Promise<void> {
 export async function fixScheme({ store, job, signal }: Lease, record: CohortRecord): Promise<IdScheme> {
   if (store.keys.hostedIndex) return NO_SCHEME;
   // A version that came from no source was made of stored ids.
-  const isExport = job.content !== undefined && !listOf(job.content);
+  const isExport = job.content !== undefined && !listOf(job.content) && !formulaIn(job.content);
   const wanted = isExport ? schemeOfReading(record) : undefined;
   return claimScheme(store, { groupType: record.groupType, cohort: job.cohort, wanted }, signal);
 }

@@ -1,6 +1,7 @@
 import type { PackedIds } from '../blocks/diff.js';
 import { forEachId } from '../blocks/diff.js';
 import type { IdConverter } from '../blocks/id-converter.js';
+import { type Formula } from '../contract/formula.js';
 import type { IdScheme } from '../contract/id-scheme.js';
 import type { Notes, QuotedLine } from '../contract/notes.js';
 import type { Origin } from '../contract/source.js';
@@ -81,6 +82,9 @@ export type Reading = Dated &
         readonly emptyRows: number;
         readonly notes?: Notes | undefined;
         readonly origin?: Origin | undefined;
+        /** For a computed cohort: its formula, and what the ids hold of each input of the version. */
+        readonly formula?: Formula | undefined;
+        readonly holds?: Record<string, { revision: number; sums?: string | undefined }> | undefined;
         /** For a list that came in pages: when the first and the last did. */
         readonly edited?: { from: number; to: number } | undefined;
       }

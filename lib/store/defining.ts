@@ -1,6 +1,7 @@
 // Storing what a config says about cohorts.
 
 import type { Configuration, ConfiguredCohort } from '../contract/configuration.js';
+import { describeFormula, type Formula, isFormula } from '../contract/formula.js';
 import type { SettingOverrides } from '../contract/settings.js';
 import { resolveSettings } from '../contract/settings.js';
 import type { Source } from '../contract/source.js';
@@ -21,7 +22,8 @@ export function definingOf(config: Configuration | undefined): Defining | undefi
 }
 
 /** Redis must never be able to make a process run a command or send a secret, so such a source is only named. */
-export function storedSourceOf(source: Source): StoredSource {
+export function storedSourceOf(source: Source | Formula): StoredSource {
+  if (isFormula(source)) return { name: describeFormula(source), formula: source };
   const { location, secret, querySecret, idPattern } = source;
   const kind = locationKindOf(location);
   if (kind === 'command') return { name: programOf(location), idPattern };

@@ -2,6 +2,7 @@
 
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import type { VaultStatus } from '../contract/vault.js';
+import { formulaOf } from '../core/content.js';
 import { endReturn } from '../core/damage.js';
 import type { CohortRecord } from '../core/record.js';
 import { Replan } from '../core/replan.js';
@@ -98,7 +99,8 @@ async function readStatus(store: Store): Promise<StatusAmendment> {
 
 async function readList(lease: Lease, _revision: number, sink: IdSink): Promise<Reading> {
   const { store, job, context } = lease;
-  const shelf = await shelfOf(store, await lease.renew());
+  const record = await lease.renew();
+  const shelf = await shelfOf(store, record);
   const folder = membersFolder(job.cohort);
   const chain = chainIn(await shelf.list(folder), folder);
   let rows = 0;
@@ -111,10 +113,10 @@ async function readList(lease: Lease, _revision: number, sink: IdSink): Promise<
   } catch (error) {
     if (!(error instanceof DamagedEntry)) throw error;
     context.log.warn(`The members of cohort ${quoted(job.cohort)} cannot be restored. ${error.message}`);
-    await lease.update((record) => endReturn(record, false));
+    await lease.update((current) => endReturn(current, false));
     throw new Replan();
   }
-  return { kind: 'read', rows, emptyRows: 0, origin: { source: 'the vault' } };
+  return { kind: 'read', rows, emptyRows: 0, origin: { source: 'the vault' }, formula: formulaOf(record) };
 }
 
 async function shelfOf(store: Store, record: CohortRecord): Promise<Shelf> {

@@ -3,10 +3,11 @@
 import { totalOf } from '../../blocks/manifest.js';
 import { CohortSyncError } from '../../contract/errors.js';
 import { formatCount, sum } from '../../contract/figures.js';
+import { isSameFormula } from '../../contract/formula.js';
 import { describeHold, type Result } from '../../contract/result.js';
 import type { Settings } from '../../contract/settings.js';
 import { isJudged, type Job } from '../../contract/steps.js';
-import { contentDigestOf, contentOf } from '../../core/content.js';
+import { contentDigestOf, contentOf, formulaOf } from '../../core/content.js';
 import { type CohortRecord, versionOf } from '../../core/record.js';
 import type { Versions } from '../../store/compare.js';
 import { type DiffEstimate, sizeAfter } from './estimate.js';
@@ -53,7 +54,14 @@ export class Brake {
     this.#liveSize = lostSize ?? contentOf(record, record.live).size ?? 0;
     const isEmpty = totalOf(versions.to.manifest, 'ids') + this.#erasedRows === 0;
 
-    if (!isJudged(job) || job.force || [job.accept, contentDigestOf(record, record.live)].includes(digest)) {
+    // The inputs of the formula in force have passed their own brakes.
+    const isFollowing = isSameFormula(versionOf(record, versions.to.version)?.formula, formulaOf(record));
+    if (
+      !isJudged(job) ||
+      isFollowing ||
+      job.force ||
+      [job.accept, contentDigestOf(record, record.live)].includes(digest)
+    ) {
       this.isReleased = true;
       return;
     }

@@ -3,7 +3,7 @@ import { totalOf } from '../../blocks/manifest.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import { formatCount } from '../../contract/figures.js';
 import { isJudged, type Job, listOf } from '../../contract/steps.js';
-import { contentDigestOf, contentOf } from '../../core/content.js';
+import { contentDigestOf, contentOf, formulaOf } from '../../core/content.js';
 import { type CohortRecord, type StoredVersion, storedVersion, versionOf } from '../../core/record.js';
 import type { CohortLease } from '../cohort-lease.js';
 import { type Derivation, type Derived, derive } from '../derive.js';
@@ -48,10 +48,11 @@ export async function deriveWithinMaxSize(
   const { record } = await lease.update((current) =>
     refuseEdits(current, (input) => derived.holds[input]?.revision ?? 0),
   );
-  const message =
-    `Pushes would give cohort ${quoted(cohort)} ${formatCount(size)} members, and --max-size is ` +
-    `${formatCount(settings.maxSize!)}. They wait in its inbox, until later ones make room or a sync replaces them. ` +
-    'To load them now, raise the limit and run apply with --force.';
+  const excess = `cohort ${quoted(cohort)} ${formatCount(size)} members, and --max-size is ${formatCount(settings.maxSize!)}.`;
+  const message = formulaOf(record)
+    ? `Its inputs would give ${excess} Raise the limit, and sync it.`
+    : `Pushes would give ${excess} They wait in its inbox, until later ones make room or a sync replaces them. ` +
+      'To load them now, raise the limit and run apply with --force.';
   if (!content) throw new CohortSyncError('SourceTooLarge', message);
   lease.context.log.warn(message);
   return derive(lease, record, derivation);

@@ -3,7 +3,7 @@
 import type { Result } from '../../contract/result.js';
 import type { Origin } from '../../contract/source.js';
 import type { Job } from '../../contract/steps.js';
-import { sourceOf } from '../../contract/steps.js';
+import { formulaIn, sourceOf } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
 import { contentDigestOf } from '../../core/content.js';
 import { endReturn } from '../../core/damage.js';
@@ -32,7 +32,7 @@ export function finishIngest(
   record.split = undefined;
   if (version) saveVersion(record, id, version);
   if (isReadOnly(job)) return undefined;
-  const source = sourceOf(job);
+  const source = sourceOf(job) ?? formulaIn(job.content);
   if (source) noteSourceRead(record, storedSourceOf(source));
   if (!version) return endUnchanged(record, job, now);
   if (isOutOfDate(record, job, version.origin))
@@ -61,10 +61,17 @@ export function endUnchanged(
   const live = record.versions[record.live!]!;
   if (version) takeOverReading(live, version);
   if (version && job.content!.kind === 'held') dropHeldVersion(record);
-  if (!reason) settleInputs(record, (input) => coveredBy(job.content!, input));
   if (!(record.returning === 'content' && job.action === 'reconcile')) noteSynced(record, job, now);
   if (!reason && record.lost) record.lastWhole = { version: record.lastModified!, size: live.size };
   if (!reason) endReturn(record, true);
+  if (record.lastWhole ?? live.formula)
+    record.lastWhole = {
+      version: record.lastModified!,
+      size: live.size,
+      ...record.lastWhole,
+      formula: live.formula,
+    };
+  if (!reason) settleInputs(record, (input) => coveredBy(job.content!, input));
 
   const contentSize = live.size! - (live.surplus ?? 0);
   const result = resultOf(record, job, 'unchanged', { ...readingOf(version, contentSize), reason });
@@ -94,10 +101,13 @@ export function trustsLive(record: CohortRecord, job: Job): boolean {
  */
 function takeOverReading(live: Version, read: Version): void {
   const contentDigest = read.contentDigest ?? read.digest;
-  Object.assign(live, { origin: read.origin, written: read.written, contentDigest });
+  Object.assign(live, { origin: read.origin, written: read.written, formula: read.formula, contentDigest });
   // The same members under a new heading show that the column has only been renamed.
   if (read.notes?.column) live.notes = read.notes;
   live.shapes = read.shapes ?? live.shapes;
-  for (const [input, { whenRead }] of Object.entries(read.holds ?? {}))
-    live.holds = { ...live.holds, [input]: { revision: 0, ...live.holds?.[input], whenRead } };
+  for (const [input, held] of Object.entries(read.holds ?? {})) {
+    // Sums describe the content, which the two share.
+    const own = held.sums === undefined ? live.holds?.[input] : held;
+    live.holds = { ...live.holds, [input]: { revision: 0, ...own, whenRead: held.whenRead } };
+  }
 }

@@ -126,7 +126,8 @@ function versionFrom(
     digest: digestOf(manifest),
     // The source is judged as it came.
     contentDigest: erased ? digestOf(addManifests([manifest, leftOut])) : undefined,
-    holds: sievedWith(sieved),
+    holds: reading.holds ? { ...reading.holds, ...sievedWith(sieved) } : sievedWith(sieved),
+    formula: reading.formula,
     rows: { read: reading.rows, empty: reading.emptyRows, erased },
     notes: reading.notes,
     shapes,

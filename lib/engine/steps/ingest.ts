@@ -1,9 +1,10 @@
+import { readFormula } from '../../computed/input.js';
 import type { Source } from '../../contract/source.js';
-import type { ReadableContent, Run } from '../../contract/steps.js';
+import type { Job, ReadableContent, Run } from '../../contract/steps.js';
 import { sourceOf } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
 import { noteRewritten } from '../../core/health.js';
-import { versionOf } from '../../core/record.js';
+import { type CohortRecord, versionOf } from '../../core/record.js';
 import { beginSplit } from '../../core/split.js';
 import { chooseScheme } from '../../schemes/loading.js';
 import { readSource } from '../../sources/index.js';
@@ -46,8 +47,13 @@ function read(lease: CohortLease, listed: NewVersion, rows: ReadContext): Promis
   switch (content.kind) {
     case 'export':
       return readExport(lease, listed, content.source, rows);
+    case 'formula': {
+      const { record } = listed;
+      const live = maySkipReading(record, lease.job) ? record.live : undefined;
+      return readFormula(lease, { record, formula: content.formula, live }, rows);
+    }
     case 'list':
-      return INPUTS.find(({ name }) => name === content.input)!.edits!.readList(
+      return INPUTS.find(({ name }) => name === content.input)!.edits!.readList!(
         lease,
         content.revision,
         rows.sink,
@@ -57,6 +63,10 @@ function read(lease: CohortLease, listed: NewVersion, rows: ReadContext): Promis
   }
 }
 
+function maySkipReading(record: CohortRecord, job: Job): boolean {
+  return !isReadOnly(job) && !job.accept && trustsLive(record, job);
+}
+
 async function readExport(
   lease: CohortLease,
   { record, id }: NewVersion,
@@ -64,9 +74,9 @@ async function readExport(
   rows: ReadContext,
 ): Promise<Reading> {
   const { job, store } = lease;
-  const maySkip = !isReadOnly(job) && !job.accept && trustsLive(record, job);
   const live = versionOf(record, record.live);
-  const known = maySkip && live?.origin ? { ...live.origin, written: live.written } : undefined;
+  const known =
+    maySkipReading(record, job) && live?.origin ? { ...live.origin, written: live.written } : undefined;
   const reading = await readSource(source, { ...rows, known, takesShares: true });
   if (reading.kind === 'not-modified' && reading.written !== live?.written)
     await lease.update((current) => noteRewritten(current, reading.written));

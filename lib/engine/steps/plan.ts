@@ -25,7 +25,7 @@ import { checkRollbackTarget } from '../checks/rollback-target.js';
 import { type CohortLease, withLease } from '../cohort-lease.js';
 import type { StepContext } from '../context.js';
 import { type Decision, decideNextStep, laneFor } from '../decide.js';
-import { INPUTS } from '../features.js';
+import { FEATURES, INPUTS } from '../features.js';
 import { forgetInputs, hasOutdatedVersion, observeInputs, removeInputs } from '../inputs.js';
 import { resetLossDetection, sealShards } from '../moving/generations.js';
 import { asWriter } from '../moving/writer-lease.js';
@@ -127,9 +127,10 @@ async function admit(
 ): Promise<Update<Turn>> {
   const assertInReach = job.action === 'rollback' ? await checkRollbackTarget(store, job) : anyState;
   const assertHostAdmits = await indexHost.admission(store, job);
+  const ofFeatures = await Promise.all(FEATURES.map(async (feature) => feature.admission?.(store, job)));
   const assertAdmitted = (record: CohortRecord): void => {
     assertHostAdmits(record);
-    assertInReach(record, job);
+    for (const check of [assertInReach, ...ofFeatures]) check?.(record, job);
   };
   const update = await updateRecord(
     store,

@@ -5,6 +5,7 @@ import { diffIds } from '../../blocks/diff.js';
 import { isErased } from '../../blocks/erased-ids.js';
 import { bucketOf } from '../../blocks/hash.js';
 import { packIds } from '../../blocks/revise.js';
+import { explainFormula } from '../../computed/explain.js';
 import { isError, quoted } from '../../contract/errors.js';
 import type { CohortRecord } from '../../core/record.js';
 import { isEdit } from '../../core/targets.js';
@@ -63,6 +64,7 @@ export async function explain(store: Store, cohort: string, given: string): Prom
   const isKnown = turn.isChange || (member && isFirstLoad);
   const reason = [
     pin && describePin(pin, member),
+    await explainFormula(store, record, { id, cohorts, isPinned: pin !== undefined }),
     describeTurn(turn, member, isFirstLoad),
     waits && 'Pushes are waiting, which may change that.',
   ];

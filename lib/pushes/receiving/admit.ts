@@ -8,6 +8,7 @@ import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import type { SettingOverrides, Settings } from '../../contract/settings.js';
 import type { Job } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
+import { formulaOf } from '../../core/content.js';
 import type { Defining } from '../../core/definition.js';
 import { appliesTo, defineByPush, settingsFor } from '../../core/definition.js';
 import { hasStoredIds } from '../../core/group-type.js';
@@ -163,6 +164,11 @@ function openCohort(record: Draft, push: Push, config: Defining | undefined, now
       `has the group type ${quoted(record.groupType)}, which a push cannot change.`,
     );
   defineByPush(record, config, now);
+  if (formulaOf(record) ?? (record.definition?.listed && record.definition.source?.formula))
+    throw refusal(
+      record.cohort,
+      'is computed, so it takes no pushes. Push to one of its inputs, or pin the ids.',
+    );
   record.groupType = groupType;
   openInbox(record, now);
 }

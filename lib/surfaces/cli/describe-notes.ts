@@ -17,7 +17,11 @@ export function describeNotes({ column, skipped }: Notes): string[] {
 
 /** What may have cost a member, or added a false one. `quotes` has the rows' text, for a person at a terminal. */
 export function warningsOf(
-  { notes: { skipped, odd } = NO_NOTES, warning }: Pick<Result, 'notes' | 'warning'>,
+  {
+    notes: { skipped, odd } = NO_NOTES,
+    warning,
+    notFollowed = [],
+  }: Pick<Result, 'notes' | 'warning' | 'notFollowed'>,
   quotes: readonly QuotedLine[] = [],
 ): string[] {
   const describe = (verdict: string) => (remark: Remark) =>
@@ -26,6 +30,7 @@ export function warningsOf(
     ...skipped.filter(({ cause }) => GUESSED_SKIPS.includes(cause)).map(describe('skipped')),
     ...odd.map(describe('read as ids, but odd:')),
     ...(warning ? [warning] : []),
+    ...notFollowed,
   ];
 }
 

@@ -28,6 +28,7 @@ export function describeResult(result: Result, seconds?: number): string[] {
     result.paused &&
       outcome !== 'superseded' &&
       '  Automatic refreshes are paused. Run resume to let them go on.',
+    ...(result.followed ?? []).map((each) => `  ${each.cohort} followed: ${changes(each)}.`),
   ].filter((line) => typeof line === 'string');
 }
 

@@ -1,5 +1,7 @@
 import prettyBytes from 'pretty-bytes';
+import { quoted } from '../../contract/errors.js';
 import { counted, formatCount } from '../../contract/figures.js';
+import { describeFormula } from '../../contract/formula.js';
 import { describeScheme } from '../../contract/id-scheme.js';
 import { describeLocation } from '../../contract/source.js';
 import type { CohortStatus, InboxStatus } from '../../contract/status.js';
@@ -26,7 +28,9 @@ export function describeStatus(status: CohortStatus, now = Date.now()): string[]
       status.digest &&
       `${formatCount(status.size)} of group type ${status.groupType}, digest ${status.digest}`,
     Ids: status.idScheme && describeScheme(status.idScheme),
-    Source: source && describeLocation(source.location),
+    Source: status.formula ? describeFormula(status.formula) : source && describeLocation(source.location),
+    Inputs: status.behind ? 'not all followed yet' : undefined,
+    'Used by': status.dependants?.map(quoted).join(', '),
     Written: withAge(source?.written, now),
     'Last changed': withAge(status.lastChanged, now),
     Changes:

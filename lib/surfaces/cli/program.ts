@@ -17,6 +17,7 @@ import { gcCommand } from './commands/gc.js';
 import { historyCommand } from './commands/history.js';
 import { listenCommand } from './commands/listen.js';
 import { membershipsCommand } from './commands/memberships.js';
+import { overlapCommand } from './commands/overlap.js';
 import { pauseCommand, resumeCommand } from './commands/pause.js';
 import { addCommand, pinsCommand, removeCommand, unpinCommand } from './commands/pins.js';
 import { publishCommand } from './commands/publish.js';
@@ -40,6 +41,7 @@ const COMMANDS = {
     syncCommand,
     statusCommand,
     exportCommand,
+    overlapCommand,
     historyCommand,
     changesCommand,
     rollbackCommand,

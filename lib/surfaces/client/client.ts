@@ -1,7 +1,9 @@
+import type { Overlap, OverlapPage } from '../../computed/schema.js';
 import { mapAtOnce } from '../../contract/at-once.js';
 import type { ConfigurationOf, ConfiguredCohort } from '../../contract/configuration.js';
 import { checkEach, type Finding } from '../../contract/doctor.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
+import { inputsOf, isFormula } from '../../contract/formula.js';
 import { type GcReport, type GcRequest, gcPassSchema } from '../../contract/gc.js';
 import type { IdScheme } from '../../contract/id-scheme.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
@@ -33,6 +35,7 @@ import type { ExecutionFilter, ExecutionList } from '../remote/executions.js';
 import type { Backend } from './backend.js';
 import { applyingUnkept } from './deciding.js';
 import { Eraser } from './erasure.js';
+import { following, followThrough, inStages } from './following.js';
 import type { ListedIds } from './listed-ids.js';
 import { type Members, withSource } from './members.js';
 import type {
@@ -68,10 +71,12 @@ export class CohortClient {
   readonly #shared: SharedOptions;
   readonly #configOf: ConfigurationOf | undefined;
   readonly #lastFound: LastFound = { until: 0 };
+  readonly #isKeeper: boolean;
 
   constructor(options: ClientOptions = {}) {
     this.#target = clientTargetOf(options);
     this.#shared = options;
+    this.#isKeeper = options.isKeeper === true;
     this.#configOf = options.configOf;
   }
 
@@ -89,29 +94,36 @@ export class CohortClient {
       staleAfter,
       lowercase,
     };
-    if (members === undefined) return this.run(request, options);
+    if (members === undefined || isFormula(members))
+      return this.run({ ...request, source: members }, options);
     return withSource(members, (source) => this.run({ ...request, source }, options));
   }
 
-  /** Syncs several cohorts, `maxSources` at a time. Without any, a deployment syncs all that it has. */
+  /** Syncs several cohorts, `maxSources` at a time and inputs first. Without any, a deployment syncs all that it has. */
   async syncAll(
     cohorts?: readonly Pick<Request, 'cohort' | 'source' | 'groupType' | 'staleAfter' | 'settings'>[],
     options: SyncAllOptions = {},
   ): Promise<Results> {
     const { dryRun, force, automatic, onResult } = options;
-    const requests: readonly Request[] =
-      cohorts ?? (await this.#deployment(options).cohorts()).map((cohort) => ({ cohort }));
+    const deployed = cohorts ? [] : await this.#deployment(options).cohorts();
+    const requests: readonly Request[] = cohorts ?? deployed.map(({ cohort }) => ({ cohort }));
+    const stages = inStages(requests, ({ cohort, source }) => {
+      const given =
+        source ??
+        (this.#configOf?.(cohort)?.listed ?? deployed.find((each) => each.cohort === cohort))?.source;
+      return isFormula(given) ? inputsOf(given) : [];
+    });
     const settings = resolveSettings(
       this.#configOf?.()?.settings,
       requests[0]?.settings,
       this.#with(options).settings,
     );
     const problems: string[] = [];
-    const results = await mapAtOnce(requests, maxSourcesOf(settings), async (request) => {
+    const backend = this.#bareBackend(options);
+    const sync = async (request: Request): Promise<Result[]> => {
       try {
-        const result = await this.run(
-          { ...request, action: dryRun ? 'dry-run' : 'sync', force, automatic },
-          options,
+        const result = await backend.run(
+          this.#checked({ ...request, action: dryRun ? 'dry-run' : 'sync', force, automatic }, options),
         );
         onResult?.(result);
         return [result];
@@ -119,8 +131,31 @@ export class CohortClient {
         problems.push(`The refresh of ${quoted(request.cohort)} failed. ${messageOf(error, options)}`);
         return [];
       }
-    });
-    return { results: results.flat(), problems };
+    };
+    const results: Result[] = [];
+    for (const stage of stages)
+      results.push(...(await mapAtOnce(stage, maxSourcesOf(settings), sync)).flat());
+    if (dryRun) return { results, problems };
+
+    // Once, and not after each of a cohort's inputs.
+    const rest = await followThrough(
+      backend,
+      requests.map(({ cohort }) => cohort),
+      this.#with(options),
+    );
+    for (const result of rest.results) onResult?.(result);
+    const unsaid = rest.problems.filter((problem) => !problems.some((said) => said.endsWith(problem)));
+    return { results: [...results, ...rest.results], problems: [...problems, ...unsaid] };
+  }
+
+  /** Counts the members that two cohorts share, and those that each has alone. It stores nothing. */
+  async overlap(first: string, second: string, options?: CallOptions): Promise<Overlap> {
+    const backend = this.#backend(options);
+    for (let from: OverlapPage['next']; ; ) {
+      const { next, ...overlap } = await backend.admin({ operation: 'overlap', first, second, from });
+      if (!next) return overlap;
+      from = next;
+    }
   }
 
   /** Compares the index with the live version. With `repair`, it puts right what differs. */
@@ -252,6 +287,10 @@ export class CohortClient {
 
   /** Runs any request through the state machine, to its end. The settings of the options win over its own. */
   async run(request: Request, options?: CallOptions): Promise<Result> {
+    return this.#backend(options).run(this.#checked(request, options));
+  }
+
+  #checked(request: Request, options: CallOptions | undefined): Request {
     const { settings, hashKey } = this.#with(options);
     const withSettings = {
       ...request,
@@ -259,7 +298,7 @@ export class CohortClient {
       settings: { ...request.settings, ...settings },
     };
     parseInput(requestSchema, withSettings, 'The request');
-    return this.#backend(options).run(withSettings);
+    return withSettings;
   }
 
   async status(cohort: string, options?: CallOptions): Promise<CohortStatus> {
@@ -279,11 +318,11 @@ export class CohortClient {
     );
   }
 
-  /** It also applies the pushes that have waited meanwhile. */
+  /** It also applies the pushes, or the changes in its inputs, that have waited meanwhile. */
   resume(cohort: string, options?: CallOptions): Promise<CohortStatus> {
     return applyingUnkept(this.#backend(options), async (backend) => {
       const status = await backend.admin({ operation: 'setPaused', cohort, paused: false });
-      if (!status.inbox?.waiting) return status;
+      if (!status.inbox?.waiting && !status.behind) return status;
       await this.run({ cohort, action: 'reconcile' }, options);
       return this.status(cohort, options);
     });
@@ -366,7 +405,7 @@ export class CohortClient {
     return [
       ...(await examineRedis(this.#target.location)),
       ...(await checkEach(cohorts, ({ cohort, source, groupType }) =>
-        examineSource(cohort, source, groupType),
+        isFormula(source) ? Promise.resolve([]) : examineSource(cohort, source, groupType),
       )),
     ];
   }
@@ -401,7 +440,13 @@ export class CohortClient {
     return { ...this.#shared, ...options, settings };
   }
 
+  /** `run` has a follower of its own. */
   #backend(options: CallOptions | undefined): Backend {
+    const backend = this.#bareBackend(options);
+    return this.#isKeeper ? backend : following(backend, this.#with(options));
+  }
+
+  #bareBackend(options: CallOptions | undefined): Backend {
     if ('stack' in this.#target) return this.#deployment(options);
     return redisBackend(this.#target.location, this.#with(options), this.#configOf);
   }

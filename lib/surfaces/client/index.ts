@@ -1,5 +1,7 @@
+export type { Overlap } from '../../computed/schema.js';
 export type { Finding } from '../../contract/doctor.js';
 export { CohortSyncError, type ErrorName } from '../../contract/errors.js';
+export type { Formula } from '../../contract/formula.js';
 export type { GcReport } from '../../contract/gc.js';
 export type { Request } from '../../contract/request.js';
 export type { Outcome, Result } from '../../contract/result.js';

@@ -7,8 +7,10 @@ import { type CohortConfig, type Config, cohortSchema, configSchema } from '../.
 import { staleAfterOf } from '../../config/stale-after.js';
 import type { ConfiguredCohort } from '../../contract/configuration.js';
 import { toError } from '../../contract/errors.js';
+import { formulaSchema, isFormula } from '../../contract/formula.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
+import type { Source } from '../../contract/source.js';
 import { locationKindOf } from '../../contract/source.js';
 import { holdCommand } from '../../sources/places/command.js';
 import { locateVault } from '../../vault/choice.js';
@@ -49,14 +51,10 @@ function localConfigOf(config: Config, path: string): LocalConfig {
     ([type, { lowercase, hashKey }]) => [type, { lowercase, hashKey }] as const,
   );
   const listedOf = (cohort: CohortConfig): ConfiguredCohort => {
-    const { exec, location = holdCommand(exec!, folder), ...reading } = cohort.source;
     const scheme = new Map(schemes).get(cohort.groupType ?? DEFAULT_GROUP_TYPE);
     return {
       cohort: cohort.id,
-      source: {
-        ...reading,
-        location: locationKindOf(location) === 'local' ? resolve(folder, location) : location,
-      },
+      source: isFormula(cohort.source) ? formulaSchema.parse(cohort.source) : sourceIn(folder, cohort.source),
       groupType: cohort.groupType,
       staleAfter: staleAfterOf(cohort),
       settings: cohort.settings,
@@ -71,5 +69,13 @@ function localConfigOf(config: Config, path: string): LocalConfig {
     vault: config.vault && locateVault(config.vault, folder),
     idSchemes: config.idSchemes && Object.fromEntries(schemes),
     listed: new Map(config.cohorts.map((cohort) => [cohort.id, listedOf(cohort)])),
+  };
+}
+
+function sourceIn(folder: string, source: CohortConfig['source']): Source {
+  const { exec, location = holdCommand(exec!, folder), ...reading } = source;
+  return {
+    ...reading,
+    location: locationKindOf(location) === 'local' ? resolve(folder, location) : location,
   };
 }

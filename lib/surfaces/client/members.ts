@@ -1,13 +1,15 @@
 // What a caller may give as a cohort's members, and whether a deployment can read it.
+
 import { resolve } from 'node:path';
 import { CohortSyncError } from '../../contract/errors.js';
+import { type Formula } from '../../contract/formula.js';
 import { parseInput } from '../../contract/parse.js';
 import { type LocationKind, locationKindOf, type Source, sourceSchema } from '../../contract/source.js';
 import { type Ids, offerIds } from '../../sources/places/ids.js';
 import { isHeld } from '../../sources/secrets.js';
 
-/** A source's location, a source with its options, or the ids themselves. */
-export type Members = string | Source | Ids;
+/** A source's location, a source with its options, the ids themselves, or a formula. */
+export type Members = string | Source | Ids | Formula;
 
 const NEVER_DEPLOYED: Partial<Record<LocationKind, string>> = {
   local: 'a file on this machine',
@@ -20,7 +22,10 @@ const NO_ENVIRONMENT =
   "A deployment cannot read this machine's environment. Name the secret as secretsmanager:<name>.";
 
 /** Ids are held for as long as `work` takes. */
-export async function withSource<T>(members: Members, work: (source: Source) => Promise<T>): Promise<T> {
+export async function withSource<T>(
+  members: string | Source | Ids,
+  work: (source: Source) => Promise<T>,
+): Promise<T> {
   if (isIds(members)) {
     const { location, release } = offerIds(members);
     return work({ location }).finally(release);
@@ -52,7 +57,7 @@ export function requireDeployableSecret(reference: string | false | undefined): 
   if (reference && reference.startsWith('env:')) refuse(NO_ENVIRONMENT);
 }
 
-function isIds(members: Members): members is Ids {
+function isIds(members: string | Source | Ids): members is Ids {
   const boxed = typeof members === 'object' ? Object(members) : {};
   return Symbol.iterator in boxed || Symbol.asyncIterator in boxed;
 }

@@ -1,4 +1,6 @@
+import type { ConfiguredCohort } from '../../contract/configuration.js';
 import { isError } from '../../contract/errors.js';
+import { isFormula } from '../../contract/formula.js';
 import { describeHold, type Result } from '../../contract/result.js';
 import type { ChangeBatch, Since } from '../../history/schema.js';
 import type { AdminCall, AdminReplies } from '../lambda/schema.js';
@@ -21,8 +23,7 @@ export interface LastFound {
 }
 
 export interface StackBackend extends Backend {
-  /** The ids of its configured cohorts. */
-  cohorts(): Promise<string[]>;
+  cohorts(): Promise<ConfiguredCohort[]>;
   executions(filter: ExecutionFilter): Promise<ExecutionList>;
   /** Replays an execution, named as `executions` names it or by its ARN, to its end. */
   redrive(execution: string): Promise<Result>;
@@ -100,15 +101,14 @@ export function stackBackend(
   return {
     run: async (request) => {
       requireDeployableSecret(request.hashKey);
-      if (request.source) requireDeployable(request.source);
+      if (request.source && !isFormula(request.source)) requireDeployable(request.source);
       return follow(await (await deployment()).executions.start(request));
     },
     redrive: async (name) => follow(await (await deployment()).executions.redrive(name)),
     executions: async (filter) => (await deployment()).executions.list(filter),
     cohorts: async () => {
       const { configuredCohorts } = await import('../remote/doctor.js');
-      const configured = await configuredCohorts((await deployment()).executions.stateMachineArn);
-      return configured.map(({ cohort }) => cohort);
+      return configuredCohorts((await deployment()).executions.stateMachineArn);
     },
     admin,
     members,

@@ -1,3 +1,5 @@
+import { findBehind } from '../../computed/behind.js';
+import { countOverlap } from '../../computed/overlap.js';
 import type { GcPass } from '../../contract/gc.js';
 import type { StepContext } from '../../engine/context.js';
 import { explain } from '../../engine/upkeep/explain.js';
@@ -64,6 +66,10 @@ async function answer(
       return deciding(context, { kind: 'cohort', cohort: call.cohort }, () =>
         setPaused(store, call.cohort, call.paused),
       );
+    case 'overlap':
+      return countOverlap(call, context);
+    case 'behind':
+      return findBehind(store, call);
     case 'vault':
       return (await readVaultStatus(store)) ?? null;
     case 'keep':

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { type Behind, behindCallSchema, type OverlapPage, overlapCallSchema } from '../../computed/schema.js';
 import { type GcPass, gcPassSchema } from '../../contract/gc.js';
 import { schemeOptionsSchema } from '../../contract/id-scheme.js';
 import { cohortIdSchema, groupTypeSchema, memberIdSchema } from '../../contract/names.js';
@@ -51,6 +52,8 @@ const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('vault') }),
   z.object({ operation: z.literal('keep'), pass: keepPassSchema }),
   restoreRequestSchema.extend({ operation: z.literal('restore') }),
+  overlapCallSchema,
+  behindCallSchema,
   ...ERASURE_CALLS,
 ]);
 
@@ -73,6 +76,8 @@ export interface AdminReplies extends ErasureReplies {
   readonly push: PushReceipt;
   readonly cancelPush: null;
   readonly setPaused: CohortStatus;
+  readonly overlap: OverlapPage;
+  readonly behind: Behind;
   readonly gc: GcPass;
   readonly verify: VerifyPass;
   readonly vault: VaultStatus | null;

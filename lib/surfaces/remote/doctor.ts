@@ -2,6 +2,7 @@ import { DescribeStateMachineCommand, SFNClient } from '@aws-sdk/client-sfn';
 import type { ConfiguredCohort } from '../../contract/configuration.js';
 import { checkEach, type Finding, ok, verdictOf } from '../../contract/doctor.js';
 import { quoted } from '../../contract/errors.js';
+import { isFormula } from '../../contract/formula.js';
 import { CLIENT_CONFIG, explainAwsError } from './aws.js';
 import { type Deployment, findDeployment } from './deployment.js';
 
@@ -17,8 +18,12 @@ export function examineStack(stack: string): Promise<Finding[]> {
 async function examine({ admin, ingest, executions }: Deployment): Promise<Finding[]> {
   const cohorts = await configuredCohorts(executions.stateMachineArn);
   const ofRedis = await admin.examine({ doctor: 'redis' }).catch(failing('admin function'));
-  const ofSources = await checkEach(cohorts, ({ cohort, source }) =>
-    admin.examine({ doctor: 'source', cohort, source }, ingest).catch(failing(`source of ${quoted(cohort)}`)),
+  const ofSources = await checkEach(cohorts, async ({ cohort, source }) =>
+    isFormula(source)
+      ? []
+      : admin
+          .examine({ doctor: 'source', cohort, source }, ingest)
+          .catch(failing(`source of ${quoted(cohort)}`)),
   );
   return [
     { check: 'stack', ...ok(`It has ${cohorts.length} configured cohort(s).`) },

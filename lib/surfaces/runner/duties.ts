@@ -5,6 +5,7 @@ import { type Schedule, scheduleOf } from '../../config/schedule.js';
 import type { CohortConfig } from '../../config/schema.js';
 import { quoted } from '../../contract/errors.js';
 import { formatCount } from '../../contract/figures.js';
+import { isFormula } from '../../contract/formula.js';
 import type { GcRequest } from '../../contract/gc.js';
 import type { Result } from '../../contract/result.js';
 import { fingerprint } from '../../sources/origin.js';
@@ -46,7 +47,8 @@ function dutiesOfCohort(cohort: CohortConfig, { client, onResult }: Services, ke
     },
   });
   // As the file has it, since paths differ between machines. Tuning is no reason to refresh.
-  const definition = fingerprint([source, groupType, schedule, staleAfter]);
+  // The follower loads a formula, once its inputs are there.
+  const definition = isFormula(source) ? undefined : fingerprint([source, groupType, schedule, staleAfter]);
   return [
     {
       ...duty('refresh', schedule, 'sync'),

@@ -1,6 +1,7 @@
 // What a deployment does, in one process: schedules, upkeep and requests on demand.
 
 import { once, setMaxListeners } from 'node:events';
+import { addLinks, configuredLinks } from '../../computed/links.js';
 import { Listener } from '../../consumers/listener.js';
 import { sleepUnlessAborted } from '../../consumers/timing.js';
 import { LISTENER_GROUP, requestChannel } from '../../contract/channels.js';
@@ -20,6 +21,7 @@ import {
   watchFile,
 } from './config-watch.js';
 import { dutiesOf, type Services } from './duties.js';
+import { Follower } from './follower.js';
 import { Keeper } from './keeper.js';
 import { type Agenda, Scheduler, type Stop } from './scheduler.js';
 
@@ -82,6 +84,12 @@ export class Runner {
     const ended = new AbortController();
     const working = Promise.all([
       this.#scheduler.run(stop),
+      new Follower({
+        ...this.#options,
+        listed: () => this.#config.listed.values(),
+        define: (asked) => this.#define(asked),
+        places: () => maxSourcesOf(resolveSettings(this.#config.settings, this.#options.settings)),
+      }).run(stop),
       watchFile(path, signal, () => this.#reload(signal)),
       publishRejection(location, signal, () => this.#rejection),
       this.#config.listener === false ? undefined : this.#listen(stop),
@@ -105,6 +113,7 @@ export class Runner {
       this.#options.location,
       async (store) => {
         await defineCohorts(store, [...listed.values()], settings);
+        await addLinks(store, configuredLinks(listed.values()));
         await noteUnkept(store, { kind: 'all' });
       },
       signal,

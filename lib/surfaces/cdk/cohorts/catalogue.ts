@@ -3,6 +3,7 @@ import { Construct } from 'constructs';
 import type { ConfiguredCohort } from '../../../contract/configuration.js';
 import { MAX_CONFIGURED_BYTES } from '../../../contract/deployment.js';
 import { quoted } from '../../../contract/errors.js';
+import { formulaSchema, isFormula } from '../../../contract/formula.js';
 import { settingsFrom } from '../../../contract/settings.js';
 import { refuse, validate, withoutTokens } from '../validate.js';
 import {
@@ -40,7 +41,7 @@ export class Catalogue {
 
   add(cohortId: string, options: CohortOptions): Cohort {
     const subject = `Cohort ${quoted(cohortId)}`;
-    const { groupType, marker } = options;
+    const { groupType, marker, source } = options;
     const settings = settingsFrom(options);
     const staleAfter = staleSecondsOf(options);
     validate(
@@ -60,11 +61,13 @@ export class Catalogue {
     if (this.configured.some(({ cohort }) => cohort === cohortId))
       refuse(this.#scope, subject, 'is configured twice.');
 
+    if (isFormula(source)) validate(this.#scope, formulaSchema, source, `${subject}: source`);
+
     const { sources, ...services } = this.#props;
     const scope = this.#scopeOfNextCohort();
     this.configured.push({
       cohort: cohortId,
-      source: sources.allow(options, subject),
+      source: isFormula(source) ? source : sources.allow({ ...options, source }, subject),
       groupType,
       staleAfter,
       settings,

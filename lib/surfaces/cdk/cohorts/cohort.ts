@@ -10,6 +10,7 @@ import { scheduleSchema } from '../../../config/schedule.js';
 import { staleAfterOf } from '../../../config/stale-after.js';
 import { quoted } from '../../../contract/errors.js';
 import { executionName } from '../../../contract/execution-names.js';
+import { type Formula } from '../../../contract/formula.js';
 import type { MetricName } from '../../../contract/metrics.js';
 import { cohortIdSchema, groupTypeSchema } from '../../../contract/names.js';
 import type { Action, Request } from '../../../contract/request.js';
@@ -24,7 +25,9 @@ import type { Start, Triggers } from './triggers.js';
 /** An alarm's shortest period. */
 export const SHORTEST_STALE_SECONDS: number = secondsIn('5 minutes');
 
-export interface CohortOptions extends SourceOptions, SettingOverrides {
+export interface CohortOptions extends Omit<SourceOptions, 'source'>, SettingOverrides {
+  /** Where its members come from, as for `allowSource`, or a formula over other cohorts. */
+  readonly source: SourceOptions['source'] | Formula;
   /**
    * What the cohort's ids identify. To change it, delete the cohort first.
    * @default - the cohort's own, or `User` for a new one

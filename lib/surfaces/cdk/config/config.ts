@@ -10,6 +10,7 @@ import {
   otherSourceSchema,
 } from '../../../config/schema.js';
 import { toError } from '../../../contract/errors.js';
+import { orFormula } from '../../../contract/formula.js';
 import { groupTypeSchema } from '../../../contract/names.js';
 import { parseInput } from '../../../contract/parse.js';
 import { secondsIn } from '../../../contract/spans.js';
@@ -17,10 +18,9 @@ import { LONGEST_STALE_SECONDS } from '../../../contract/staleness.js';
 import { SHORTEST_STALE_SECONDS } from '../cohorts/cohort.js';
 import { deployedSourceSchema } from '../cohorts/source-access.js';
 
-const source = otherSourceSchema.shape.source
+const givenSource = otherSourceSchema.shape.source
   .refine(({ exec }) => exec === undefined, { path: ['exec'], error: 'cannot run on AWS', abort: true })
-  .transform((given): unknown => given)
-  .pipe(deployedSourceSchema);
+  .transform((given): unknown => given);
 
 function onAws(text: string, context: z.RefinementCtx): string {
   try {
@@ -48,7 +48,7 @@ const deployedConfigSchema = configSchema.extend({
   idSchemes: z.record(groupTypeSchema, idScheme).optional(),
   cohorts: z.array(
     cohortSchema.extend({
-      source,
+      source: givenSource.pipe(orFormula(deployedSourceSchema)),
       staleAfter,
       schedule: scheduleSchema.transform(onAws).optional(),
       verify: cohortSchema.shape.verify
@@ -57,7 +57,9 @@ const deployedConfigSchema = configSchema.extend({
         .optional(),
     }),
   ),
-  otherSources: z.array(otherSourceSchema.extend({ source })).default([]),
+  otherSources: z
+    .array(otherSourceSchema.extend({ source: givenSource.pipe(deployedSourceSchema) }))
+    .default([]),
 });
 export type DeployedConfig = z.output<typeof deployedConfigSchema>;
 export type SourceConfig = DeployedConfig['otherSources'][number];

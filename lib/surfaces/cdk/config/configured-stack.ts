@@ -6,6 +6,7 @@ import { ScheduleExpression } from 'aws-cdk-lib/aws-scheduler';
 import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import type { Construct } from 'constructs';
+import { isFormula } from '../../../contract/formula.js';
 import { locationKindOf } from '../../../contract/source.js';
 import { secondsIn } from '../../../contract/spans.js';
 import { CohortSync } from '../cohort-sync.js';
@@ -56,10 +57,10 @@ export class ConfiguredStack extends Stack {
 
     const when = (text: string | undefined): ScheduleExpression | undefined =>
       text === undefined ? undefined : ScheduleExpression.expression(text);
-    for (const cohort of config.cohorts) {
+    for (const { source, ...cohort } of config.cohorts) {
       sync.addCohort(cohort.id, {
         ...cohort.settings,
-        ...this.#sourceOf(cohort),
+        ...(isFormula(source) ? { source } : this.#sourceOf({ ...cohort, source })),
         groupType: cohort.groupType,
         marker: cohort.marker,
         schedule: when(cohort.schedule),

@@ -2,6 +2,7 @@ import { Command, Option } from 'commander';
 import { digestSchema } from '../../../contract/names.js';
 import { parseInput } from '../../../contract/parse.js';
 import { type Span, spanSchema } from '../../../contract/spans.js';
+import { addFormulaOptions } from '../formula-options.js';
 import { addSyncOptions, checked, cohortId, groupTypeOption } from '../options.js';
 import { addSchemeOptions } from '../scheme-options.js';
 import { Session } from '../session.js';
@@ -33,6 +34,7 @@ Examples:
   cohort-sync sync beta users.csv --column user_id
   cohort-sync sync beta s3://exports/beta/ --dry-run
   cohort-sync sync beta --exec 'psql -Atc "select id from testers"'
+  cohort-sync sync promo --all-of buyers --none-of opted-out --percent 10
   cohort-sync sync --all`;
 
 export function syncCommand(): Command {
@@ -66,7 +68,7 @@ export function syncCommand(): Command {
     )
     .addHelpText('after', GUIDE);
 
-  return addSyncOptions(addSourceOptions(addSchemeOptions(command))).action(
+  return addSyncOptions(addSourceOptions(addFormulaOptions(addSchemeOptions(command)))).action(
     async (cohort: string | undefined, location: string | undefined, options: SyncOptions) => {
       const { all = false, groupType, lowercase, dryRun, force, accept, automatic, staleAfter } = options;
       if (all === (cohort !== undefined))
