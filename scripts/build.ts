@@ -80,12 +80,17 @@ const sharedErrors: Plugin = {
     ),
 };
 
-/** The interpreter can call Lambda and validate a definition. We ask for neither, and loading them slows every sync. */
-const leanInterpreter: Plugin = {
-  name: 'lean interpreter',
+/**
+ * The interpreter can call Lambda and validate a definition, and handlers can log to CloudWatch. A local run
+ * does none of that, and loading the libraries would slow every sync.
+ */
+const withoutLambda: Plugin = {
+  name: 'without Lambda',
   setup: (bundler) => {
-    bundler.onResolve({ filter: /^(@aws-sdk\/|asl-validator$)/ }, ({ path, importer }) =>
-      importer.includes('aws-local-stepfunctions') ? { path, namespace: 'unused' } : undefined,
+    bundler.onResolve(
+      { filter: /^(@aws-sdk\/|asl-validator$|@aws-lambda-powertools\/)/ },
+      ({ path, importer }) =>
+        /aws-local-stepfunctions|aws-host/.test(importer) ? { path, namespace: 'unused' } : undefined,
     );
     bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
   },
@@ -96,7 +101,7 @@ async function bundleCommandAndClient(): Promise<void> {
   await bundleWithScripts(`${OUT}/cli`, {
     entryPoints: { main: 'lib/surfaces/cli/main.ts', client: 'lib/surfaces/client/index.ts' },
     splitting: true,
-    plugins: [sharedErrors, leanInterpreter],
+    plugins: [sharedErrors, withoutLambda],
   });
   chmodSync(`${OUT}/cli/main.js`, 0o755);
 }

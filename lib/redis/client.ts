@@ -1,7 +1,7 @@
 import type { Cluster, Redis } from 'ioredis';
-import { clusterClient, serverClient, type Tuning } from './dial.js';
+import type { Tuning } from './dial.js';
 import { type Endpoint, formatAddress } from './endpoint.js';
-import { keepLoggedIn } from './login-options.js';
+import { keepLoggedIn } from './latest-login.js';
 import { Primary } from './primary.js';
 import { explainRedisError } from './redis-errors.js';
 
@@ -23,6 +23,7 @@ export async function openClient(endpoint: Endpoint, given: Tuning = {}): Promis
   const probe = new Primary(endpoint, endpoint);
   await probe.connect(endpoint.db).finally(() => probe.close());
 
+  const { clusterClient, serverClient } = await import('./dial.js');
   const tuning = { socketTimeout: 15_000, ...given };
   const client = probe.clustered
     ? clusterClient(endpoint, tuning, { clusterRetryStrategy: reconnectDelay, slotsRefreshTimeout: 5000 })

@@ -14,7 +14,7 @@ class ReplyError extends Error {
 }
 
 /**
- * Parses RESP2 as it arrives, and keeps no view of its input. Strings become Buffers. Those of a block's size
+ * Parses RESP2 as it arrives, and keeps no view of its input. A status such as OK becomes text, and other strings Buffers. Those of a block's size
  * are from `blockBuffers`.
  */
 export class ReplyParser {
@@ -62,7 +62,7 @@ export class ReplyParser {
 
   #takeLine(bytes: Buffer, start: number, end: number): void {
     const type = bytes[start];
-    if (type === SIMPLE) return this.#finish(Buffer.from(bytes.subarray(start + 1, end)));
+    if (type === SIMPLE) return this.#finish(bytes.toString('utf8', start + 1, end));
     if (type === MINUS) return this.#finish(new ReplyError(bytes.toString('utf8', start + 1, end)));
     const number = numberIn(bytes, start + 1, end);
     if (type === INTEGER) return this.#finish(number);

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster, Redis } from 'ioredis';
 import { toError } from '../contract/errors.js';
-import { keepLoggedIn, loginExpires } from './login-options.js';
+import { keepLoggedIn, loginExpires } from './latest-login.js';
 import { explainRedisError } from './redis-errors.js';
 
 const RETRY_MS = 200;

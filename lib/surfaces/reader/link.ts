@@ -1,7 +1,7 @@
 import type { Cluster, Redis } from 'ioredis';
 import { clusterClient, isClusterNode, serverClient, type Tuning } from '../../redis/dial.js';
 import { type Endpoint, formatAddress } from '../../redis/endpoint.js';
-import { keepLoggedIn } from '../../redis/login-options.js';
+import { keepLoggedIn } from '../../redis/latest-login.js';
 import { explainRedisError } from '../../redis/redis-errors.js';
 import type { ReadStore, StoreLocation } from '../../store/store.js';
 import { readStoreOn } from './read-store.js';
