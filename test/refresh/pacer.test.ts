@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { WriteWindow } from '../../lib/engine/moving/write-window.js';
 import { BackOff } from '../../lib/redis/back-off.js';
 import { startServer } from '../../scripts/servers/index.js';
@@ -55,6 +56,37 @@ test('a batch counts as acknowledged only with all before it', async () => {
   await expect(window.drain()).rejects.toThrow('lost');
   expect(window.acknowledged).toBe(1);
 });
+
+test.each([
+  [0.05, 1],
+  [1, 3],
+  [2, 5],
+  [20, 8],
+])(
+  '%s ms from a server that takes half a millisecond a batch, %i are in flight',
+  async (slackMs, expected) => {
+    let [now, serverIsFreeAt] = [0, 0];
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
+    onTestFinished(() => clock.mockRestore());
+    const window = new WriteWindow({ pace: async () => {}, slackMs }, 0);
+    const answers: { at: number; resolve: () => void }[] = [];
+    const write = () => {
+      serverIsFreeAt = Math.max(serverIsFreeAt, now + slackMs / 2) + 0.5;
+      return new Promise<void>((resolve) => answers.push({ at: serverIsFreeAt + slackMs / 2, resolve }));
+    };
+    void (async () => {
+      for (let end = 1; ; end++) await window.send(100, end, write);
+    })();
+
+    await nextTurn();
+    for (let answered = 0; answered < 100; answered++) {
+      now = answers[0].at;
+      answers.shift().resolve();
+      await nextTurn();
+    }
+    expect(answers).toHaveLength(expected);
+  },
+);
 
 test('the cap on writes holds across all workers', async () => {
   await using server = await startServer();
