@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { noteRedefinitions } from '../lib/activity/note.js';
 import { configuredCohortSchema } from '../lib/contract/configuration.js';
 import { reportVitals } from '../lib/engine/upkeep/vitals.js';
 import { reportInboxAge } from '../lib/pushes/status.js';
@@ -17,7 +18,8 @@ export function watchHandler(host: HandlerHost): Handler {
       await reportVitals(context);
       await reportInboxAge(context);
       // So a push finds its cohort's rules before the first sync. It comes last, as a lagging replica holds it up.
-      await defineCohorts(context.store, cohorts, host.configOf()?.settings ?? {});
+      const { store } = context;
+      await noteRedefinitions(store, await defineCohorts(store, cohorts, host.configOf()?.settings ?? {}));
     },
   });
   return (event, invocation) => {

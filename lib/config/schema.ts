@@ -2,6 +2,7 @@
 
 import * as z from 'zod';
 import { schemeOptionsSchema } from '../contract/id-scheme.js';
+import { labelsSchema } from '../contract/labels.js';
 import { amplitudeLayoutSchema, cohortIdSchema, groupTypeSchema, prefixSchema } from '../contract/names.js';
 import { settingOverridesSchema } from '../contract/settings.js';
 import { sourceSchema } from '../contract/source.js';
@@ -36,6 +37,7 @@ const configuredSourceSchema = z.preprocess(
 export const cohortSchema = z.strictObject({
   id: cohortIdSchema.describe('The name that applications see.'),
   source: configuredSourceSchema,
+  ...labelsSchema.shape,
   groupType: groupTypeSchema.optional().describe('What the ids identify, by default User.'),
   schedule: scheduleSchema
     .optional()

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { labelsSchema } from './labels.js';
 import { cohortIdSchema } from './names.js';
 import { reportedActionSchema } from './request.js';
 import type { Result } from './result.js';
@@ -21,6 +22,7 @@ export function requestChannel(prefix: string): string {
 export const promotionSchema = z.object({
   message_id: z.string(),
   cohort: z.string(),
+  ...labelsSchema.shape,
   action: reportedActionSchema,
   size: z.number(),
   added: z.number(),

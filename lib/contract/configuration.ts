@@ -1,6 +1,7 @@
 // What a process's config file, or a deployment, says about cohorts.
 
 import * as z from 'zod';
+import { labelsSchema } from './labels.js';
 import { cohortIdSchema, groupTypeSchema } from './names.js';
 import type { SettingOverrides } from './settings.js';
 import { settingOverridesSchema } from './settings.js';
@@ -11,6 +12,7 @@ import { staleAfterSchema } from './staleness.js';
 export const configuredCohortSchema = z.strictObject({
   cohort: cohortIdSchema,
   source: sourceSchema,
+  ...labelsSchema.shape,
   groupType: groupTypeSchema.optional(),
   staleAfter: staleAfterSchema.optional(),
   settings: settingOverridesSchema.optional(),

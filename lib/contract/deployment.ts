@@ -27,6 +27,8 @@ export const VARIABLES = {
   /** For `doctor`: the variables above as a reader has them, in JSON. */
   readerLogin: variableOf('readerLogin'),
   prefix: variableOf('prefix'),
+  /** Whom the activity names for what this process changes. */
+  actor: variableOf('actor'),
   vault: variableOf('vault'),
   amplitudeProject: variableOf('amplitudeProject'),
   amplitudePrefix: variableOf('amplitudePrefix'),

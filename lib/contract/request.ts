@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { schemeOptionsSchema } from './id-scheme.js';
+import { attributionSchema, labelsSchema } from './labels.js';
 import { cohortIdSchema, digestSchema, groupTypeSchema } from './names.js';
 import { settingOverridesSchema } from './settings.js';
 import { sourceSchema } from './source.js';
@@ -41,6 +42,9 @@ export const requestSchema = z.strictObject({
   automatic: z.boolean().default(false),
   /** With a sync: from now on, the cohort is stale when none has succeeded for this long. False is never. */
   staleAfter: staleAfterSchema.optional(),
+  /** With a sync: from now on, the cohort has these. */
+  ...labelsSchema.shape,
+  ...attributionSchema.shape,
   /** With a reconcile: it applies pins and erasures, and leaves pushes waiting. */
   keepContent: z.boolean().optional(),
   force: z.boolean().default(false),

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { quoted } from './errors.js';
 import { formatCount } from './figures.js';
+import { labelsSchema } from './labels.js';
 import { notesSchema } from './notes.js';
 import { reportedActionSchema } from './request.js';
 
@@ -14,6 +15,7 @@ const changeSchema = z.object({
 /** An execution's output. For `planned`, `held` and `drifted`, the figures are what would change. */
 export const resultSchema = changeSchema.extend({
   cohort: z.string(),
+  ...labelsSchema.shape,
   outcome: z.enum(['promoted', 'unchanged', 'superseded', 'planned', 'held', 'drifted', 'released']),
   digest: z.string().optional(),
   rows: z.object({ read: z.number(), empty: z.number(), repeated: z.number() }).optional(),

@@ -22,6 +22,9 @@ export interface CohortStatus {
   /** The first that applies of loading, failed, held and paused; otherwise what is live. */
   readonly state: CohortState;
   readonly size: number;
+  /** From its definition. */
+  readonly owner?: string | undefined;
+  readonly description?: string | undefined;
   readonly groupType?: string | undefined;
   /** What its ids have been through. Absent when they are stored as they came. */
   readonly idScheme?: IdScheme | undefined;

@@ -3,10 +3,11 @@
 
 import * as z from 'zod';
 import { configuredCohortSchema } from '../contract/configuration.js';
+import { labelsSchema } from '../contract/labels.js';
 import type { SettingOverrides } from '../contract/settings.js';
 import type { Source } from '../contract/source.js';
 
-const rulesSchema = z.object({
+const rulesSchema = labelsSchema.extend({
   settings: z.custom<SettingOverrides>(),
   /** Seconds without a successful sync after which the cohort is stale. False is never. */
   staleAfter: z.union([z.number(), z.literal(false)]).optional(),

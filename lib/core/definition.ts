@@ -1,6 +1,7 @@
 // How a cohort's definition is set, and what follows from it. definition-schema.ts says what it holds.
 
 import type { Configuration } from '../contract/configuration.js';
+import type { Labels } from '../contract/labels.js';
 import type { Request } from '../contract/request.js';
 import type { SettingName, SettingOverrides, Settings } from '../contract/settings.js';
 import { resolveSettings } from '../contract/settings.js';
@@ -18,7 +19,7 @@ export interface Defining extends Configuration {
 }
 
 /** What a sync was given beside its config. */
-export interface SyncWishes {
+export interface SyncWishes extends Labels {
   readonly source: StoredSource | undefined;
   readonly settings: SettingOverrides;
   readonly staleAfter: Request['staleAfter'];
@@ -36,6 +37,8 @@ export function define(record: Draft, config: Defining | undefined, now: number)
   const configured = {
     settings: { ...config.settings, ...listed?.settings },
     staleAfter: secondsOf(listed?.staleAfter),
+    owner: listed?.owner,
+    description: listed?.description,
   };
   // A config that lists the cohort for the first time takes over from whatever it had before.
   const remembered = listed && !stored.listed ? { settings: {} } : stored.remembered;
@@ -74,6 +77,8 @@ export function defineBySync(
     ...Object.fromEntries(given.map((name) => [name, wishes.settings[name]])),
   };
   rules.staleAfter = secondsOf(wishes.staleAfter) ?? rules.staleAfter;
+  rules.owner = wishes.owner ?? rules.owner;
+  rules.description = wishes.description ?? rules.description;
   timeStaleness(record, now);
 }
 
@@ -108,6 +113,29 @@ export function settingsFor(
 /** The seconds without a successful sync after which the cohort is stale. Undefined means never. */
 export function staleAfterIn({ definition }: CohortRecord): number | undefined {
   return (definition?.configured.staleAfter ?? definition?.remembered.staleAfter) || undefined;
+}
+
+export function labelsOf({ definition }: CohortRecord): Labels {
+  const { configured, remembered } = definition ?? {};
+  return {
+    owner: (configured?.owner ?? remembered?.owner) || undefined,
+    description: (configured?.description ?? remembered?.description) || undefined,
+  };
+}
+
+/** Makes a change, and gives the names of what it has changed in the definition that is in force. */
+export function trackingDefinition(record: Draft, change: () => void): string[] {
+  const before = structuredClone(inForce(record));
+  change();
+  const after = inForce(record);
+  return Object.keys({ ...after, ...before }).filter(
+    (name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]),
+  );
+}
+
+function inForce(record: CohortRecord): Record<string, unknown> {
+  const { configured: _a, remembered: _b, staleSince: _c, ...rest } = record.definition ?? emptyDefinition();
+  return { ...rest, ...labelsOf(record), staleAfter: staleAfterIn(record), ...definedSettings(record) };
 }
 
 function timeStaleness(record: Draft, now: number): void {

@@ -1,6 +1,7 @@
 import { type Promotion, promotionChannel } from '../contract/channels.js';
 import { toError } from '../contract/errors.js';
 import type { Result } from '../contract/result.js';
+import { labelsOf } from '../core/definition.js';
 import { type CohortRecord, describe } from '../core/record.js';
 import { isEdit } from '../core/targets.js';
 import { command } from '../redis/commands.js';
@@ -19,6 +20,7 @@ export async function publishPromotion(
   const event: Promotion = {
     message_id: move,
     cohort,
+    ...labelsOf(record),
     action: known,
     size,
     added,

@@ -12,7 +12,7 @@ import type { Source } from '../contract/source.js';
 import { sourceSchema } from '../contract/source.js';
 import type { Content, Job, PlanInput, Run } from '../contract/steps.js';
 import { isReadOnly } from '../core/actions.js';
-import { define, defineByDelete, defineBySync, settingsFor } from '../core/definition.js';
+import { define, defineByDelete, defineBySync, labelsOf, settingsFor } from '../core/definition.js';
 import { hasAcceptable } from '../core/hold.js';
 import type { CohortRecord, Draft } from '../core/record.js';
 import { newRecord } from '../core/record.js';
@@ -76,7 +76,7 @@ export async function defineJob(store: Store, { job, fresh }: PlanTask): Promise
   const loads = job.action === 'sync' || job.action === 'dry-run';
   const config = definingOf(fresh.config);
   const source = request.source && storedSourceOf(request.source);
-  const wishes = { source, settings: request.settings ?? {}, staleAfter: request.staleAfter };
+  const wishes = { ...request, source, settings: request.settings ?? {}, staleAfter: request.staleAfter };
   const redefine: Change<void> = (record, now) =>
     loads
       ? defineBySync(record, config, wishes, now)
@@ -87,6 +87,7 @@ export async function defineJob(store: Store, { job, fresh }: PlanTask): Promise
   return {
     job: {
       ...job,
+      ...labelsOf(record),
       content: loads ? await contentOfRequest(store, record, fresh) : undefined,
       // A delete must still work after the configured group type has changed.
       groupType: job.groupType ?? (loads ? config?.listed?.groupType : undefined),

@@ -19,5 +19,6 @@ export function applyMove(run: Run, { id, partitions }: Move): Run {
 }
 
 export function done(run: Run, result: Result): Run {
-  return goTo(run, 'Done', { result: { ...result, earlier: run.earlier } });
+  const { owner, description } = run.job;
+  return goTo(run, 'Done', { result: { ...result, owner, description, earlier: run.earlier } });
 }

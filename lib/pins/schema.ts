@@ -4,14 +4,12 @@ import * as z from 'zod';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import { formatCount } from '../contract/figures.js';
 import { idSchemeSchema } from '../contract/id-scheme.js';
+import { lineSchema } from '../contract/labels.js';
 import { cohortIdSchema, memberIdSchema } from '../contract/names.js';
 
 export const MAX_PINS = 100_000;
 
-export const pinNoteSchema = z
-  .string()
-  .max(200, 'must be at most 200 characters')
-  .regex(/^[^\p{Cc}\p{Cs}]*$/u, 'must not contain control characters');
+export const pinNoteSchema = lineSchema(200);
 
 export const pinChangeSchema = z.object({
   cohort: cohortIdSchema,

@@ -2,6 +2,7 @@
 
 import * as z from 'zod';
 import { idSchemeSchema } from '../contract/id-scheme.js';
+import { attributionSchema } from '../contract/labels.js';
 import { cohortIdSchema, groupTypeSchema, memberIdSchema } from '../contract/names.js';
 
 const HOUR_MS = 3_600_000;
@@ -51,6 +52,7 @@ export const pushSchema = z.object({
   page: z.object({ number: pageNumber, total: pageNumber.optional() }).optional(),
   /** The key of another delivery, with which this one may share its page numbers. */
   siblingKey: z.string().optional(),
+  ...attributionSchema.shape,
 });
 export type Push = z.output<typeof pushSchema>;
 

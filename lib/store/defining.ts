@@ -6,7 +6,7 @@ import { resolveSettings } from '../contract/settings.js';
 import type { Source } from '../contract/source.js';
 import { describeLocation, locationKindOf } from '../contract/source.js';
 import type { Defining } from '../core/definition.js';
-import { define } from '../core/definition.js';
+import { define, trackingDefinition } from '../core/definition.js';
 import type { StoredSource } from '../core/definition-schema.js';
 import { programOf } from '../sources/places/command.js';
 import { firstRecord } from './losses.js';
@@ -30,6 +30,12 @@ export function storedSourceOf(source: Source): StoredSource {
   return { name: describeLocation(location), readable: isReadable ? source : undefined, idPattern };
 }
 
+/** The names of what has changed in a cohort's definition. */
+export interface Redefinition {
+  readonly cohort: string;
+  readonly changed: readonly string[];
+}
+
 /**
  * For `run` and a deployment: stores or replaces the definitions of their cohorts, loaded or not.
  * It writes only those that differ, and leaves alone a record that cannot be read.
@@ -38,7 +44,8 @@ export async function defineCohorts(
   store: Store,
   cohorts: readonly ConfiguredCohort[],
   settings: SettingOverrides,
-): Promise<void> {
+): Promise<Redefinition[]> {
+  const redefinitions: Redefinition[] = [];
   for (const batch of inCohortBatches(cohorts)) {
     const readings = await readRecords(
       store,
@@ -48,11 +55,16 @@ export async function defineCohorts(
       const reading = readings[at]!;
       if (reading instanceof Error) continue;
       const config = definingOf({ settings, listed, isCurrent: true });
-      const redefine: Change<void> = (record, now) => define(record, config, now);
+      const redefine: Change<string[]> = (record, now) =>
+        trackingDefinition(record, () => define(record, config, now));
       if (reading.record && !wouldChange(reading.record, reading.now, redefine)) continue;
       const claim = { ...listed, settings: resolveSettings(settings, listed.settings) };
-      await updateRecord(store, listed.cohort, redefine, (now) => firstRecord(store, claim, now));
+      const { value: changed } = await updateRecord(store, listed.cohort, redefine, (now) =>
+        firstRecord(store, claim, now),
+      );
       await store.redis.call(registration(store, listed.cohort));
+      redefinitions.push({ cohort: listed.cohort, changed });
     }
   }
+  return redefinitions;
 }

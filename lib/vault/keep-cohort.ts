@@ -18,6 +18,7 @@ import { inboxPart } from '../pushes/rules.js';
 import { newestOf, readEachCopy } from '../schemes/copies.js';
 import { readRecord } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
+import { keepActivity, lacksActivity } from './kinds/activity.js';
 import { linksIn } from './kinds/chain.js';
 import type { KeptCohort, KeptEssence } from './kinds/cohort.js';
 import {
@@ -85,11 +86,13 @@ export async function keepCohort(
     const glance = await readState(store, cohort, kept);
     if (glance && tries === 0) suspectsErased = erasedAt(glance.erasures.head, glance.record) > searchesAfter;
     const wish = { eager, suspectsErased, keepsAllMembers: own.seals.sealed.keepsAllMembers };
-    if (!glance || !isAny(workFor(glance, kept, wish))) return;
+    const lacksLog = await lacksActivity(store, cohort, kept.names);
+    if (!glance || !(lacksLog || isAny(workFor(glance, kept, wish)))) return;
 
     const writing = await Writing.begin(store, own);
     const state = await readState(store, cohort, kept);
     if (!state) return;
+    if (lacksLog) await keepActivity(writing, cohort, kept.names);
     const lasts = await write(writing, state, kept, workFor(state, kept, wish)).catch((error: unknown) => {
       // The cohort has moved on, or another writer has.
       if (error instanceof MissingEntry || isError(error, 'HistoryTooShort')) return false;

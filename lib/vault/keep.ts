@@ -1,6 +1,7 @@
 // Answering only for what the vault has (rule 21).
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { notePush } from '../activity/note.js';
 import { mapAtOnce } from '../contract/at-once.js';
 import { CohortSyncError, isError, PASSING_ERRORS, quoted } from '../contract/errors.js';
 import type { VaultChoice } from '../contract/vault.js';
@@ -15,6 +16,7 @@ import { isPosted, postTicket, readKeeper, readNotes, readTickets, removeTickets
 import type { VaultContext } from './gate.js';
 import { describeLoss, mendIfAble, passGate, requireDecisions } from './gate.js';
 import { keepCohort, keepPush } from './keep-cohort.js';
+import { keepPrefixActivity } from './kinds/activity.js';
 import { keepList } from './kinds/erased.js';
 import { assertSealsHold, readSeals, ShardLostDecisions, takePosition } from './seals.js';
 import type { Own, Situation } from './situation.js';
@@ -70,9 +72,13 @@ export async function acceptAndKeep(
     keepPage = (own) => keepPush(context.store, own, cohort, deliveries, page);
   };
   const receipt = await acceptPush(context.store, push, { ...terms, onStored });
-  return keepPage
-    ? giving(receipt, keepDecided(context, { kind: 'pushes', cohort }, before, keepPage))
-    : receipt;
+  if (!keepPage) return receipt;
+  const isNews = !receipt.repeated && !receipt.lacksPages && (await notePush(context.store, push));
+  const keeping: Keeping = async (own) => {
+    await keepPage!(own);
+    if (isNews) await keepCohort(context.store, own, cohort, { eager: false });
+  };
+  return giving(receipt, keepDecided(context, { kind: 'pushes', cohort }, before, keeping));
 }
 
 type Keeping = (own: Own) => Promise<void>;
@@ -148,6 +154,7 @@ async function keepItem(store: Store, own: Own, item: Unkept, { eager }: { eager
   if ('cohort' in item)
     return keepCohort(store, own, item.cohort, { eager: eager && item.kind === 'cohort' });
   await keepList(store, own);
+  await keepPrefixActivity(store, own);
   if (item.kind === 'all')
     await mapAtOnce(await listCohorts(store), ITEMS_AT_ONCE, (cohort) => sweepCohort(store, own, cohort));
 }

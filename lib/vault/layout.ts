@@ -3,7 +3,7 @@
 //   vault.json                          which vault this is
 //   head/<position>                     the newest position that anything was written at
 //   erased/<position>_<revision>        the list of erased ids
-//   cohorts/<name>/essence/<position>_…, pins/<position>_…, members/<position>_… and pushes/…
+//   cohorts/<name>/essence/<position>_…, pins/<position>_…, members/<position>_…, pushes/… and activity/…
 //
 // A *position* is an epoch and a sequence number, which Redis gives out before the state to be kept is read. So the
 // entry with the highest position has every decision that a lower one was answered for, and writers need no lock.

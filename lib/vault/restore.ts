@@ -14,6 +14,7 @@ import type { Store } from '../store/store.js';
 import { confirmReplicated, withStore } from '../store/store.js';
 import { swapCommand, swapFields } from '../store/swap.js';
 import { boardKey, postTicket, readNotes, writeNotes } from './board.js';
+import { restoreActivity } from './kinds/activity.js';
 import { restoreList } from './kinds/erased.js';
 import type { VaultIdentity } from './layout.js';
 import { COHORTS, HEAD, IDENTITY, positionText, VAULT_FORMAT } from './layout.js';
@@ -48,9 +49,10 @@ export async function restoreFrom(
   // Erasures come first, so that nothing which comes back can load an erased id.
   const erasedIds = (await unlessDamaged(restoreList(store, shelf, { onlyAdds: !isOwn }))) ?? 0;
   const source = { shelf, from: isOwn ? undefined : location, lackedErasures: erasedIds > 0 };
-  const lacked = await mapAtOnce(await listByCohort(shelf), COHORTS_AT_ONCE, (names) =>
-    unlessDamaged(restoreCohort(store, source, names)),
-  );
+  const lacked = await mapAtOnce(await listByCohort(shelf), COHORTS_AT_ONCE, async (names) => {
+    await restoreActivity(store, shelf, names);
+    return unlessDamaged(restoreCohort(store, source, names));
+  });
   // Readers must also hear of losses in cohorts that the vault has nothing of.
   await publishDirectory(store, []);
   await confirmReplicated(store);

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { setPaused } from '../../lib/engine/upkeep/pause.js';
+import { setPaused } from '../../lib/pausing/pause.js';
 import { type Cluster, type Server, startCluster, startServer, until } from '../../scripts/servers/index.js';
 import { runCli, spawnCli } from '../support/cli.js';
 import { ids, Site, sorted } from '../support/site.js';

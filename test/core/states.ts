@@ -9,7 +9,7 @@ import { newRecord } from '../../lib/core/record.js';
 import { beginVersion, saveVersion } from '../../lib/core/staging.js';
 import { decideNextStep } from '../../lib/engine/decide.js';
 import { promoteMove } from '../../lib/engine/promotion.js';
-import { pause } from '../../lib/engine/upkeep/rules.js';
+import { pause } from '../../lib/pausing/rules.js';
 
 export const NOW = 1_000_000;
 let requests = 0;

@@ -1,7 +1,7 @@
 // Each test replays the race that one rule of the protocol is there for. Rules 1 and 2, and the WAIT
 // of rule 7, are about replicas, and are in failover.test.ts.
 import { describe, expect, test, vi } from 'vitest';
-import { setPaused } from '../../lib/engine/upkeep/pause.js';
+import { setPaused } from '../../lib/pausing/pause.js';
 import { runGc } from '../../lib/surfaces/local/run-gc.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { answer, serve } from '../sources/support.js';

@@ -1,8 +1,8 @@
 import { rmSync, utimesSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { staleAfterOf } from '../../lib/config/stale-after.js';
-import { setPaused } from '../../lib/engine/upkeep/pause.js';
 import { readAllStatuses, statusOf } from '../../lib/engine/upkeep/status.js';
+import { setPaused } from '../../lib/pausing/pause.js';
 import { describeStatus } from '../../lib/surfaces/cli/describe-status.js';
 import { statusTable } from '../../lib/surfaces/cli/status-table.js';
 import { startServer } from '../../scripts/servers/index.js';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { setPaused } from '../../lib/engine/upkeep/pause.js';
+import { setPaused } from '../../lib/pausing/pause.js';
 import { type Cluster, startCluster, until } from '../../scripts/servers/index.js';
 import { crash } from '../support/execution.js';
 import { ids, Site, sorted } from '../support/site.js';

@@ -1,3 +1,4 @@
+import { noteRequest } from '../../activity/note.js';
 import type { Result } from '../../contract/result.js';
 import { isJudged, type Run } from '../../contract/steps.js';
 import { isReadOnly } from '../../core/actions.js';
@@ -160,6 +161,7 @@ async function begin(
     alongside(current, now);
     return started;
   });
+  await noteRequest(store, job);
   await sweep(store, committed);
   return applyMove(run, move);
 }

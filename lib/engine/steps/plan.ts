@@ -1,8 +1,10 @@
+import { noteRedefinitions, noteRequest } from '../../activity/note.js';
 import { describeDamage } from '../../contract/damage.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import type { Job, Run } from '../../contract/steps.js';
-import { isReadOnly } from '../../core/actions.js';
+import { ACTIONS, isReadOnly } from '../../core/actions.js';
 import { type Turn, takeTurn } from '../../core/admission.js';
+import { trackingDefinition } from '../../core/definition.js';
 import { lacksGeneration } from '../../core/generation.js';
 import { endTypeChange } from '../../core/group-type.js';
 import { isProvisional } from '../../core/invariants.js';
@@ -106,6 +108,9 @@ async function handOutWork(
     const decision = await decide(lease);
     if (decision.next === 'Wait') return wait(decision.wait);
     if (decision.next === 'Done') return done(run, decision.result);
+    // Commit notes the others, but may have died just after it recorded the move.
+    if (ACTIONS[job.action].pausing || (decision.next === 'Diff' && decision.move.request === job.id))
+      await noteRequest(context.store, job);
     if (decision.next === 'Release')
       return done(run, reportResult(context, await context.indexHost.release(lease)));
     const lane = laneFor(decision, job);
@@ -131,17 +136,20 @@ async function admit(
     assertHostAdmits(record);
     assertInReach(record, job);
   };
+  let changed: string[] = [];
   const update = await updateRecord(
     store,
     job.cohort,
     (record, now) => {
       // The definition is updated even if a pause is about to end this sync.
-      redefine(record, now);
+      const isNew = !record.definition;
+      changed = trackingDefinition(record, () => redefine(record, now)).filter(() => !isNew);
       return takeTurn(record, job, now, { assertAdmitted, isOutdated: hasOutdatedVersion });
     },
     async (now) => (await recordIfLost(store, job, now)) ?? recordOfNewCohort(job),
   );
   if (!isProvisional(update.record)) await store.redis.call(registration(store, job.cohort));
+  await noteRedefinitions(store, [{ cohort: job.cohort, changed }], job);
   await noteEssence(store, update);
   await ensurePublished(store, update.record);
   return update;

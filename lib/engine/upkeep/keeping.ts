@@ -16,6 +16,7 @@ import type { Store } from '../../store/store.js';
 import { boardKey, readNotes, readTickets, writeNotes } from '../../vault/board.js';
 import { hasDecisions, passGate, requireDecisions } from '../../vault/gate.js';
 import { keepTickets, sweepCohort } from '../../vault/keep.js';
+import { activityFolder, keepPrefixActivity } from '../../vault/kinds/activity.js';
 import { keepList } from '../../vault/kinds/erased.js';
 import { cohortFolder, ERASED, isPartial } from '../../vault/layout.js';
 import { noteRestoration, restoreFrom, sealWith, withLock } from '../../vault/restore.js';
@@ -109,8 +110,9 @@ async function sweepIfDue(
     await shelf.remove(damaged);
   };
   if (pass.check && pass.after === undefined) await shelf.assertErasable();
-  if (pass.after === undefined) await mend(ERASED);
+  if (pass.after === undefined) for (const folder of [ERASED, activityFolder()]) await mend(folder);
   await keepList(store, own);
+  await keepPrefixActivity(store, own);
   // A write that was under way during an erasure may have landed since, and its process have been killed.
   const searchesAfter = pass.check ? 0 : Math.max(0, (sweptAt ?? 0) - SWEEP_EVERY_MS);
   const cohorts = (await listCohorts(store)).filter((cohort) => cohort > (pass.after ?? ''));

@@ -1,4 +1,4 @@
-// Changes that come from outside a request's steps: a failure, a pause and GC.
+// Changes that come from outside a request's steps: a failure and GC.
 
 import { isError } from '../../contract/errors.js';
 import { resolveSettings, type SettingOverrides } from '../../contract/settings.js';
@@ -26,14 +26,6 @@ export function noteFailure(record: Draft, id: string, now: number, error: Error
     addToTotal(record, 'failures', 1);
   }
   releaseLease(record, now);
-}
-
-export function pause(record: Draft, now: number): void {
-  record.paused ??= { reason: 'someone paused it', at: now };
-}
-
-export function resume(record: Draft): void {
-  record.paused = undefined;
 }
 
 /**

@@ -8,7 +8,7 @@ import type { CohortState, CohortStatus } from '../../contract/status.js';
 import { isReadOnly } from '../../core/actions.js';
 import { bucketSetsOf, contentDigestOf } from '../../core/content.js';
 import { noteDamage } from '../../core/damage.js';
-import { definedSettings, staleAfterIn } from '../../core/definition.js';
+import { definedSettings, labelsOf, staleAfterIn } from '../../core/definition.js';
 import { isDeleted, isStale } from '../../core/health.js';
 import { type CohortRecord, type Move, versionOf } from '../../core/record.js';
 import { hasUnfinishedChange, isEdit, rollbackToken } from '../../core/targets.js';
@@ -95,6 +95,7 @@ export function statusOf(record: CohortRecord, now: number): CohortStatus {
     cohort,
     state,
     size: live?.size ?? 0,
+    ...labelsOf(record),
     groupType,
     idScheme: live && record.idScheme,
     digest: live?.digest,

@@ -22,6 +22,8 @@ export function describeStatus(status: CohortStatus, now = Date.now()): string[]
     drift,
   } = status;
   const details: Record<string, string | undefined> = {
+    Description: status.description,
+    Owner: status.owner,
     Members:
       status.digest &&
       `${formatCount(status.size)} of group type ${status.groupType}, digest ${status.digest}`,

@@ -1,5 +1,6 @@
 import { type Command, Option, type OptionValues } from 'commander';
 import type { z } from 'zod';
+import { attributionSchema } from '../../contract/labels.js';
 import {
   cohortIdSchema,
   DEFAULT_CONFIG,
@@ -40,6 +41,7 @@ export interface CommonOptions extends OptionValues {
   readonly prefix?: string;
   readonly vault?: string | false;
   readonly hashKey?: string | false;
+  readonly reason?: string;
   readonly json?: boolean;
   readonly yes?: boolean;
   readonly verbose?: boolean;
@@ -95,6 +97,12 @@ export function addApplyOptions(command: Command): Command {
 
 export function addSyncOptions(command: Command): Command {
   return addSettings(addApplyOptions(command), SYNC_SETTINGS);
+}
+
+/** For a command whose change `activity` lists. */
+export function withReason(command: () => Command): () => Command {
+  const parse = checked(attributionSchema.shape.reason.unwrap(), '--reason');
+  return () => command().option('--reason <text>', 'why, for whoever reads the activity', parse);
 }
 
 export function groupTypeOption(summary: string): Option {

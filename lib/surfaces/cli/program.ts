@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addAmplitudeOptions } from './amplitude-options.js';
+import { activityCommand } from './commands/activity.js';
 import { adoptCommand } from './commands/adopt.js';
 import { applyCommand } from './commands/apply.js';
 import { bridgeCommand } from './commands/bridge.js';
@@ -31,40 +32,41 @@ import { statusCommand } from './commands/status.js';
 import { syncCommand } from './commands/sync.js';
 import { verifyCommand } from './commands/verify.js';
 import { briefHelp, helpFooter } from './help.js';
-import { addCommonOptions } from './options.js';
+import { addCommonOptions, withReason } from './options.js';
 import { printable } from './terminal.js';
 
 /** By the heading that `--help` gives them. */
 const COMMANDS = {
   'Cohort commands:': [
-    syncCommand,
+    withReason(syncCommand),
     statusCommand,
     exportCommand,
     historyCommand,
+    activityCommand,
     changesCommand,
-    rollbackCommand,
-    deleteCommand,
+    withReason(rollbackCommand),
+    withReason(deleteCommand),
   ],
   'Member commands:': [
     membershipsCommand,
     explainCommand,
-    addCommand,
-    removeCommand,
-    unpinCommand,
+    withReason(addCommand),
+    withReason(removeCommand),
+    withReason(unpinCommand),
     pinsCommand,
-    applyCommand,
-    eraseCommand,
-    uneraseCommand,
-    erasuresCommand,
+    withReason(applyCommand),
+    withReason(eraseCommand),
+    withReason(uneraseCommand),
+    withReason(erasuresCommand),
   ],
   'Operating commands:': [
     runCommand,
     doctorCommand,
-    verifyCommand,
-    pauseCommand,
-    resumeCommand,
+    withReason(verifyCommand),
+    withReason(pauseCommand),
+    withReason(resumeCommand),
     gcCommand,
-    restoreCommand,
+    withReason(restoreCommand),
     runsCommand,
     redriveCommand,
   ],
@@ -76,7 +78,7 @@ const COMMANDS = {
     publishCommand,
     consumersCommand,
   ],
-  'Amplitude commands:': [adoptCommand, releaseCommand],
+  'Amplitude commands:': [withReason(adoptCommand), withReason(releaseCommand)],
 };
 
 export function createProgram(): Command {

@@ -160,6 +160,7 @@ export class Session {
       ...target,
       ...reporting,
       settings: this.settings,
+      reason: this.options.reason,
       hashKey: this.options.hashKey,
     });
   }

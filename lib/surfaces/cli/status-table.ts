@@ -25,6 +25,8 @@ const columnsAt = (now: number): readonly Column<CohortStatus>[] => [
   },
 ];
 
+const OWNER: Column<CohortStatus> = { heading: 'OWNER', cell: ({ owner }) => owner };
+
 /** One row for each cohort with the problems first, then the totals, then a line on each problem's cause. */
 export function statusTable(all: readonly CohortStatus[], withDeleted: boolean, now = Date.now()): string[] {
   const shown = all.filter(({ deleted }) => withDeleted || !deleted).sort((a, b) => rankOf(a) - rankOf(b));
@@ -34,7 +36,8 @@ export function statusTable(all: readonly CohortStatus[], withDeleted: boolean, 
 
   const rejection = shown.find(({ configRejected }) => configRejected)?.configRejected;
   const causes = [...causesOf(shown), ...(rejection ? ['', rejection] : [])];
-  return [...table(columnsAt(now), shown), '', totalsOf(shown), ...hint, ...causes];
+  const columns = [...columnsAt(now), ...(shown.some(({ owner }) => owner) ? [OWNER] : [])];
+  return [...table(columns, shown), '', totalsOf(shown), ...hint, ...causes];
 }
 
 /** Cohorts of one rank stay in the order of their ids. */

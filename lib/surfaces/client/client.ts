@@ -1,3 +1,4 @@
+import { type ActivityEntry, activityQuerySchema, ENTRIES_A_PAGE } from '../../activity/schema.js';
 import { mapAtOnce } from '../../contract/at-once.js';
 import type { ConfigurationOf, ConfiguredCohort } from '../../contract/configuration.js';
 import { checkEach, type Finding } from '../../contract/doctor.js';
@@ -27,15 +28,19 @@ import {
   type Since,
   sinceSchema,
 } from '../../history/schema.js';
+import type { Environment } from '../../login/environment.js';
+import type { Switched } from '../../pausing/schema.js';
 import type { Pin, PinChange } from '../../pins/schema.js';
 import { locateVault } from '../../vault/choice.js';
 import type { ExecutionFilter, ExecutionList } from '../remote/executions.js';
+import { attributing, localActor } from './attributing.js';
 import type { Backend } from './backend.js';
 import { applyingUnkept } from './deciding.js';
 import { Eraser } from './erasure.js';
 import type { ListedIds } from './listed-ids.js';
 import { type Members, withSource } from './members.js';
 import type {
+  ActivityOptions,
   ApplyOptions,
   CallOptions,
   ClientOptions,
@@ -67,17 +72,31 @@ export class CohortClient {
   readonly #target: Target;
   readonly #shared: SharedOptions;
   readonly #configOf: ConfigurationOf | undefined;
+  readonly #environment: Environment;
+  #identity: string | undefined;
   readonly #lastFound: LastFound = { until: 0 };
 
   constructor(options: ClientOptions = {}) {
     this.#target = clientTargetOf(options);
     this.#shared = options;
     this.#configOf = options.configOf;
+    this.#environment = options.environment ?? process.env;
   }
 
   /** Makes the cohort's members equal to these. Without any, it reads the source in the cohort's definition. */
   sync(cohort: string, members?: Members, options: SyncOptions = {}): Promise<Result> {
-    const { groupType, dryRun, force, accept, ifVersion, automatic, staleAfter, lowercase } = options;
+    const {
+      groupType,
+      dryRun,
+      force,
+      accept,
+      ifVersion,
+      automatic,
+      staleAfter,
+      lowercase,
+      owner,
+      description,
+    } = options;
     const request: Request = {
       cohort,
       action: dryRun ? 'dry-run' : 'sync',
@@ -88,6 +107,8 @@ export class CohortClient {
       automatic,
       staleAfter,
       lowercase,
+      owner,
+      description,
     };
     if (members === undefined) return this.run(request, options);
     return withSource(members, (source) => this.run({ ...request, source }, options));
@@ -289,6 +310,42 @@ export class CohortClient {
     });
   }
 
+  /** Pauses every cohort that is not paused yet. */
+  pauseAll(options?: CallOptions): Promise<Switched> {
+    return applyingUnkept(this.#backend(options), (backend) =>
+      backend.admin({ operation: 'setAllPaused', paused: true }),
+    );
+  }
+
+  /** Lifts only the pauses that `pauseAll` has made, and applies the pushes that have waited meanwhile. */
+  resumeAll(options: CallOptions = {}): Promise<Switched> {
+    return applyingUnkept(this.#backend(options), async (backend) => {
+      const { cohorts, problems } = await backend.admin({ operation: 'setAllPaused', paused: false });
+      const due = (await this.statuses(options)).filter(
+        ({ cohort, inbox }) => inbox?.waiting && cohorts.includes(cohort),
+      );
+      await mapAtOnce(due, resolveSettings(this.#with(options).settings).maxRefreshes, ({ cohort }) =>
+        this.run({ cohort, action: 'reconcile' }, options).catch((error: unknown) =>
+          problems.push(`The pushes to ${quoted(cohort)} were not applied. ${messageOf(error, options)}`),
+        ),
+      );
+      return { cohorts, problems };
+    });
+  }
+
+  /** Who changed what and why, in one cohort or in all, newest first. */
+  async activity(cohort?: string, options: ActivityOptions = {}): Promise<ActivityEntry[]> {
+    const backend = this.#backend(options);
+    const query = parseInput(activityQuerySchema, { ...options, cohort }, 'The request');
+    const entries: ActivityEntry[] = [];
+    for (;;) {
+      const [limit, before] = [query.limit - entries.length, entries.at(-1)?.id ?? query.before];
+      const page = await backend.admin({ operation: 'activity', cohort, limit, before });
+      entries.push(...page);
+      if (page.length < ENTRIES_A_PAGE || page.length === limit) return entries;
+    }
+  }
+
   /** The cohorts that an id is in. Each call connects, so on a request path use `CohortReader`. */
   memberships(id: string, options: CallOptions & { groupType?: string } = {}): Promise<string[]> {
     const { groupType = DEFAULT_GROUP_TYPE } = options;
@@ -402,8 +459,17 @@ export class CohortClient {
   }
 
   #backend(options: CallOptions | undefined): Backend {
-    if ('stack' in this.#target) return this.#deployment(options);
-    return redisBackend(this.#target.location, this.#with(options), this.#configOf);
+    const all = this.#with(options);
+    if ('location' in this.#target) {
+      const backend = redisBackend(this.#target.location, all, this.#configOf);
+      return attributing(backend, all, async () => localActor(this.#environment));
+    }
+    const deployment = this.#deployment(options);
+    return attributing(
+      deployment,
+      all,
+      async () => (this.#identity ??= await deployment.identity()) ?? localActor(this.#environment),
+    );
   }
 
   #deployment(options: CallOptions | undefined): StackBackend {

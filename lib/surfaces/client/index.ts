@@ -1,3 +1,4 @@
+export type { ActivityAction, ActivityEntry } from '../../activity/schema.js';
 export type { Finding } from '../../contract/doctor.js';
 export { CohortSyncError, type ErrorName } from '../../contract/errors.js';
 export type { GcReport } from '../../contract/gc.js';
@@ -7,11 +8,13 @@ export type { Source } from '../../contract/source.js';
 export type { CohortState, CohortStatus } from '../../contract/status.js';
 export type { ErasureReceipt, SavedErasures } from '../../erasure/schema.js';
 export type { ChangeBatch, Explanation, HistoryEntry, Since } from '../../history/schema.js';
+export type { Switched } from '../../pausing/schema.js';
 export type { Pin } from '../../pins/schema.js';
 export { CohortClient, type Results } from './client.js';
 export type { ListedIds } from './listed-ids.js';
 export type { Members } from './members.js';
 export type {
+  ActivityOptions,
   ApplyOptions,
   CallOptions,
   ClientOptions,

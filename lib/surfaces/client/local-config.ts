@@ -24,6 +24,8 @@ const essentialsSchema = z.object({
   cohorts: z.array(
     z.object({
       ...cohortSchema.pick({ id: true, source: true, groupType: true, settings: true }).shape,
+      owner: cohortSchema.shape.owner.catch(undefined),
+      description: cohortSchema.shape.description.catch(undefined),
       schedule: cohortSchema.shape.schedule.catch(undefined),
       staleAfter: cohortSchema.shape.staleAfter.catch(undefined),
     }),
@@ -57,6 +59,8 @@ function localConfigOf(config: Config, path: string): LocalConfig {
         ...reading,
         location: locationKindOf(location) === 'local' ? resolve(folder, location) : location,
       },
+      owner: cohort.owner,
+      description: cohort.description,
       groupType: cohort.groupType,
       staleAfter: staleAfterOf(cohort),
       settings: cohort.settings,

@@ -21,6 +21,13 @@ export interface SharedOptions {
    * @default - as `idSchemes` or the deployment says, and otherwise as the group type has it. On Redis, `COHORT_SYNC_HASH_KEY` gives the key of a hashed type.
    */
   readonly hashKey?: string | false | undefined;
+  /**
+   * Whom `activity` names for a change.
+   * @default - on a deployment the AWS identity, and otherwise `COHORT_SYNC_ACTOR` or the system's user. For an automatic request, the schedule.
+   */
+  readonly by?: string | undefined;
+  /** Why the change is made, for `activity`. One line of at most 500 characters. */
+  readonly reason?: string | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
   /** On Redis: is given what each step logs. A deployment logs to CloudWatch. */
   readonly onLog?: ((entry: LogEntry) => void) | undefined;
@@ -109,6 +116,19 @@ export interface SyncOptions extends CallOptions {
    * @default - as it was
    */
   readonly staleAfter?: number | string | false | undefined;
+  /**
+   * From now on, whom to ask about the cohort, and what it is for. An empty text removes one.
+   * @default - as they were
+   */
+  readonly owner?: string | undefined;
+  readonly description?: string | undefined;
+}
+
+export interface ActivityOptions extends CallOptions {
+  /** @default 100 */
+  readonly limit?: number | undefined;
+  /** Lists only what came before this entry's `id` or `time`, or before a day such as `2027-01-31`. */
+  readonly before?: string | undefined;
 }
 
 export interface PinOptions extends CallOptions {

@@ -24,6 +24,7 @@ export interface StackBackend extends Backend {
   /** The ids of its configured cohorts. */
   cohorts(): Promise<string[]>;
   executions(filter: ExecutionFilter): Promise<ExecutionList>;
+  identity: Deployment['identity'];
   /** Replays an execution, named as `executions` names it or by its ARN, to its end. */
   redrive(execution: string): Promise<Result>;
 }
@@ -110,6 +111,7 @@ export function stackBackend(
       const configured = await configuredCohorts((await deployment()).executions.stateMachineArn);
       return configured.map(({ cohort }) => cohort);
     },
+    identity: async () => (await deployment()).identity(),
     admin,
     members,
     changes,

@@ -1,23 +1,25 @@
+import { listActivity } from '../../activity/list.js';
 import type { GcPass } from '../../contract/gc.js';
 import type { StepContext } from '../../engine/context.js';
 import { explain } from '../../engine/upkeep/explain.js';
 import { collectGarbage } from '../../engine/upkeep/gc.js';
 import { keepAndRestore, restore } from '../../engine/upkeep/keeping.js';
-import { setPaused } from '../../engine/upkeep/pause.js';
 import { readAllStatuses, readStatus } from '../../engine/upkeep/status.js';
 import { verifyAll } from '../../engine/upkeep/verify-all.js';
 import { readChangePage } from '../../history/change-pages.js';
 import { readHistory, readRecentSizes } from '../../history/list.js';
+import { setAllPaused, setPaused } from '../../pausing/pause.js';
 import { changePins } from '../../pins/change.js';
 import { listPins } from '../../pins/list.js';
 import { cancelPush } from '../../pushes/receiving/accept.js';
 import { requireNoLoss } from '../../vault/gate.js';
 import { readVaultStatus } from '../../vault/input.js';
-import { acceptAndKeep, deciding, NotKept } from '../../vault/keep.js';
+import { acceptAndKeep, NotKept } from '../../vault/keep.js';
 import { LookUps } from '../reader/vouching/look-ups.js';
 import { answerErasureCall } from './erasure-calls.js';
 import type { HandlerHost } from './host.js';
 import { readMemberPage } from './member-pages.js';
+import { deciderOf, noteCall } from './noting.js';
 import type { AdminCall, AdminReplies, UnkeptReply } from './schema.js';
 
 /** Does for a command outside the VPC what it would do on Redis itself. */
@@ -34,6 +36,7 @@ async function answer(
   host: HandlerHost,
 ): Promise<AdminReplies[keyof AdminReplies]> {
   const { store } = context;
+  const decide = deciderOf(call, context);
   switch (call.operation) {
     case 'status':
       return call.cohort === undefined ? readAllStatuses(store) : [await readStatus(store, call.cohort)];
@@ -52,24 +55,32 @@ async function answer(
     case 'pins':
       return listPins(store, call.cohort, call.from);
     case 'changePins':
-      return deciding(context, { kind: 'cohort', cohort: call.cohort }, () => changePins(store, call));
+      return decide({ kind: 'cohort', cohort: call.cohort }, () => changePins(store, call));
     case 'push':
-      return acceptAndKeep(context, call.push, {
-        config: host.configOf(call.push.cohort),
-        settings: call.settings,
-      });
+      return acceptAndKeep(
+        context,
+        { ...call.push, by: call.by, reason: call.reason },
+        {
+          config: host.configOf(call.push.cohort),
+          settings: call.settings,
+        },
+      );
     case 'cancelPush':
       return cancelPush(store, call.cohort, call.key).then(() => null);
     case 'setPaused':
-      return deciding(context, { kind: 'cohort', cohort: call.cohort }, () =>
-        setPaused(store, call.cohort, call.paused),
+      return decide({ kind: 'cohort', cohort: call.cohort }, () =>
+        setPaused(store, call.cohort, call.paused).then(() => readStatus(store, call.cohort)),
       );
+    case 'setAllPaused':
+      return decide({ kind: 'all' }, () => setAllPaused(store, call.paused, call));
+    case 'activity':
+      return listActivity(store, call);
     case 'vault':
       return (await readVaultStatus(store)) ?? null;
     case 'keep':
       return keepAndRestore(call.pass, context);
     case 'restore':
-      return restore(call, context);
+      return restore(call, context).then((restored) => noteCall(call, context).then(() => restored));
     case 'verify':
       await requireNoLoss(store);
       return verifyAll(
@@ -79,7 +90,7 @@ async function answer(
     case 'gc':
       return collectGarbage(withLeaseOf(host, call.pass), context);
     default:
-      return answerErasureCall(call, context);
+      return answerErasureCall(call, context, decide);
   }
 }
 

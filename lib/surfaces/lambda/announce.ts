@@ -3,7 +3,8 @@ import { paginateGetExecutionHistory, SFNClient } from '@aws-sdk/client-sfn';
 import * as z from 'zod';
 import { EVENT_SOURCE, EVENT_TYPES, type EventKind } from '../../contract/events.js';
 import { failureOf, parseJson, subjectOf } from '../../contract/execution.js';
-import { type Result, resultSchema } from '../../contract/result.js';
+import { type Labels, labelsSchema } from '../../contract/labels.js';
+import { resultSchema } from '../../contract/result.js';
 import { runSchema } from '../../contract/steps.js';
 
 /** The detail of a Step Functions Execution Status Change. */
@@ -17,6 +18,8 @@ export const endingSchema = z.object({
   cause: z.string().nullish(),
 });
 type Ending = z.infer<typeof endingSchema>;
+
+const lastRunSchema = runSchema.pick({ next: true, earlier: true }).extend({ job: labelsSchema.optional() });
 
 type Announcement = readonly [kind: EventKind, detail: object];
 
@@ -41,29 +44,34 @@ export async function announce(ending: Ending): Promise<void> {
 
 async function announcementsOf(ending: Ending): Promise<Announcement[]> {
   if (ending.status === 'SUCCEEDED') {
-    const { outcome, earlier, action, size, added, removed, digest } = resultSchema.parse(
-      JSON.parse(ending.output ?? ''),
-    );
-    return promotions(earlier, outcome === 'promoted' ? { action, size, added, removed, digest } : undefined);
+    const result = resultSchema.parse(JSON.parse(ending.output ?? ''));
+    const { outcome, earlier, action, size, added, removed, digest } = result;
+    const own = outcome === 'promoted' ? { action, size, added, removed, digest } : undefined;
+    return labelled(result, promotions(earlier, own));
   }
   const { name, message } = failureOf(ending);
-  return [
-    ...promotions(await earlierOf(ending.executionArn)),
+  const { earlier, job } = (await lastRunOf(ending.executionArn)) ?? {};
+  return labelled(job, [
+    ...promotions(earlier),
     [name === 'VersionHeld' ? 'held' : 'failed', { error: name, message }],
-  ];
+  ]);
+}
+
+function labelled({ owner, description }: Labels = {}, announcements: Announcement[]): Announcement[] {
+  return announcements.map(([kind, detail]) => [kind, { owner, description, ...detail }]);
 }
 
 function promotions(...changes: readonly (object | undefined)[]): Announcement[] {
   return changes.flatMap((change): Announcement[] => (change ? [['promoted', change]] : []));
 }
 
-/** A failed execution has no output, but its last run says whether it promoted an earlier move first. */
-async function earlierOf(executionArn: string): Promise<Result['earlier']> {
+/** A failed execution has no output, but its last run has its labels, and any earlier move that it promoted. */
+async function lastRunOf(executionArn: string): Promise<z.output<typeof lastRunSchema> | undefined> {
   const pages = paginateGetExecutionHistory({ client: stepFunctions }, { executionArn, reverseOrder: true });
   for await (const page of pages) {
     for (const { stateEnteredEventDetails } of page.events ?? []) {
-      const run = parseJson(runSchema.pick({ next: true, earlier: true }), stateEnteredEventDetails?.input);
-      if (run) return run.earlier;
+      const run = parseJson(lastRunSchema, stateEnteredEventDetails?.input);
+      if (run) return run;
     }
   }
   return undefined;

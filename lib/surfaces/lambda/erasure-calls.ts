@@ -1,3 +1,4 @@
+import { maskErased } from '../../activity/masking.js';
 import type { StepContext } from '../../engine/context.js';
 import { KEEPERS_OF_IDS } from '../../engine/sweep.js';
 import { purgeCohorts } from '../../erasure/pass.js';
@@ -8,16 +9,16 @@ import { findSpellings } from '../../erasure/spellings.js';
 import { requireCohortOfType } from '../../erasure/target.js';
 import { peopleOf, schemeProblems } from '../../schemes/erased.js';
 import { mendIfAble, requireDecisions, requireNoLoss } from '../../vault/gate.js';
-import { deciding } from '../../vault/keep.js';
+import type { Decide } from './noting.js';
 
 /** Ids reach a deployment only here, and never in an execution's input, which AWS keeps. */
 export async function answerErasureCall(
   call: ErasureCall,
   context: StepContext,
+  decide: Decide,
 ): Promise<ErasureReplies[keyof ErasureReplies]> {
   const { store } = context;
-  const changingList = <T>(change: () => Promise<T>): Promise<T> =>
-    deciding(context, { kind: 'erased' }, change);
+  const changingList = <T>(change: () => Promise<T>): Promise<T> => decide({ kind: 'erased' }, change);
   switch (call.operation) {
     case 'requireCohortOfType':
       await mendIfAble(context);
@@ -33,15 +34,17 @@ export async function answerErasureCall(
       return purgeCohorts(call.pass, context, KEEPERS_OF_IDS);
     case 'removeStrays':
       // Keeping everything also takes the ids out of the vault.
-      return deciding(context, { kind: 'all' }, async () =>
-        removeStrays(store, await peopleOf(store, call)).then(() => null),
-      );
+      return decide({ kind: 'all' }, async () => {
+        await removeStrays(store, await peopleOf(store, call));
+        await maskErased(store);
+        return null;
+      });
     case 'saveErasures':
       await requireNoLoss(store);
       return savePart(store, call.part);
     case 'restoreErasures':
       return changingList(() => restorePart(store, call.part));
     case 'endRestore':
-      return schemeProblems(store);
+      return decide({ kind: 'all' }, () => maskErased(store).then(() => schemeProblems(store)));
   }
 }

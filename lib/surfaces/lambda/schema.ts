@@ -1,6 +1,8 @@
 import * as z from 'zod';
+import { type ActivityEntry, activityQuerySchema } from '../../activity/schema.js';
 import { type GcPass, gcPassSchema } from '../../contract/gc.js';
 import { schemeOptionsSchema } from '../../contract/id-scheme.js';
+import { attributionSchema } from '../../contract/labels.js';
 import { cohortIdSchema, groupTypeSchema, memberIdSchema } from '../../contract/names.js';
 import { settingOverridesSchema } from '../../contract/settings.js';
 import type { CohortStatus } from '../../contract/status.js';
@@ -15,6 +17,7 @@ import {
   pageTokenSchema,
   sinceSchema,
 } from '../../history/schema.js';
+import type { Switched } from '../../pausing/schema.js';
 import { type PinPage, pinChangeSchema } from '../../pins/schema.js';
 import { type PushReceipt, pushSchema } from '../../pushes/schema.js';
 
@@ -46,6 +49,8 @@ const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('cancelPush'), cohort: cohortIdSchema, key: z.string() }),
   pinChangeSchema.extend({ operation: z.literal('changePins') }),
   z.object({ operation: z.literal('setPaused'), cohort: cohortIdSchema, paused: z.boolean() }),
+  z.object({ operation: z.literal('setAllPaused'), paused: z.boolean() }),
+  activityQuerySchema.extend({ operation: z.literal('activity') }),
   z.object({ operation: z.literal('gc'), pass: gcPassSchema }),
   z.object({ operation: z.literal('verify'), pass: verifyPassSchema }),
   z.object({ operation: z.literal('vault') }),
@@ -54,9 +59,17 @@ const operationSchema = z.discriminatedUnion('operation', [
   ...ERASURE_CALLS,
 ]);
 
-/** The admin function's input. Any call may say what the ids in it go through. */
-export const adminCallSchema = operationSchema.and(schemeOptionsSchema.strip());
+/** The admin function's input. Any call may say what the ids in it go through, and who makes it and why. */
+export const adminCallSchema = operationSchema.and(
+  schemeOptionsSchema.extend(attributionSchema.shape).strip(),
+);
 export type AdminCall = z.output<typeof adminCallSchema>;
+
+/** Those that the activity lists, and so need `by` and `reason`. */
+export const CHANGING_OPERATIONS: ReadonlySet<AdminCall['operation']> = new Set([
+  ...(['changePins', 'push', 'setPaused', 'setAllPaused'] as const),
+  ...(['erase', 'unerase', 'endRestore', 'restore'] as const),
+]);
 
 /** Its output, by operation. */
 export interface AdminReplies extends ErasureReplies {
@@ -73,6 +86,8 @@ export interface AdminReplies extends ErasureReplies {
   readonly push: PushReceipt;
   readonly cancelPush: null;
   readonly setPaused: CohortStatus;
+  readonly setAllPaused: Switched;
+  readonly activity: ActivityEntry[];
   readonly gc: GcPass;
   readonly verify: VerifyPass;
   readonly vault: VaultStatus | null;

@@ -4,6 +4,7 @@ import { CohortSyncError, quoted } from '../../contract/errors.js';
 import { Admin } from './admin.js';
 import { CLIENT_CONFIG, explainAwsError } from './aws.js';
 import { Executions } from './executions.js';
+import { readIdentity } from './identity.js';
 
 export interface Deployment {
   readonly admin: Admin;
@@ -12,11 +13,22 @@ export interface Deployment {
   readonly ingest: string;
   /** Only the repository's own app has one. */
   readonly smokeSource: string | undefined;
+  /** The ARN of whoever is calling, if AWS says. */
+  readonly identity: () => Promise<string | undefined>;
 }
 
 /** Finds a deployment by its stack's outputs. The signal stops every call to it. */
 export async function findDeployment(stack: string, signal?: AbortSignal): Promise<Deployment> {
-  const { Stacks } = await new CloudFormationClient(CLIENT_CONFIG)
+  const client = new CloudFormationClient(CLIENT_CONFIG);
+  let endpoint: URL;
+  client.middlewareStack.add(
+    (next, context) => (request) => {
+      endpoint = context.endpointV2!.url;
+      return next(request);
+    },
+    { step: 'build' },
+  );
+  const { Stacks } = await client
     .send(new DescribeStacksCommand({ StackName: stack }), { abortSignal: signal })
     .catch(explainAwsError(`read the stack ${quoted(stack)} in this account and region`, signal));
   const outputs = (description: string): string[] =>
@@ -39,5 +51,6 @@ export async function findDeployment(stack: string, signal?: AbortSignal): Promi
     executions: new Executions(stateMachine, signal),
     ingest,
     smokeSource: outputs(OUTPUTS.smokeSource)[0],
+    identity: () => readIdentity(client, endpoint),
   };
 }

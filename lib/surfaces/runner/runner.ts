@@ -1,6 +1,7 @@
 // What a deployment does, in one process: schedules, upkeep and requests on demand.
 
 import { once, setMaxListeners } from 'node:events';
+import { noteRedefinitions } from '../../activity/note.js';
 import { Listener } from '../../consumers/listener.js';
 import { sleepUnlessAborted } from '../../consumers/timing.js';
 import { LISTENER_GROUP, requestChannel } from '../../contract/channels.js';
@@ -104,7 +105,7 @@ export class Runner {
     return withStore(
       this.#options.location,
       async (store) => {
-        await defineCohorts(store, [...listed.values()], settings);
+        await noteRedefinitions(store, await defineCohorts(store, [...listed.values()], settings));
         await noteUnkept(store, { kind: 'all' });
       },
       signal,

@@ -40,7 +40,7 @@ export class Catalogue {
 
   add(cohortId: string, options: CohortOptions): Cohort {
     const subject = `Cohort ${quoted(cohortId)}`;
-    const { groupType, marker } = options;
+    const { groupType, marker, owner, description } = options;
     const settings = settingsFrom(options);
     const staleAfter = staleSecondsOf(options);
     validate(
@@ -48,6 +48,8 @@ export class Catalogue {
       cohortOptionsSchema,
       {
         id: cohortId,
+        owner,
+        description,
         groupType,
         marker,
         schedule: cronTextOf(options.schedule),
@@ -65,6 +67,8 @@ export class Catalogue {
     this.configured.push({
       cohort: cohortId,
       source: sources.allow(options, subject),
+      owner,
+      description,
       groupType,
       staleAfter,
       settings,

@@ -10,6 +10,7 @@ import { scheduleSchema } from '../../../config/schedule.js';
 import { staleAfterOf } from '../../../config/stale-after.js';
 import { quoted } from '../../../contract/errors.js';
 import { executionName } from '../../../contract/execution-names.js';
+import { labelsSchema } from '../../../contract/labels.js';
 import type { MetricName } from '../../../contract/metrics.js';
 import { cohortIdSchema, groupTypeSchema } from '../../../contract/names.js';
 import type { Action, Request } from '../../../contract/request.js';
@@ -25,6 +26,16 @@ import type { Start, Triggers } from './triggers.js';
 export const SHORTEST_STALE_SECONDS: number = secondsIn('5 minutes');
 
 export interface CohortOptions extends SourceOptions, SettingOverrides {
+  /**
+   * Whom to ask about it. `status` and events show it.
+   * @default - none
+   */
+  readonly owner?: string | undefined;
+  /**
+   * What it is for. `status` and events show it.
+   * @default - none
+   */
+  readonly description?: string | undefined;
   /**
    * What the cohort's ids identify. To change it, delete the cohort first.
    * @default - the cohort's own, or `User` for a new one
@@ -55,7 +66,7 @@ export interface CohortOptions extends SourceOptions, SettingOverrides {
 }
 
 /** What is checked of `CohortOptions`, besides the source. */
-export const cohortOptionsSchema: z.ZodType = z.object({
+export const cohortOptionsSchema: z.ZodType = labelsSchema.extend({
   id: cohortIdSchema,
   groupType: groupTypeSchema.optional(),
   marker: triggerObjectSchema.optional(),

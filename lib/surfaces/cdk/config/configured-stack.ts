@@ -58,6 +58,8 @@ export class ConfiguredStack extends Stack {
       sync.addCohort(cohort.id, {
         ...cohort.settings,
         ...this.#sourceOf(cohort),
+        owner: cohort.owner,
+        description: cohort.description,
         groupType: cohort.groupType,
         marker: cohort.marker,
         schedule: when(cohort.schedule),

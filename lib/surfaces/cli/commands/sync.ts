@@ -1,4 +1,5 @@
 import { Command, Option } from 'commander';
+import { type Labels, labelsSchema } from '../../../contract/labels.js';
 import { digestSchema } from '../../../contract/names.js';
 import { parseInput } from '../../../contract/parse.js';
 import { type Span, spanSchema } from '../../../contract/spans.js';
@@ -10,7 +11,7 @@ import { submit } from '../submit.js';
 import { syncAll } from '../sync-all.js';
 import { syncSourceOf } from '../sync-source.js';
 
-interface SyncOptions {
+interface SyncOptions extends Labels {
   readonly all?: boolean;
   readonly groupType?: string;
   readonly lowercase?: boolean;
@@ -36,6 +37,7 @@ Examples:
   cohort-sync sync --all`;
 
 export function syncCommand(): Command {
+  const { owner, description } = labelsSchema.shape;
   const command = new Command('sync')
     .description("make a cohort's members equal to a source")
     .argument('[cohort]', "the cohort's id", cohortId)
@@ -47,6 +49,8 @@ export function syncCommand(): Command {
         'lowercase',
         'accept',
         'staleAfter',
+        'owner',
+        'description',
       ]),
     )
     .addOption(groupTypeOption('what its ids identify (a new cohort: User)'))
@@ -63,6 +67,12 @@ export function syncCommand(): Command {
       '--stale-after <time>',
       'call it stale after so long, such as "3 hours"',
       (text) => text !== 'never' && parseInput(spanSchema, text, '--stale-after'),
+    )
+    .option('--owner <text>', 'whom to ask about it, from now on', checked(owner.unwrap(), '--owner'))
+    .option(
+      '--description <text>',
+      'what it is for, from now on',
+      checked(description.unwrap(), '--description'),
     )
     .addHelpText('after', GUIDE);
 
@@ -81,6 +91,8 @@ export function syncCommand(): Command {
         source,
         groupType,
         staleAfter,
+        owner: options.owner,
+        description: options.description,
         action,
         lowercase,
         force,
