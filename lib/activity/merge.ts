@@ -4,11 +4,17 @@ import { readLog, reviseLog, withinLimit } from './log.js';
 import { keepingErasedMasked, masksIn, withMaskedReason } from './masking.js';
 
 /** Gives a log what a copy of it has and it lacks: entries, repeats, and the masking of erased ids. */
-export async function mergeIntoLog(store: Store, cohort: string | undefined, copy: readonly StoredEntry[]): Promise<void> {
+export async function mergeIntoLog(
+  store: Store,
+  cohort: string | undefined,
+  copy: readonly StoredEntry[],
+): Promise<void> {
   // This spares most calls the list of erased ids, which may be long.
   if (lackedBy(await readLog(store, cohort), copy).length === 0) return;
   await keepingErasedMasked(store, cohort, (isErasedId) =>
-    reviseLog(store, cohort, (entries) => lackedBy(entries, copy).map((entry) => withMaskedReason(entry, isErasedId))),
+    reviseLog(store, cohort, (entries) =>
+      lackedBy(entries, copy).map((entry) => withMaskedReason(entry, isErasedId)),
+    ),
   );
 }
 

@@ -137,7 +137,10 @@ export interface PinOptions extends CallOptions {
 }
 
 export interface SyncAllOptions
-  extends Omit<SyncOptions, 'groupType' | 'lowercase' | 'accept' | 'ifVersion' | 'staleAfter'> {
+  extends Omit<
+    SyncOptions,
+    'groupType' | 'lowercase' | 'accept' | 'ifVersion' | 'staleAfter' | 'owner' | 'description'
+  > {
   /** Is given each cohort's result as it comes. */
   readonly onResult?: ((result: Result) => void) | undefined;
 }
