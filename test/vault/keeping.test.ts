@@ -52,7 +52,7 @@ test('of a deleted cohort the vault keeps only the fact, and only its owner can 
   await client.delete('beta');
 
   expect(site.vaultHolds('from-')).toBe(false);
-  expect([site.vault, ...site.entries()].map((path) => statSync(path).mode & 0o077)).toEqual([0, 0, 0, 0]);
+  expect([site.vault, ...site.entries()].map((path) => statSync(path).mode & 0o077)).toEqual([0, 0, 0, 0, 0]);
 });
 
 test('pushes do not make the vault grow for ever, and a sweep writes nothing when nothing has changed', async () => {

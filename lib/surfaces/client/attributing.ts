@@ -12,18 +12,17 @@ import type { Backend } from './backend.js';
 
 /** `findActor` is asked only for a change that names nobody. */
 export function attributing(backend: Backend, given: Attribution, findActor: () => Promise<string>): Backend {
-  const { by, reason } = parseInput(attributionSchema, given, 'The request');
+  const attribute = async ({ by, reason }: Attribution, isAutomatic = false): Promise<Attribution> => {
+    const said = { by: by || given.by, reason: reason ?? given.reason };
+    parseInput(attributionSchema, said, 'The request');
+    return { ...said, by: said.by || (isAutomatic ? undefined : await findActor()) };
+  };
   return {
     ...backend,
     admin: async (call) =>
-      backend.admin(
-        CHANGING_OPERATIONS.has(call.operation) ? { ...call, by: by || (await findActor()), reason } : call,
-      ),
-    run: async (request, options) => {
-      if (!isNoted(request)) return backend.run(request, options);
-      const who = request.by || by || (request.automatic ? undefined : await findActor());
-      return backend.run({ ...request, by: who, reason: request.reason ?? reason }, options);
-    },
+      backend.admin(CHANGING_OPERATIONS.has(call.operation) ? { ...call, ...(await attribute(call)) } : call),
+    run: async (request, options) =>
+      backend.run(isNoted(request) ? { ...request, ...(await attribute(request, request.automatic)) } : request, options),
   };
 }
 

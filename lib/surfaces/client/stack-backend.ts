@@ -111,7 +111,8 @@ export function stackBackend(
       const configured = await configuredCohorts((await deployment()).executions.stateMachineArn);
       return configured.map(({ cohort }) => cohort);
     },
-    identity: async () => (await deployment()).identity(),
+    // The call that follows reports a deployment that cannot be found.
+    identity: () => deployment().then(({ identity }) => identity(), () => undefined),
     admin,
     members,
     changes,

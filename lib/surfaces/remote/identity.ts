@@ -12,7 +12,7 @@ export async function readIdentity(
   { config }: CloudFormationClient,
   endpoint: URL,
 ): Promise<string | undefined> {
-  const url = new URL(endpoint);
+  const url = new URL(process.env.AWS_ENDPOINT_URL_STS || endpoint);
   url.hostname = url.hostname.replace(/^cloudformation\b/, 'sts');
   const { credentials, region, sha256 } = config;
   try {
