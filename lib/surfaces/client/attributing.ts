@@ -22,7 +22,10 @@ export function attributing(backend: Backend, given: Attribution, findActor: () 
     admin: async (call) =>
       backend.admin(CHANGING_OPERATIONS.has(call.operation) ? { ...call, ...(await attribute(call)) } : call),
     run: async (request, options) =>
-      backend.run(isNoted(request) ? { ...request, ...(await attribute(request, request.automatic)) } : request, options),
+      backend.run(
+        isNoted(request) ? { ...request, ...(await attribute(request, request.automatic)) } : request,
+        options,
+      ),
   };
 }
 

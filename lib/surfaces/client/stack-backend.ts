@@ -112,7 +112,11 @@ export function stackBackend(
       return configured.map(({ cohort }) => cohort);
     },
     // The call that follows reports a deployment that cannot be found.
-    identity: () => deployment().then(({ identity }) => identity(), () => undefined),
+    identity: () =>
+      deployment().then(
+        ({ identity }) => identity(),
+        () => undefined,
+      ),
     admin,
     members,
     changes,
