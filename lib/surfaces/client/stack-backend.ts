@@ -24,6 +24,7 @@ export interface StackBackend extends Backend {
   /** The ids of its configured cohorts. */
   cohorts(): Promise<string[]>;
   executions(filter: ExecutionFilter): Promise<ExecutionList>;
+  identity: Deployment['identity'];
   /** Replays an execution, named as `executions` names it or by its ARN, to its end. */
   redrive(execution: string): Promise<Result>;
 }
@@ -110,6 +111,12 @@ export function stackBackend(
       const configured = await configuredCohorts((await deployment()).executions.stateMachineArn);
       return configured.map(({ cohort }) => cohort);
     },
+    // The call that follows reports a deployment that cannot be found.
+    identity: () =>
+      deployment().then(
+        ({ identity }) => identity(),
+        () => undefined,
+      ),
     admin,
     members,
     changes,
