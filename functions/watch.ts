@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { noteRedefinitions } from '../lib/activity/note.js';
 import { addLinks, configuredLinks } from '../lib/computed/links.js';
 import { configuredCohortSchema } from '../lib/contract/configuration.js';
 import { reportVitals } from '../lib/engine/upkeep/vitals.js';
@@ -18,8 +19,9 @@ export function watchHandler(host: HandlerHost): Handler {
       await reportVitals(context);
       await reportInboxAge(context);
       // So a push finds its cohort's rules before the first sync. It comes last, as a lagging replica holds it up.
-      await defineCohorts(context.store, cohorts, host.configOf()?.settings ?? {});
-      await addLinks(context.store, configuredLinks(cohorts));
+      const { store } = context;
+      await noteRedefinitions(store, await defineCohorts(store, cohorts, host.configOf()?.settings ?? {}));
+      await addLinks(store, configuredLinks(cohorts));
     },
   });
   return (event, invocation) => {

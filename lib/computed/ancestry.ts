@@ -1,7 +1,5 @@
 // Whether a formula can be worked out. An input that cannot be trusted never counts as empty.
 
-import { readListHead } from '../erasure/list.js';
-import { NO_LIST } from '../erasure/list-head.js';
 import { createHash } from 'node:crypto';
 import { type Damage, describeDamage } from '../contract/damage.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
@@ -11,6 +9,8 @@ import { formulaOf } from '../core/content.js';
 import { isDeleted } from '../core/health.js';
 import { isProvisional } from '../core/invariants.js';
 import { type CohortRecord, versionOf } from '../core/record.js';
+import { readListHead } from '../erasure/list.js';
+import { NO_LIST } from '../erasure/list-head.js';
 import { erasurePart, noteErasures } from '../erasure/rules.js';
 import { schemeOfVersions } from '../schemes/rules.js';
 import { lookForLosses } from '../store/losses.js';

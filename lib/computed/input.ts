@@ -89,7 +89,7 @@ async function revise(
 export async function readFormula(
   { store, job, signal }: Lease,
   { record, formula, live }: { record: CohortRecord; formula: Formula; live: string | undefined },
-  { sink, onProgress }: ReadContext,
+  context: ReadContext,
 ): Promise<Reading> {
   const dependant = { ...record, groupType: job.groupType ?? record.groupType };
   // First, so that whoever promotes an input from now on finds this cohort.
@@ -106,9 +106,9 @@ export async function readFormula(
   let [rows, done] = [0, 0];
   for await (const ids of evaluation.read(store, buckets)) {
     signal.throwIfAborted();
-    await pourInto(sink, ids);
+    await pourInto(context.sink, ids);
     rows += ids.count;
-    onProgress(++done, buckets.length);
+    context.onProgress(++done, buckets.length);
   }
   const origin = { source: describeFormula(formula) };
   return { kind: 'read', rows, emptyRows: 0, origin, formula, holds: { [COMPUTED]: evaluation.held } };

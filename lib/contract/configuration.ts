@@ -2,6 +2,7 @@
 
 import * as z from 'zod';
 import { orFormula } from './formula.js';
+import { labelsSchema } from './labels.js';
 import { cohortIdSchema, groupTypeSchema } from './names.js';
 import type { SettingOverrides } from './settings.js';
 import { settingOverridesSchema } from './settings.js';
@@ -12,6 +13,7 @@ import { staleAfterSchema } from './staleness.js';
 export const configuredCohortSchema = z.strictObject({
   cohort: cohortIdSchema,
   source: orFormula(sourceSchema),
+  ...labelsSchema.shape,
   groupType: groupTypeSchema.optional(),
   staleAfter: staleAfterSchema.optional(),
   settings: settingOverridesSchema.optional(),

@@ -1,7 +1,7 @@
 // A version's content, which is its members before any override. lib/blocks/revise.ts explains the terms.
 
 import { decodeManifest } from '../blocks/manifest.js';
-import { type Formula } from '../contract/formula.js';
+import type { Formula } from '../contract/formula.js';
 import { type CohortRecord, type StoredVersion, storedVersion, versionOf } from './record.js';
 
 export function overridesOf(record: CohortRecord, id: string | undefined): StoredVersion {

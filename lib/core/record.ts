@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
 import { type BucketLabels, decodeLabels } from '../blocks/bucket-lists.js';
 import { decodeManifest, type Manifest } from '../blocks/manifest.js';
-import { type Formula } from '../contract/formula.js';
+import type { Formula } from '../contract/formula.js';
 import { type IdScheme, idSchemeSchema } from '../contract/id-scheme.js';
 import { actionSchema, reportedActionSchema } from '../contract/request.js';
 import { resultSchema } from '../contract/result.js';

@@ -1,7 +1,7 @@
 // A version is one stored copy of a cohort's members. The record describes each one that exists.
 
 import * as z from 'zod';
-import { type Formula } from '../contract/formula.js';
+import type { Formula } from '../contract/formula.js';
 import { notesSchema } from '../contract/notes.js';
 import { originSchema } from '../contract/source.js';
 

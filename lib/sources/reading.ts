@@ -1,7 +1,7 @@
 import type { PackedIds } from '../blocks/diff.js';
 import { forEachId } from '../blocks/diff.js';
 import type { IdConverter } from '../blocks/id-converter.js';
-import { type Formula } from '../contract/formula.js';
+import type { Formula } from '../contract/formula.js';
 import type { IdScheme } from '../contract/id-scheme.js';
 import type { Notes, QuotedLine } from '../contract/notes.js';
 import type { Origin } from '../contract/source.js';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { CohortSyncError } from '../../contract/errors.js';
-import { type Formula } from '../../contract/formula.js';
+import type { Formula } from '../../contract/formula.js';
 import { flagOf } from '../../contract/settings.js';
 import { type Source, sourceSchema } from '../../contract/source.js';
 import { holdCommand } from '../../sources/places/command.js';

@@ -26,6 +26,8 @@ const essentialsSchema = z.object({
   cohorts: z.array(
     z.object({
       ...cohortSchema.pick({ id: true, source: true, groupType: true, settings: true }).shape,
+      owner: cohortSchema.shape.owner.catch(undefined),
+      description: cohortSchema.shape.description.catch(undefined),
       schedule: cohortSchema.shape.schedule.catch(undefined),
       staleAfter: cohortSchema.shape.staleAfter.catch(undefined),
     }),
@@ -55,6 +57,8 @@ function localConfigOf(config: Config, path: string): LocalConfig {
     return {
       cohort: cohort.id,
       source: isFormula(cohort.source) ? formulaSchema.parse(cohort.source) : sourceIn(folder, cohort.source),
+      owner: cohort.owner,
+      description: cohort.description,
       groupType: cohort.groupType,
       staleAfter: staleAfterOf(cohort),
       settings: cohort.settings,

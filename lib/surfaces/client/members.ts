@@ -2,7 +2,7 @@
 
 import { resolve } from 'node:path';
 import { CohortSyncError } from '../../contract/errors.js';
-import { type Formula } from '../../contract/formula.js';
+import type { Formula } from '../../contract/formula.js';
 import { parseInput } from '../../contract/parse.js';
 import { type LocationKind, locationKindOf, type Source, sourceSchema } from '../../contract/source.js';
 import { type Ids, offerIds } from '../../sources/places/ids.js';

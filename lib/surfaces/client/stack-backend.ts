@@ -25,6 +25,7 @@ export interface LastFound {
 export interface StackBackend extends Backend {
   cohorts(): Promise<ConfiguredCohort[]>;
   executions(filter: ExecutionFilter): Promise<ExecutionList>;
+  identity: Deployment['identity'];
   /** Replays an execution, named as `executions` names it or by its ARN, to its end. */
   redrive(execution: string): Promise<Result>;
 }
@@ -110,6 +111,12 @@ export function stackBackend(
       const { configuredCohorts } = await import('../remote/doctor.js');
       return configuredCohorts((await deployment()).executions.stateMachineArn);
     },
+    // The call that follows reports a deployment that cannot be found.
+    identity: () =>
+      deployment().then(
+        ({ identity }) => identity(),
+        () => undefined,
+      ),
     admin,
     members,
     changes,

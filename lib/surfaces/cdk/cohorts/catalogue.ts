@@ -41,7 +41,7 @@ export class Catalogue {
 
   add(cohortId: string, options: CohortOptions): Cohort {
     const subject = `Cohort ${quoted(cohortId)}`;
-    const { groupType, marker, source } = options;
+    const { groupType, marker, source, owner, description } = options;
     const settings = settingsFrom(options);
     const staleAfter = staleSecondsOf(options);
     validate(
@@ -49,6 +49,8 @@ export class Catalogue {
       cohortOptionsSchema,
       {
         id: cohortId,
+        owner,
+        description,
         groupType,
         marker,
         schedule: cronTextOf(options.schedule),
@@ -68,6 +70,8 @@ export class Catalogue {
     this.configured.push({
       cohort: cohortId,
       source: isFormula(source) ? source : sources.allow({ ...options, source }, subject),
+      owner,
+      description,
       groupType,
       staleAfter,
       settings,

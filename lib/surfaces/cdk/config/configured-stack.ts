@@ -61,6 +61,8 @@ export class ConfiguredStack extends Stack {
       sync.addCohort(cohort.id, {
         ...cohort.settings,
         ...(isFormula(source) ? { source } : this.#sourceOf({ ...cohort, source })),
+        owner: cohort.owner,
+        description: cohort.description,
         groupType: cohort.groupType,
         marker: cohort.marker,
         schedule: when(cohort.schedule),
