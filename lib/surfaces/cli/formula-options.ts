@@ -6,9 +6,10 @@ import { cohortId } from './options.js';
 
 export function addFormulaOptions(command: Command): Command {
   const cohorts = (flag: string, description: string): Option =>
-    new Option(`${flag} <cohort>`, `${description} (repeatable)`).argParser(
-      (text, earlier?: string[]) => [...(earlier ?? []), cohortId(text)],
-    );
+    new Option(`${flag} <cohort>`, `${description} (repeatable)`).argParser((text, earlier?: string[]) => [
+      ...(earlier ?? []),
+      cohortId(text),
+    ]);
   const options = [
     cohorts('--all-of', 'members are in every one of these'),
     cohorts('--any-of', 'members are in at least one of these'),
