@@ -1,6 +1,7 @@
 // The one place that lists the features. The steps reach a new input through these lists.
 
 import { erasureInput } from '../erasure/input.js';
+import { expiryFeature } from '../expiry/expire.js';
 import type { Feature } from '../feature/feature.js';
 import type { Input } from '../feature/input.js';
 import { historyFeature } from '../history/upkeep.js';
@@ -17,6 +18,7 @@ export const FEATURES: readonly Feature[] = [
   historyFeature,
   surveyFeature,
   pinsInput,
+  expiryFeature,
   pushesInput,
   erasureInput,
   vaultInput,

@@ -4,6 +4,7 @@ import type { IdSieve } from '../blocks/erased-ids.js';
 import { isErased } from '../blocks/erased-ids.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import { NO_SCHEME } from '../contract/id-scheme.js';
+import { secondsIn } from '../contract/spans.js';
 import { holdIds, takesSameIds } from '../core/group-type.js';
 import type { CohortRecord } from '../core/record.js';
 import { keepingErasedOut } from '../erasure/list.js';
@@ -25,11 +26,12 @@ export async function changePins(store: Store, change: PinChange): Promise<numbe
   if (!record) throw new MissingRecord(cohort);
   if (!record.live && !record.lease && !record.move && !record.lost)
     throw new CohortSyncError('WrongState', `Cohort ${quoted(cohort)} has no live version. Sync it first.`);
+  const until = endOf(change, now);
   const given = [...new Set(await storedIds(store, record.groupType, change))];
   if (given.length === 0) throw new CohortSyncError('InvalidRequest', 'An id is empty once it is trimmed.');
   const write = async (sieve: IdSieve | undefined): Promise<number> => {
     const ids = given.filter((id) => !sieve || !isErased(sieve, id));
-    if (ids.length > 0) await storePins(store, record, now, { ...change, ids });
+    if (ids.length > 0) await storePins(store, record, now, { ...change, ids, until });
     return given.length - ids.length;
   };
   return keepingErasedOut(store, record.groupType, write, (sieve) => purgePins(store, cohort, sieve));
@@ -54,6 +56,14 @@ async function storePins(store: Store, found: CohortRecord, now: number, change:
   if (takesSameIds(begun, ended)) return;
   await writePins(store, { ...change, pin: 'none' }, now);
   throw deletedMeanwhile(cohort);
+}
+
+function endOf({ until, for: span }: PinChange, now: number): string | undefined {
+  if (until !== undefined && span !== undefined)
+    throw new CohortSyncError('InvalidRequest', 'Say when a pin ends with "for" or with "until", not both.');
+  if (until !== undefined && Date.parse(until) <= now)
+    throw new CohortSyncError('InvalidRequest', `The time ${until} has passed, so nothing was pinned.`);
+  return span === undefined ? until : new Date(now + secondsIn(span) * 1000).toISOString();
 }
 
 function deletedMeanwhile(cohort: string): CohortSyncError {

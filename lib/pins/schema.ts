@@ -6,10 +6,17 @@ import { formatCount } from '../contract/figures.js';
 import { idSchemeSchema } from '../contract/id-scheme.js';
 import { lineSchema } from '../contract/labels.js';
 import { cohortIdSchema, memberIdSchema } from '../contract/names.js';
+import { spanSchema } from '../contract/spans.js';
 
 export const MAX_PINS = 100_000;
 
 export const pinNoteSchema = lineSchema(200);
+
+/** A time with no zone would mean another moment on each machine. */
+export const pinEndSchema = z.union(
+  [z.iso.datetime({ offset: true }), z.iso.datetime({ offset: true, precision: -1 }), z.iso.date()],
+  'must look like 2027-01-31T18:00:00Z, with a zone, or be a day, which begins in UTC',
+);
 
 export const pinChangeSchema = z.object({
   cohort: cohortIdSchema,
@@ -19,6 +26,9 @@ export const pinChangeSchema = z.object({
   /** Present if the ids are hashes, as `export` prints them. */
   hashedIn: idSchemeSchema.optional(),
   note: pinNoteSchema.optional(),
+  /** When the pin ends, or after how long by the server's clock. */
+  until: pinEndSchema.optional(),
+  for: spanSchema.optional(),
 });
 export type PinChange = z.infer<typeof pinChangeSchema>;
 
@@ -28,6 +38,8 @@ export interface Pin {
   /** ISO 8601. */
   readonly time: string;
   readonly note?: string | undefined;
+  /** When it ends, if ever. ISO 8601. */
+  readonly until?: string | undefined;
 }
 
 export interface PinPage {

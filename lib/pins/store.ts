@@ -14,9 +14,11 @@ import { pinScripts } from './scripts.js';
 
 /** No id has a control character. */
 const REVISION_FIELD = '\0revision';
+/** No pin ends before this. Absent, none ever does. */
+const FIRST_END_FIELD = '\0first end';
 const PINS_AT_ONCE = 250;
 
-type StoredPin = [pin: Pin['pin'], time: number, note?: string];
+type StoredPin = [pin: Pin['pin'], time: number, note?: string, until?: number];
 
 /** Scans from a cursor to the end, or until about `maxBytes` have been read. A later page may repeat a pin. */
 export async function readPins(
@@ -31,7 +33,7 @@ export async function readPins(
     const [next, page] = reply as [Buffer, Buffer[]];
     for (let at = 0; at < page.length; at += 2) {
       const id = String(page[at]);
-      if (id !== REVISION_FIELD) pins.push(decodePin(id, page[at + 1]!));
+      if (!id.startsWith('\0')) pins.push(decodePin(id, page[at + 1]!));
     }
     bytes += sum(page.map(({ length }) => length));
     cursor = String(next);
@@ -45,7 +47,7 @@ export async function readPin(
   id: string,
 ): Promise<Pin | undefined> {
   const value = (await redis.call(command('hget', keyOf(keys, cohort), id))) as Buffer | null;
-  return value && id !== REVISION_FIELD ? decodePin(id, value) : undefined;
+  return value && !id.startsWith('\0') ? decodePin(id, value) : undefined;
 }
 
 /** The pins of erased ids have no effect, so the revision stays as it is. */
@@ -76,18 +78,64 @@ export async function assertRoom(
 }
 
 function decodePin(id: string, value: Buffer): Pin {
-  const [pin, time, note] = JSON.parse(value.toString()) as StoredPin;
-  return { id, pin, time: new Date(time).toISOString(), note };
+  const [pin, time, note, until] = JSON.parse(value.toString()) as StoredPin;
+  return {
+    id,
+    pin,
+    time: new Date(time).toISOString(),
+    note: note || undefined,
+    until: until ? new Date(until).toISOString() : undefined,
+  };
 }
 
 /** The change is on the replicas when it resolves. */
-export function writePins(store: Store, { cohort, pin, ids, note }: PinChange, now: number): Promise<void> {
-  const value = pin === 'none' ? '' : encodePin(pin, now, note);
+export function writePins(
+  store: Store,
+  { cohort, pin, ids, note, until }: PinChange,
+  now: number,
+): Promise<void> {
+  const value = pin === 'none' ? '' : encodePin({ pin, time: new Date(now).toISOString(), note, until });
   return writeFields(
     store,
     cohort,
     ids.map((id) => [id, value]),
+    pin === 'none' ? undefined : firstEndOf([{ until }]),
   );
+}
+
+/** Pins that were replaced or removed may make `time` too early, until `endPins` has run. */
+export async function readFirstEnd(
+  { redis, keys }: Store,
+  cohort: string,
+): Promise<{ time: number; text: string } | undefined> {
+  const text = (
+    (await redis.call(command('hget', keyOf(keys, cohort), FIRST_END_FIELD))) as Buffer | null
+  )?.toString();
+  return text === undefined ? undefined : { time: Number.parseInt(text, 10), text };
+}
+
+/** Removes the pins that end by `now`, unless they are replaced meanwhile. It gives how many it found. */
+export async function endPins(store: Store, cohort: string, now: number): Promise<number> {
+  const first = await readFirstEnd(store, cohort);
+  if (!first) return 0;
+  const { pins } = await readPins(store, cohort);
+  const hasEnded = ({ until }: Pin): boolean => until !== undefined && Date.parse(until) <= now;
+  const ended = pins.filter(hasEnded);
+  await writeFields(
+    store,
+    cohort,
+    ended.map((pin) => [pin.id, `-${encodePin(pin)}`]),
+  );
+  await swapFields(store, keyOf(store.keys, cohort), {
+    expected: { [FIRST_END_FIELD]: first.text },
+    changed: { [FIRST_END_FIELD]: firstEndOf(pins.filter((pin) => !hasEnded(pin))) },
+  });
+  return ended.length;
+}
+
+function firstEndOf(pins: readonly Pick<Pin, 'until'>[]): number | undefined {
+  const ends = pins.flatMap(({ until }) => (until === undefined ? [] : Date.parse(until)));
+  return ends.length > 0 ? ends.reduce((a, b) => Math.min(a, b)) : undefined;
 }
 
 /** Sets these pins and removes those ids' pins. The revision is then above `floor`, whatever the clock says. */
@@ -104,7 +152,8 @@ export async function restorePins(
   await writeFields(
     store,
     cohort,
-    pins.map(({ id, pin, time, note }) => [id, encodePin(pin, Date.parse(time), note)]),
+    pins.map((pin) => [pin.id, encodePin(pin)]),
+    firstEndOf(pins),
   );
   const { revision } = await readPinState(store, { cohort });
   const raise = {
@@ -118,13 +167,16 @@ async function writeFields(
   store: Store,
   cohort: string,
   fields: readonly [id: string, value: string][],
+  firstEnd?: number,
 ): Promise<void> {
   for (const batch of inBatches(fields, PINS_AT_ONCE)) {
     const write = pinScripts.command(
       'change-pins',
       keyOf(store.keys, cohort),
       REVISION_FIELD,
+      FIRST_END_FIELD,
       MAX_PINS,
+      firstEnd ?? '',
       ...batch.flat(),
     );
     if (!(await store.redis.callReplicated(write, (reply) => String(reply) === 'changed')))
@@ -132,8 +184,9 @@ async function writeFields(
   }
 }
 
-function encodePin(pin: Pin['pin'], time: number, note: string | undefined): string {
-  return JSON.stringify((note ? [pin, time, note] : [pin, time]) satisfies StoredPin);
+function encodePin({ pin, time, note = '', until }: Omit<Pin, 'id'>): string {
+  const rest = until ? ([note, Date.parse(until)] as const) : note ? ([note] as const) : ([] as const);
+  return JSON.stringify([pin, Date.parse(time), ...rest] satisfies StoredPin);
 }
 
 /** Reads how the pins stand. The revision in `record`, which was read earlier, is the least that they should have. */
@@ -142,10 +195,14 @@ export async function readPinState(
   record: Pick<CohortRecord, 'cohort' | 'parts'>,
 ): Promise<PinsReading> {
   const key = keyOf(keys, record.cohort);
-  const [revision, fields] = await redis.send([command('hget', key, REVISION_FIELD), command('hlen', key)]);
+  const [own, fields] = await redis.send([
+    command('hmget', key, REVISION_FIELD, FIRST_END_FIELD),
+    command('hlen', key),
+  ]);
+  const [revision, firstEnd] = own as (Buffer | null)[];
   return {
-    revision: Number((revision as Buffer | null)?.toString() ?? 0),
-    count: Math.max(Number(fields) - 1, 0),
+    revision: Number(revision?.toString() ?? 0),
+    count: Math.max(Number(fields) - (firstEnd ? 2 : 1), 0),
     floor: pinsPart.of(record)?.revision ?? 0,
   };
 }

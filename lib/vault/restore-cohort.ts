@@ -11,6 +11,8 @@ import { dropMove } from '../core/moves.js';
 import type { CohortRecord, Draft } from '../core/record.js';
 import { newRecord, versionOf } from '../core/record.js';
 import { rejectionOf } from '../core/rejections.js';
+import { removeExpiredPins } from '../expiry/expire.js';
+import { scheduleLook } from '../expiry/timetable.js';
 import type { Pin } from '../pins/schema.js';
 import { readPinState, readPins, restorePins } from '../pins/store.js';
 import { inboxPart, resetInbox } from '../pushes/rules.js';
@@ -75,7 +77,9 @@ export async function restoreCohort(
   const plan = planReturn(found, trial, saved, kept);
   const rewritesInbox = (saved.isPushed || deliveries.length > 0) && (plan.isLost || !isInboxWhole);
   if (rewritesInbox) await restoreInbox(store, shelf, cohort, deliveries);
-  const lackedPins = await restoreKeptPins(store, shelf, trial, kept, found.record);
+  const gotPins = await restoreKeptPins(store, shelf, trial, kept, found.record);
+  const lackedPins = (await removeExpiredPins(store, cohort)) || gotPins;
+  await scheduleLook(store, cohort);
 
   const claimant = {
     cohort,

@@ -186,7 +186,10 @@ class Generator {
       case 'unerase':
         return { people: this.#steps.findLast((step) => step.do === 'erase')!.people! };
       case 'add':
-      case 'remove':
+      case 'remove': {
+        const seconds = [0, 1, 1, 30 * 86_400][(this.#seed + this.#steps.length) % 4];
+        return { people: lettersOf(few), ...(seconds && { for: seconds }) };
+      }
       case 'unpin':
       case 'erase':
       case 'tamper':

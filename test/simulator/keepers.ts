@@ -6,6 +6,7 @@ import {
   Keeper,
   resolveSettings,
   storeLocationOf,
+  watchExpiries,
 } from './product.js';
 import type { Step } from './schedule.js';
 import type { Stage } from './stage.js';
@@ -30,16 +31,21 @@ export class Keepers {
   /** Resolves once it has started, or has failed to. */
   async start(step: Step): Promise<void> {
     const [process, stop, forced] = [new Process(step), new AbortController(), new AbortController().signal];
-    const keeper = new Keeper({
+    const options = {
       location: storeLocationOf(this.#options),
       client: new CohortClient(this.#options),
       log: SILENT,
       settings: () => resolveSettings(this.#options.settings!),
       onResult: () => {},
-    });
+    };
+    const keeper = new Keeper(options);
+    const stopping = { asked: stop.signal, forced };
     const started = this.#stage.runAs(process, () => keeper.start(forced));
     const ran = started.then(
-      () => this.#stage.runAs(process, () => keeper.run({ asked: stop.signal, forced }, stop.signal)),
+      () =>
+        this.#stage.runAs(process, () =>
+          Promise.all([keeper.run(stopping, stop.signal), watchExpiries(options, stopping)]),
+        ),
       (error: unknown) => (error instanceof CohortSyncError ? undefined : Promise.reject(error)),
     );
     const ended = Promise.race([ran, process.killed]);

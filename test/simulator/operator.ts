@@ -148,7 +148,7 @@ export class Operator {
       case 'add':
       case 'remove':
       case 'unpin':
-        return client[step.do](cohort, ids, { settings });
+        return client[step.do](cohort, ids, { settings, for: step.for, reason: `for ${ids.join(' and ')}` });
       case 'push':
         if (step.ahead) return this.#pushAhead(step, step.ahead);
         return client.apply(

@@ -19,6 +19,7 @@ export {
   type SyncOptions,
 } from '../../lib/surfaces/client/index.js';
 export { storeLocationOf } from '../../lib/surfaces/client/target.js';
+export { watchExpiries } from '../../lib/surfaces/runner/expiry-watch.js';
 export { Keeper } from '../../lib/surfaces/runner/keeper.js';
 export { acceptAndKeep } from '../../lib/vault/keep.js';
 export { watched } from '../../lib/vault/situation.js';

@@ -28,6 +28,8 @@ export interface Step {
   readonly remove?: string;
   /** A push is dated so many seconds ahead of the clock. No later push of the schedule may be overruled by that. */
   readonly ahead?: number;
+  /** Pins end after so many seconds. One of less than a day is over by the next audit, and any other never. */
+  readonly for?: number;
   readonly automatic?: boolean;
   readonly force?: boolean;
   /** A sync that is held is run again, accepting that version. */

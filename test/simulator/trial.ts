@@ -157,6 +157,13 @@ class Trial {
 
   async #settle(): Promise<Map<Cohort, CohortStatus>> {
     await Promise.all(this.#running);
+    const pinsLast = Math.max(
+      0,
+      ...this.#cohorts.flatMap(({ operations }) =>
+        operations.map(({ isBrief, step }) => (isBrief ? step.for! : 0)),
+      ),
+    );
+    if (pinsLast > 0) await this.#stage.sleep(pinsLast * 1000);
     const { keepers } = this.#operator;
     if (keepers.areRunning) await this.#stage.sleep(KEEPERS_TURN_MS).then(() => keepers.stop());
     if (this.#oracle.faults.size > 0) await this.#outlastFaults();

@@ -125,9 +125,9 @@ function causeOf({ action, source }: Entry): string {
   return action === 'rollback' ? `a rollback to the members of ${source}` : `a ${action} from ${source}`;
 }
 
-function describePin({ pin, time, note }: Pin, member: boolean): string {
+function describePin({ pin, time, note, until }: Pin, member: boolean): string {
   const waits = member === (pin === 'in') ? '' : ' That pin has not been applied yet.';
-  return `It was pinned ${pin} at ${time}${note ? `, with the note ${quoted(note)}` : ''}.${waits}`;
+  return `It was pinned ${pin} at ${time}${until ? ` until ${until}` : ''}${note ? `, with the note ${quoted(note)}` : ''}.${waits}`;
 }
 
 /** For an id that is in no cohort of this one's group type. */

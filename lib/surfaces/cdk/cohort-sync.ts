@@ -27,6 +27,7 @@ import { Triggers } from './cohorts/triggers.js';
 import { announceEndings } from './compute/announcements.js';
 import { Api } from './compute/api.js';
 import { equipDoctor } from './compute/doctor.js';
+import { Expiry } from './compute/expiry.js';
 import { Functions } from './compute/functions.js';
 import { IdSchemeAccess } from './compute/id-schemes.js';
 import { Keeper } from './compute/keeper.js';
@@ -137,6 +138,7 @@ export class CohortSync extends Construct {
     const keeper =
       vault &&
       new Keeper(this, 'Keeper', { functions, refresh, triggers, settings, memorySize }).stateMachine;
+    new Expiry(this, 'Expiry', { admin, refresh, triggers });
     announceEndings(this, refresh, functions, triggers.deadLettersOfRules);
     const cohorts = (): string[] => this.#catalogue.configured.map(({ cohort }) => cohort);
     const watch = new Watch(this, 'Watch', {

@@ -21,6 +21,7 @@ import type { Restoration, RestoreRequest, VaultStatus } from '../../contract/va
 import { restoreRequestSchema } from '../../contract/vault.js';
 import { verifyPassSchema } from '../../contract/verify.js';
 import type { ErasureReceipt, SavedErasures } from '../../erasure/schema.js';
+import { AFTER_EXPIRY } from '../../expiry/schema.js';
 import {
   type ChangeBatch,
   type Explanation,
@@ -409,6 +410,7 @@ export class CohortClient {
         report.problems.push(`The move of ${quoted(cohort)} failed again. ${messageOf(error, options)}`),
       );
     }
+    if (!dryRun) report.problems.push(...(await this.#expirePins(options)));
     return report;
   }
 
@@ -441,9 +443,23 @@ export class CohortClient {
 
   #pin(cohort: string, pin: PinChange['pin'], ids: ListedIds, options: PinOptions): Promise<Result> {
     return applyingUnkept(this.#backend(options), async (backend) => {
-      const erased = await storePins(backend, { cohort, pin, ids, note: options.note }, this.#with(options));
+      const { note, until } = options;
+      const end = { for: options.for, until: until instanceof Date ? (until.toJSON() ?? '') : until };
+      const erased = await storePins(backend, { cohort, pin, ids, note, ...end }, this.#with(options));
       return withLeftOut(await this.run({ cohort, action: 'reconcile', keepContent: true }, options), erased);
     });
+  }
+
+  /** Gives a sentence for each cohort that failed. */
+  async #expirePins(options: CallOptions): Promise<string[]> {
+    const problems: string[] = [];
+    const { cohorts } = await this.#backend(options).admin({ operation: 'expirePins' });
+    await mapAtOnce(cohorts, resolveSettings(this.#with(options).settings).maxRefreshes, (cohort) =>
+      this.run({ cohort, ...AFTER_EXPIRY }, options).catch((error: unknown) =>
+        problems.push(`The expired pins of ${quoted(cohort)} still apply. ${messageOf(error, options)}`),
+      ),
+    );
+    return problems;
   }
 
   #erasing<T>(options: EraseOptions | undefined, work: (eraser: Eraser) => Promise<T>): Promise<T> {

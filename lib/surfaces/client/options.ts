@@ -134,6 +134,13 @@ export interface ActivityOptions extends CallOptions {
 export interface PinOptions extends CallOptions {
   /** Why, for whoever lists the pins later. At most 200 characters. */
   readonly note?: string | undefined;
+  /**
+   * The pins end after this long, as an `unpin` would end them: seconds, or text such as `14 days`.
+   * @default - they stay
+   */
+  readonly for?: number | string | undefined;
+  /** Or they end at this time. As text it is ISO 8601 with a zone, or a day, which begins in UTC. */
+  readonly until?: Date | string | undefined;
 }
 
 export interface SyncAllOptions

@@ -1,11 +1,13 @@
 import { listActivity } from '../../activity/list.js';
 import type { GcPass } from '../../contract/gc.js';
 import type { StepContext } from '../../engine/context.js';
+import { expirePins } from '../../engine/upkeep/expiring.js';
 import { explain } from '../../engine/upkeep/explain.js';
 import { collectGarbage } from '../../engine/upkeep/gc.js';
 import { keepAndRestore, restore } from '../../engine/upkeep/keeping.js';
 import { readAllStatuses, readStatus } from '../../engine/upkeep/status.js';
 import { verifyAll } from '../../engine/upkeep/verify-all.js';
+import { scheduleLook } from '../../expiry/timetable.js';
 import { readChangePage } from '../../history/change-pages.js';
 import { readHistory, readRecentSizes } from '../../history/list.js';
 import { setAllPaused, setPaused } from '../../pausing/pause.js';
@@ -55,7 +57,13 @@ async function answer(
     case 'pins':
       return listPins(store, call.cohort, call.from);
     case 'changePins':
-      return decide({ kind: 'cohort', cohort: call.cohort }, () => changePins(store, call));
+      return decide({ kind: 'cohort', cohort: call.cohort }, async () => {
+        const erased = await changePins(store, call);
+        await scheduleLook(store, call.cohort);
+        return erased;
+      });
+    case 'expirePins':
+      return { cohorts: await expirePins(context, call.cohort) };
     case 'push':
       return acceptAndKeep(
         context,

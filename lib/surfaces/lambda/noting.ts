@@ -27,8 +27,11 @@ export async function noteCall(call: AdminCall, { store }: StepContext): Promise
 
 function actOf(call: AdminCall): Act | undefined {
   switch (call.operation) {
-    case 'changePins':
-      return { cohort: call.cohort, action: PIN_ACTIONS[call.pin], ...about(call.ids) };
+    case 'changePins': {
+      const span = typeof call.for === 'number' ? `${call.for} seconds` : call.for;
+      const end = span ? ` for ${span}` : call.until && ` until ${call.until}`;
+      return { cohort: call.cohort, action: PIN_ACTIONS[call.pin], ...about(call.ids, end) };
+    }
     case 'setPaused':
       return { cohort: call.cohort, action: call.paused ? 'pause' : 'resume' };
     case 'erase':

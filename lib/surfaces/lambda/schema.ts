@@ -48,6 +48,7 @@ const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('push'), push: pushSchema, settings: settingOverridesSchema.optional() }),
   z.object({ operation: z.literal('cancelPush'), cohort: cohortIdSchema, key: z.string() }),
   pinChangeSchema.extend({ operation: z.literal('changePins') }),
+  z.object({ operation: z.literal('expirePins'), cohort: cohortIdSchema.optional() }),
   z.object({ operation: z.literal('setPaused'), cohort: cohortIdSchema, paused: z.boolean() }),
   z.object({ operation: z.literal('setAllPaused'), paused: z.boolean() }),
   activityQuerySchema.extend({ operation: z.literal('activity') }),
@@ -83,6 +84,8 @@ export interface AdminReplies extends ErasureReplies {
   readonly pins: PinPage;
   /** How many of the ids were left out, as they are erased. */
   readonly changePins: number;
+  /** Those that need a reconcile. */
+  readonly expirePins: { readonly cohorts: string[] };
   readonly push: PushReceipt;
   readonly cancelPush: null;
   readonly setPaused: CohortStatus;

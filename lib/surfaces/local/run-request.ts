@@ -6,6 +6,8 @@ import type { Result } from '../../contract/result.js';
 import type { KeepPass } from '../../contract/vault.js';
 import { startAfterAll } from '../../core/admission.js';
 import { giveUp } from '../../engine/give-up.js';
+import { hasExpiredPins } from '../../expiry/expire.js';
+import { AFTER_EXPIRY } from '../../expiry/schema.js';
 import { readRecord } from '../../store/record-store.js';
 import type { Store } from '../../store/store.js';
 import { refuseReplica, withStore } from '../../store/store.js';
@@ -20,11 +22,18 @@ import { runAdmin } from './run-admin.js';
  */
 export async function runRequest(request: Request, options: LocalOptions): Promise<Result> {
   const { location, signal } = options;
-  const [startedAt, isUnkept] = await withStore(
+  const [startedAt, isUnkept, hasExpired] = await withStore(
     location,
-    async (store) => [await startOf(store, request), await needsKeeper(store, request.cohort)] as const,
+    async (store) =>
+      [
+        await startOf(store, request),
+        await needsKeeper(store, request.cohort),
+        (request.action ?? 'sync') === 'sync' && (await hasExpiredPins(store, request.cohort)),
+      ] as const,
     signal,
   );
+  if (hasExpired)
+    await endExpiredPins(request, options).catch(warnOnly(`Cohort ${quoted(request.cohort)}`, options));
   if (!isUnkept || request.action === 'verify' || request.action === 'dry-run')
     return runFrom(startedAt, request, options);
 
@@ -72,6 +81,12 @@ async function runFrom(startedAt: number, request: Request, options: LocalOption
     if (isError(error, ...PASSING_ERRORS)) await giveUp(location, { id, cohort: request.cohort }, error);
     throw error;
   }
+}
+
+/** Nothing else may be running to do it, and a sync that finds its source unchanged applies no pins. */
+async function endExpiredPins({ cohort, hashKey, settings }: Request, options: LocalOptions): Promise<void> {
+  const { cohorts } = await runAdmin({ operation: 'expirePins', cohort }, options);
+  if (cohorts.length > 0) await runAlone({ cohort, ...AFTER_EXPIRY, hashKey, settings }, options);
 }
 
 /** Gives the cohorts whose members are still to come back. */

@@ -21,6 +21,7 @@ import {
   watchFile,
 } from './config-watch.js';
 import { dutiesOf, type Services } from './duties.js';
+import { watchExpiries } from './expiry-watch.js';
 import { Keeper } from './keeper.js';
 import { type Agenda, Scheduler, type Stop } from './scheduler.js';
 
@@ -83,6 +84,7 @@ export class Runner {
     const ended = new AbortController();
     const working = Promise.all([
       this.#scheduler.run(stop),
+      watchExpiries(this.#options, stop),
       watchFile(path, signal, () => this.#reload(signal)),
       publishRejection(location, signal, () => this.#rejection),
       this.#config.listener === false ? undefined : this.#listen(stop),

@@ -48,6 +48,7 @@ async function auditPins(client: CohortClient, cohort: Cohort): Promise<void> {
     ['in', cohort.pinnedIn],
     ['out', cohort.pinnedOut],
   ] as const) {
+    register.endBrief();
     const ids = pins.filter(({ pin }) => pin === side).map(({ id }) => id);
     const [found, allowed] = [withStoredIds(ids, cohort.groupType), register.read()];
     demand(

@@ -53,8 +53,8 @@ export class Cohort {
     if (this.isDamaged && operation.replacesContent) this.rejected.clear();
     operation.met.rejection = this.rejected.has(people);
     if (operation.is('add', 'remove', 'unpin')) {
-      this.pinnedIn.write(operation, people, operation.is('add') ? people : 0);
-      this.pinnedOut.write(operation, people, operation.is('remove') ? people : 0);
+      this.pinnedIn.write(operation, people, operation.is('add') ? people : 0, operation.isBrief);
+      this.pinnedOut.write(operation, people, operation.is('remove') ? people : 0, operation.isBrief);
     }
     if (operation.is('pause', 'resume'))
       this.paused.write(operation, EVERYONE, operation.is('pause') ? EVERYONE : 0);

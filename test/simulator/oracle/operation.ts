@@ -63,6 +63,11 @@ export class Operation implements Span {
     return ['sync', 'rollback', 'delete'].includes(this.step.do);
   }
 
+  /** Its pins may end at any moment, and must have by the next audit. */
+  get isBrief(): boolean {
+    return this.step.for !== undefined && this.step.for < 86_400;
+  }
+
   is(...actions: Step['do'][]): boolean {
     return actions.includes(this.step.do);
   }

@@ -15,6 +15,7 @@ export const BEFORE_ALL: Span = { start: 0, end: 0, succeeded: true };
 interface Write {
   readonly span: Span;
   readonly people: People;
+  readonly isBrief?: boolean;
   value: Bounds;
 }
 
@@ -34,9 +35,9 @@ export class Register {
     this.#writes = [{ span: BEFORE_ALL, people: EVERYONE, value }];
   }
 
-  /** Of `people`, those in `yes` get a yes and the others a no. */
-  write(span: Span, people: People, yes: People): void {
-    const write = { span, people, value: exactly(yes) };
+  /** Of `people`, those in `yes` get a yes and the others a no. A brief yes may become a no at any moment. */
+  write(span: Span, people: People, yes: People, isBrief = false): void {
+    const write = { span, people, isBrief, value: doubting(exactly(yes), isBrief ? yes : 0) };
     this.#writes.push(write);
     this.#history.push(write);
     this.#everSet |= people & yes;
@@ -51,6 +52,11 @@ export class Register {
         return { must: value.must | (EVERYONE & ~showing), may: value.may & showing };
       }),
     );
+  }
+
+  /** Every brief yes so far is a no from now on, whatever is lost later. */
+  endBrief(): void {
+    for (const write of this.#history) if (write.isBrief) write.value = exactly(0);
   }
 
   /** A write that was seen, and never answered for, is in doubt again. */

@@ -6,6 +6,7 @@ import type { Action, Request } from '../../../contract/request.js';
 interface StartEachProps {
   readonly refresh: sfn.IStateMachine;
   readonly action: Action;
+  readonly keepContent?: boolean;
   /** Of a list of cohort ids. */
   readonly itemsPath: string;
   readonly taskName: string;
@@ -13,8 +14,8 @@ interface StartEachProps {
 
 /** Starts an automatic request for each cohort. A function could not, without an endpoint in the VPC. */
 export function startEach(scope: Construct, name: string, props: StartEachProps): sfn.Map {
-  const { refresh, action, itemsPath, taskName } = props;
-  const request: Request = { cohort: sfn.JsonPath.stringAt('$'), action, automatic: true };
+  const { refresh, action, keepContent, itemsPath, taskName } = props;
+  const request: Request = { cohort: sfn.JsonPath.stringAt('$'), action, keepContent, automatic: true };
   const start = new StepFunctionsStartExecution(scope, taskName, {
     stateMachine: refresh,
     input: sfn.TaskInput.fromObject(request),
