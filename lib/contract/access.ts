@@ -25,6 +25,7 @@ const COMMANDS: Readonly<Record<Access, readonly string[]>> = {
     FINDING_THE_WAY,
     '+smembers +sismember +smismember +scard +sscan +hget +hmget +exists +subscribe +unsubscribe',
     '+multi +exec +discard',
+    '+get +mget +hgetall +hscan +time',
   ],
   request: [FINDING_THE_WAY, '+publish'],
   consume: [

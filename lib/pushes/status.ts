@@ -6,8 +6,8 @@ import type { WorkContext } from '../feature/work.js';
 import { inCohortBatches } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import { giveUpIfDue, STAMPS_A_MS } from './inbox/delivery.js';
-import { listInboxes, readInbox, readInboxes, readSkipped } from './inbox/inbox.js';
-import { readDeliveries } from './inbox/notes.js';
+import { glanceAtInbox } from './inbox/glance.js';
+import { listInboxes, readInboxes, readSkipped } from './inbox/inbox.js';
 import { areTooLarge, inboxPart, noteInbox } from './rules.js';
 
 /** It also tells these copies of the records what it finds. */
@@ -41,15 +41,14 @@ export async function reportInboxAge({ store, count }: WorkContext): Promise<voi
 
 async function readInboxStatus(store: Store, record: CohortRecord): Promise<InboxStatus> {
   const { cohort } = record;
-  const [head, deliveries, skipped] = await Promise.all([
-    readInbox(store, cohort),
-    readDeliveries(store, cohort),
+  const [{ head, deliveries }, skipped] = await Promise.all([
+    glanceAtInbox(store, cohort),
     readSkipped(store, cohort),
   ]);
   // A request may have promoted a version since the record was read, which is no loss.
   noteInbox(record, head.now / STAMPS_A_MS, { ...head, applied: 0 }, inboxPart.of(record)!.revision);
   const { oldest } = head;
-  const incomplete = [...deliveries.values()]
+  const incomplete = deliveries
     .map((delivery) => giveUpIfDue(delivery, head))
     .filter(({ state, isPaged }) => isPaged && (state === 'open' || state === 'expired'))
     .sort((a, b) => a.openedAt - b.openedAt);

@@ -8,9 +8,10 @@ import type { ShardReading } from '../core/generation.js';
 import { judgeShards } from '../core/generation.js';
 import type { CohortRecord } from '../core/record.js';
 import { newRecord } from '../core/record.js';
+import { glanceAtRecords } from './glance.js';
 import { readGenerations, readGenerationsOfEach, readIndexAddress } from './markers.js';
 import { countEvictions } from './memory.js';
-import { MissingRecord, readRecord, readRecords } from './record-reading.js';
+import { MissingRecord, readRecord } from './record-reading.js';
 import { isRegistered } from './registry.js';
 import type { Store } from './store.js';
 
@@ -56,7 +57,7 @@ export async function lookForLosses(
     else if (hasEvicted(before, evictions)) losses.set(before.cohort, 'keys-evicted');
   }
 
-  for (const reading of await readRecords(store, [...doubtful.keys()])) {
+  for (const reading of await glanceAtRecords(store, [...doubtful.keys()])) {
     const after = reading instanceof Error ? undefined : reading.record;
     const loss = after && judgeShards(after, doubtful.get(after.cohort)!);
     if (loss) losses.set(after.cohort, loss);

@@ -52,7 +52,7 @@ export async function readRecords(
   });
 }
 
-export function recordsAmong(readings: readonly (RecordReading | Error)[]): CohortRecord[] {
+export function recordsAmong(readings: readonly (Pick<RecordReading, 'record'> | Error)[]): CohortRecord[] {
   return readings.flatMap((reading) => (reading instanceof Error ? [] : (reading.record ?? [])));
 }
 

@@ -4,6 +4,7 @@ import { afterAll, afterEach, describe, expect, onTestFinished, test, vi } from 
 import { followKeys } from '../../lib/keyring/reveal.js';
 import { namedKeysSchema } from '../../lib/keyring/schema.js';
 import { covers } from '../../lib/keyring/scope.js';
+import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { routesHandler } from '../../lib/surfaces/lambda/api.js';
 import { localHost } from '../../lib/surfaces/local/host.js';
 import { startServer, temporaryFolder } from '../../scripts/servers/index.js';
@@ -99,6 +100,10 @@ test('under run, a role and a scope hold on every route, and an edit takes effec
   expect(await push('jobs', 'payrol')).toMatch(/^403 .*payrol.* does not exist/);
   expect((await site.keys()).join()).not.toMatch(/payrol\b|inbox:payroll/);
   expect(await push('jobs', 'payroll')).toMatch(/^202/);
+  const client = new CohortClient({ redis: server.url, prefix: site.prefix });
+  expect(await client.activity('payroll')).toContainEqual(
+    expect.objectContaining({ action: 'apply', by: 'jobs' }),
+  );
   expect(await push('old', 'anything')).toMatch(/^202/);
 
   configure([key('late', 'read'), key('unset', 'read'), key('shop', 'read', { cohorts: ['payroll'] })]);

@@ -22,6 +22,7 @@ test('the API has the routes, a read-only login, and a way to its keys', () => {
     'GET /v1/cohorts/{proxy+}',
     'GET /health',
     'GET /status',
+    'POST /v1/memberships',
     'POST /v1/cohorts/{proxy+}',
     'POST /v1/webhooks/amplitude',
     'POST /v1/webhooks/mixpanel',

@@ -7,7 +7,8 @@ export type Words = readonly string[];
 export const PREFIX = 'cs';
 export const INDEX = `${PREFIX}:m:`;
 
-const READS = /^(m?get|h(m?get|getall|len)|[hs]?scan|s(card|members|m?ismember)|exists|info|ping|memory)$/;
+const READS =
+  /^(time|m?get|h(m?get|getall|len)|[hs]?scan|s(card|members|m?ismember)|exists|info|ping|memory)$/;
 
 export function wordsOf(pipeline: Pipeline): Words[] {
   const text = bytesOf(pipeline).toString('latin1');

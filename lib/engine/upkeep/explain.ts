@@ -11,18 +11,18 @@ import { isEdit } from '../../core/targets.js';
 import { readErasures } from '../../erasure/list.js';
 import type { ChangeSet, Entry } from '../../history/entries.js';
 import { historyPart } from '../../history/entries.js';
+import type { PublishedVersion } from '../../history/members.js';
 import { liveVersionOf, readLasting } from '../../history/members.js';
 import { type Explanation, HistoryTooShort } from '../../history/schema.js';
 import { readEntries } from '../../history/store.js';
 import { Stretch, walkBack } from '../../history/stretch.js';
 import type { Pin } from '../../pins/schema.js';
 import { readPin } from '../../pins/store.js';
-import { readInbox } from '../../pushes/inbox/inbox.js';
+import { hasWaitingPushes } from '../../pushes/inbox/glance.js';
 import { inboxPart } from '../../pushes/rules.js';
 import { storedId } from '../../schemes/stored-ids.js';
 import { assertOwnIndex, readMemberships } from '../../store/member-index.js';
-import { readDescriptions } from '../../store/published.js';
-import { readRecord } from '../../store/record-store.js';
+import { readDescriptions, readPublished } from '../../store/published.js';
 import type { Store } from '../../store/store.js';
 import { unknownCohort } from '../../store/unknown-cohort.js';
 
@@ -34,18 +34,44 @@ interface MembershipChange {
   readonly entry?: Entry | undefined;
 }
 
+/** What is the same for every cohort of a group type. */
+export interface Subject {
+  /** As it is stored. */
+  readonly id: string;
+  readonly cohorts: readonly string[];
+  readonly isErased: boolean;
+}
+
 export async function explain(store: Store, cohort: string, given: string): Promise<Explanation> {
-  const { record } = await readRecord(store, cohort);
+  const record = await readPublished(store, cohort);
   if (!record) throw await unknownCohort(store, cohort);
   assertOwnIndex(store, record);
-  const id = await storedId(store, record.groupType, given);
-  const cohorts = await readMemberships(store, record.groupType, id);
-  // What applications read is the answer, whatever the stored versions say.
-  const member = cohorts.includes(cohort);
-  const hint = cohorts.length === 0 ? await hintOfOtherType(store, record, given) : undefined;
-  const answer = { cohort, member, since: null, hint };
+  const subject = await readSubject(store, record.groupType, given);
+  const hint = subject.cohorts.length === 0 ? await hintOfOtherType(store, record, given) : undefined;
+  return { ...(await explainSubject(store, record, subject)), hint };
+}
 
-  if (member !== (await isInLiveVersion(store, record, id))) {
+export async function readSubject(store: Store, groupType: string, given: string): Promise<Subject> {
+  const id = await storedId(store, groupType, given);
+  const [cohorts, { sieve }] = await Promise.all([
+    readMemberships(store, groupType, id),
+    readErasures(store, groupType),
+  ]);
+  return { id, cohorts, isErased: sieve !== undefined && isErased(sieve, id) };
+}
+
+export async function explainSubject(
+  store: Store,
+  record: CohortRecord,
+  subject: Subject,
+): Promise<Explanation> {
+  const { cohort } = record;
+  const { id } = subject;
+  // What applications read is the answer, whatever the stored versions say.
+  const member = subject.cohorts.includes(cohort);
+  const answer = { cohort, member, since: null };
+
+  if (member !== (await isInVersion(store, liveVersionOf(record), id))) {
     const reason = record.move
       ? `A ${record.move.action} that has not finished has ${member ? 'added' : 'removed'} it.`
       : 'The index disagrees with the live version. Run verify --repair.';
@@ -53,12 +79,11 @@ export async function explain(store: Store, cohort: string, given: string): Prom
   }
   if (!record.live) return { ...answer, reason: 'The cohort has no live version.' };
 
-  const { sieve } = await readErasures(store, record.groupType);
-  if (sieve && isErased(sieve, id))
+  if (subject.isErased)
     return { ...answer, reason: member ? 'It is being erased.' : 'It has been erased, so nothing loads it.' };
 
   const [turn, pin] = await Promise.all([findTurn(store, record, id), readPin(store, cohort, id)]);
-  const waits = inboxPart.of(record) && (await readInbox(store, cohort)).oldest;
+  const waits = inboxPart.of(record) && (await hasWaitingPushes(store, cohort));
   const isFirstLoad = turn.version === historyPart.of(record)?.firstLoad;
   const isKnown = turn.isChange || (member && isFirstLoad);
   const reason = [
@@ -73,13 +98,13 @@ export async function explain(store: Store, cohort: string, given: string): Prom
   };
 }
 
-async function isInLiveVersion(store: Store, record: CohortRecord, id: string): Promise<boolean> {
-  for await (const [, ids] of readLasting(store, liveVersionOf(record), [bucketOf(id)]))
+export async function isInVersion(store: Store, version: PublishedVersion, id: string): Promise<boolean> {
+  for await (const [, ids] of readLasting(store, version, [bucketOf(id)]))
     if (diffIds(packIds([id]), ids).removed.length === 0) return true;
   return false;
 }
 
-async function findTurn(store: Store, record: CohortRecord, id: string): Promise<MembershipChange> {
+export async function findTurn(store: Store, record: CohortRecord, id: string): Promise<MembershipChange> {
   const sets: ChangeSet[] = [];
   for await (const set of walkBack(store, record)) sets.push(set);
   const { next = 0, newest } = historyPart.of(record) ?? {};

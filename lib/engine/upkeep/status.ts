@@ -13,10 +13,11 @@ import { isDeleted, isStale } from '../../core/health.js';
 import { type CohortRecord, type Move, versionOf } from '../../core/record.js';
 import { hasUnfinishedChange, isEdit, rollbackToken } from '../../core/targets.js';
 import { describeWait, waitForWriters } from '../../core/waits.js';
+import type { Glance } from '../../store/glance.js';
+import { glanceAtRecord, glanceAtRecords } from '../../store/glance.js';
 import { lookForLosses } from '../../store/losses.js';
 import { readIndexAddress } from '../../store/markers.js';
-import type { RecordReading } from '../../store/record-store.js';
-import { readRecord, readRecords, recordsAmong } from '../../store/record-store.js';
+import { recordsAmong } from '../../store/record-store.js';
 import { inCohortBatches, isRegistered, listCohorts } from '../../store/registry.js';
 import { readRejectedConfig } from '../../store/rejected-config.js';
 import type { Store } from '../../store/store.js';
@@ -27,7 +28,7 @@ import { noteLapse } from './rules.js';
 const BUCKET_OVERHEAD = 200;
 
 export async function readStatus(store: Store, cohort: string): Promise<CohortStatus> {
-  const reading = await readRecord(store, cohort);
+  const reading = await glanceAtRecord(store, cohort);
   if (reading.record) return (await statusesOf(store, [cohort], [reading]))[0]!;
   const lost = (await isRegistered(store, cohort)) || (await readIndexAddress(store, cohort)) !== undefined;
   return lost ? lostStatus(cohort) : { cohort, state: 'never loaded', size: 0 };
@@ -36,14 +37,14 @@ export async function readStatus(store: Store, cohort: string): Promise<CohortSt
 export async function readAllStatuses(store: Store): Promise<CohortStatus[]> {
   const statuses: CohortStatus[] = [];
   for (const cohorts of inCohortBatches(await listCohorts(store)))
-    statuses.push(...(await statusesOf(store, cohorts, await readRecords(store, cohorts))));
+    statuses.push(...(await statusesOf(store, cohorts, await glanceAtRecords(store, cohorts))));
   return statuses;
 }
 
 async function statusesOf(
   store: Store,
   cohorts: readonly string[],
-  readings: readonly (RecordReading | Error)[],
+  readings: readonly (Glance | Error)[],
 ): Promise<CohortStatus[]> {
   const records = recordsAmong(readings);
   await noteLosses(store, records);

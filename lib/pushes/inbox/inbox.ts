@@ -24,6 +24,7 @@ const HEAD = [
   'ids',
   'bytes',
 ] as const;
+export const HEAD_FIELDS: readonly string[] = [...HEAD, 'noted'];
 const BYTES_AT_ONCE = 256 * 1024;
 const PAGES_AT_ONCE = 64;
 export const ENTRIES_AT_ONCE = 100;
@@ -65,18 +66,30 @@ export async function readInbox(store: Store, cohort: string): Promise<InboxHead
 
 export async function readInboxes({ redis, keys }: Store, cohorts: readonly string[]): Promise<InboxHead[]> {
   const reads = cohorts.map((cohort) =>
-    inboxScripts.command('read-inbox', inboxKey(keys, cohort), ...HEAD, 'noted'),
+    inboxScripts.command('read-inbox', inboxKey(keys, cohort), ...HEAD_FIELDS),
   );
   return (await redis.send(reads)).map((reply) => {
     const [[seconds, micros], oldest, values] = reply as [Buffer[], Buffer | null, (Buffer | null)[]];
-    const numberOf = (value: Buffer | null | undefined): number => Number(value?.toString() ?? 0);
-    return {
-      ...(Object.fromEntries(HEAD.map((name, at) => [name, numberOf(values[at])])) as unknown as InboxHead),
-      holdsIds: numberOf(values[0]) > 0 || Boolean(values[HEAD.length]?.length),
-      now: numberOf(seconds) * 1000 * STAMPS_A_MS + numberOf(micros),
-      oldest: oldest ? JSON.parse(oldest.toString()) : undefined,
-    };
+    return headOf(numberOf(seconds) * 1000 * STAMPS_A_MS + numberOf(micros), oldest, values);
   });
+}
+
+/** From the values of `HEAD_FIELDS`. */
+export function headOf(
+  now: number,
+  oldest: Buffer | null | undefined,
+  values: readonly (Buffer | null)[],
+): InboxHead {
+  return {
+    ...(Object.fromEntries(HEAD.map((name, at) => [name, numberOf(values[at])])) as unknown as InboxHead),
+    holdsIds: numberOf(values[0]) > 0 || Boolean(values[HEAD.length]?.length),
+    now,
+    oldest: oldest ? JSON.parse(oldest.toString()) : undefined,
+  };
+}
+
+function numberOf(value: Buffer | null | undefined): number {
+  return Number(value?.toString() ?? 0);
 }
 
 /** The nonce under which the inbox has a delivery, if it has. */

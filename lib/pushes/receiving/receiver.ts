@@ -46,7 +46,7 @@ export class Receiver {
     const terms = { ...this.#options.terms(push.cohort), mayCreate: sender?.create };
     const { lease } = resolveSettings(terms.config?.settings, terms.settings);
     // With a key, a second try cannot store it twice.
-    const named = { ...push, key: push.key ?? randomUUID() };
+    const named = { ...push, key: push.key ?? randomUUID(), by: sender?.name };
     const { receipt, mustStart } = await this.#withRetry(async (store) => ({
       receipt: await this.#options.accept(store, named, terms),
       mustStart: await claimInbox(store, push.cohort, lease * 1000),

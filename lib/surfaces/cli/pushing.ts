@@ -1,11 +1,13 @@
-// What `serve` and `run` do about pushes.
+// What `serve` and `run` do for a key that may push.
 
+import type { Request } from '../../contract/request.js';
 import type { Result } from '../../contract/result.js';
 import { resolveSettings } from '../../contract/settings.js';
 import type { KeySource } from '../../keyring/keyring.js';
 import { Applier } from '../../pushes/applier.js';
 import { Receiver } from '../../pushes/receiving/receiver.js';
 import { addPushRoutes } from '../../pushes/receiving/routes.js';
+import { addRefreshRoute } from '../../refreshes/route.js';
 import type { StoreLocation } from '../../store/store.js';
 import { acceptAndKeep } from '../../vault/keep.js';
 import type { LocalConfig } from '../client/local-config.js';
@@ -31,14 +33,18 @@ export async function applyPushes(
   serve: (addRoutes: ServeOptions['addRoutes']) => Promise<void> | undefined,
 ): Promise<void> {
   const client = session.clientForMany();
-  const applier = new Applier({
-    location,
-    leaseMs: () => resolveSettings(config()?.settings, session.settings).lease * 1000,
-    apply: async (cohort, forced) => {
-      onResult(await client.run({ cohort, action: 'reconcile', automatic: true }, { signal: forced }));
-    },
-    onError,
-  });
+  const leaseMs = (): number => resolveSettings(config()?.settings, session.settings).lease * 1000;
+  const runnerOf = (requestOf: (cohort: string) => Request): Applier =>
+    new Applier({
+      location,
+      leaseMs,
+      apply: async (cohort, forced) => onResult(await client.run(requestOf(cohort), { signal: forced })),
+      onError,
+    });
+  const applier = runnerOf((cohort) => ({ cohort, action: 'reconcile', automatic: true }));
+  // Those who ask during a refresh share the next one, which is recorded as the last one's.
+  const askedBy = new Map<string, string>();
+  const refresher = runnerOf((cohort) => ({ cohort, automatic: true, by: askedBy.get(cohort) }));
   const host = localHost({
     location,
     onLog: ({ level, message }) => level === 'warn' && session.warn(message),
@@ -54,18 +60,28 @@ export async function applyPushes(
   const served = new AbortController();
   const watching = applier.watch(AbortSignal.any([signal, served.signal]));
   try {
-    await (serve((app, onRouteError) =>
+    await (serve((app, onRouteError) => {
       addPushRoutes(app, {
         keys,
         webhooks: () => config()?.webhooks ?? {},
         take: (push, sender) => receiver.take(push, sender),
         onError: onRouteError,
-      }),
-    ) ?? watching);
+      });
+      addRefreshRoute(app, {
+        keys,
+        locate: async () => location,
+        isListed: (cohort) => config()?.listed.has(cohort) ?? false,
+        start: (cohort, { name }) => {
+          askedBy.set(cohort, name);
+          refresher.start(cohort);
+        },
+        onError: onRouteError,
+      });
+    }) ?? watching);
   } finally {
     served.abort();
     receiver.close();
     await watching;
-    await applier.stop();
+    await Promise.all([applier.stop(), refresher.stop()]);
   }
 }

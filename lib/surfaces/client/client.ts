@@ -31,11 +31,13 @@ import {
 } from '../../history/schema.js';
 import type { Environment } from '../../login/environment.js';
 import type { Switched } from '../../pausing/schema.js';
+import type { PersonEntry } from '../../person/schema.js';
 import type { Pin, PinChange } from '../../pins/schema.js';
 import { locateVault } from '../../vault/choice.js';
 import type { ExecutionFilter, ExecutionList } from '../remote/executions.js';
 import { attributing, localActor } from './attributing.js';
 import type { Backend } from './backend.js';
+import { lookUpListed } from './bulk.js';
 import { applyingUnkept } from './deciding.js';
 import { Eraser } from './erasure.js';
 import type { ListedIds } from './listed-ids.js';
@@ -57,6 +59,8 @@ import { redisBackend } from './redis-backend.js';
 import { type LastFound, type StackBackend, stackBackend } from './stack-backend.js';
 import { clientTargetOf, type Target } from './target.js';
 import { keepAll, restoreAll } from './vault.js';
+
+type PersonOptions = CallOptions & { readonly groupType?: string | undefined };
 
 /** Of an operation on many cohorts, in which one's failure does not stop the others. */
 export interface Results {
@@ -353,6 +357,14 @@ export class CohortClient {
     return this.#backend(options).admin({ operation: 'memberships', groupType, id });
   }
 
+  /** The cohorts of each of up to 100,000 ids. It throws unless it can tell for all of them. */
+  membershipsOfEach(
+    ids: ListedIds,
+    options?: CallOptions & { groupType?: string },
+  ): Promise<Map<string, string[]>> {
+    return lookUpListed(this.#backend(options), ids, this.#with(options));
+  }
+
   /** Each id of the live version once, in batches and in no order. It throws rather than end short. */
   export(cohort: string, options?: CallOptions): AsyncIterable<string[]> {
     return this.#backend(options).members(cohort);
@@ -385,8 +397,17 @@ export class CohortClient {
   }
 
   /** Whether an id is in the cohort, since when, and why. */
-  explain(cohort: string, id: string, options?: CallOptions): Promise<Explanation> {
-    return this.#backend(options).admin({ operation: 'explain', cohort, id });
+  explain(cohort: string, id: string, options?: CallOptions): Promise<Explanation>;
+  /** The same for each cohort that holds the id, pins it or has lately lost it, in one group type or in all. */
+  explain(id: string, options?: PersonOptions): Promise<PersonEntry[]>;
+  explain(
+    first: string,
+    second?: string | PersonOptions,
+    options?: CallOptions,
+  ): Promise<Explanation | PersonEntry[]> {
+    if (typeof second === 'string')
+      return this.#backend(options).admin({ operation: 'explain', cohort: first, id: second });
+    return this.#backend(second).admin({ operation: 'person', id: first, groupType: second?.groupType });
   }
 
   /** Reclaims what is abandoned or has aged out, and finishes refreshes that died while changing the index. */

@@ -9,6 +9,7 @@ export type { CohortState, CohortStatus } from '../../contract/status.js';
 export type { ErasureReceipt, SavedErasures } from '../../erasure/schema.js';
 export type { ChangeBatch, Explanation, HistoryEntry, Since } from '../../history/schema.js';
 export type { Switched } from '../../pausing/schema.js';
+export type { PersonEntry } from '../../person/schema.js';
 export type { Pin } from '../../pins/schema.js';
 export { CohortClient, type Results } from './client.js';
 export type { ListedIds } from './listed-ids.js';

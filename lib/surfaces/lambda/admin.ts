@@ -1,4 +1,5 @@
 import { listActivity } from '../../activity/list.js';
+import { lookUpEach } from '../../bulk/look-up.js';
 import type { GcPass } from '../../contract/gc.js';
 import type { StepContext } from '../../engine/context.js';
 import { expirePins } from '../../engine/upkeep/expiring.js';
@@ -11,6 +12,7 @@ import { scheduleLook } from '../../expiry/timetable.js';
 import { readChangePage } from '../../history/change-pages.js';
 import { readHistory, readRecentSizes } from '../../history/list.js';
 import { setAllPaused, setPaused } from '../../pausing/pause.js';
+import { explainPerson } from '../../person/explain-person.js';
 import { changePins } from '../../pins/change.js';
 import { listPins } from '../../pins/list.js';
 import { cancelPush } from '../../pushes/receiving/accept.js';
@@ -23,6 +25,9 @@ import type { HandlerHost } from './host.js';
 import { readMemberPage } from './member-pages.js';
 import { deciderOf, noteCall } from './noting.js';
 import type { AdminCall, AdminReplies, UnkeptReply } from './schema.js';
+
+/** Lambda's limit on a reply is 6 MB. */
+const REPLY_BYTES = 4_000_000;
 
 /** Does for a command outside the VPC what it would do on Redis itself. */
 export function administer(call: AdminCall, context: StepContext, host: HandlerHost): Promise<unknown> {
@@ -38,12 +43,21 @@ async function answer(
   host: HandlerHost,
 ): Promise<AdminReplies[keyof AdminReplies]> {
   const { store } = context;
+  const lookUps = new LookUps();
   const decide = deciderOf(call, context);
   switch (call.operation) {
     case 'status':
       return call.cohort === undefined ? readAllStatuses(store) : [await readStatus(store, call.cohort)];
     case 'memberships':
-      return new LookUps().cohortsOf(store, call.groupType, call.id);
+      return lookUps.cohortsOf(store, call.groupType, call.id);
+    case 'membershipsOfEach':
+      return lookUpEach(
+        call.ids,
+        (id) => lookUps.cohortsOf(store, call.groupType, id, call.hashedIn),
+        REPLY_BYTES,
+      );
+    case 'person':
+      return explainPerson(store, call, (groupType, id) => lookUps.check(store, groupType, id));
     case 'members':
       return readMemberPage(store, call.cohort, call.from);
     case 'history':

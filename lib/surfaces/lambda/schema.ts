@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type ActivityEntry, activityQuerySchema } from '../../activity/schema.js';
+import { bulkQuerySchema } from '../../bulk/schema.js';
 import { type GcPass, gcPassSchema } from '../../contract/gc.js';
 import { schemeOptionsSchema } from '../../contract/id-scheme.js';
 import { attributionSchema } from '../../contract/labels.js';
@@ -18,6 +19,7 @@ import {
   sinceSchema,
 } from '../../history/schema.js';
 import type { Switched } from '../../pausing/schema.js';
+import type { PersonEntry } from '../../person/schema.js';
 import { type PinPage, pinChangeSchema } from '../../pins/schema.js';
 import { type PushReceipt, pushSchema } from '../../pushes/schema.js';
 
@@ -30,6 +32,8 @@ export interface MemberPage {
 const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('status'), cohort: cohortIdSchema.optional() }),
   z.object({ operation: z.literal('memberships'), groupType: groupTypeSchema, id: memberIdSchema }),
+  bulkQuerySchema.extend({ operation: z.literal('membershipsOfEach') }),
+  z.object({ operation: z.literal('person'), id: memberIdSchema, groupType: groupTypeSchema.optional() }),
   z.object({ operation: z.literal('members'), cohort: cohortIdSchema, from: pageTokenSchema.optional() }),
   z.object({ operation: z.literal('history'), cohort: cohortIdSchema }),
   z.object({ operation: z.literal('recentSizes'), cohorts: z.array(cohortIdSchema).max(100) }),
@@ -76,6 +80,9 @@ export const CHANGING_OPERATIONS: ReadonlySet<AdminCall['operation']> = new Set(
 export interface AdminReplies extends ErasureReplies {
   readonly status: CohortStatus[];
   readonly memberships: string[];
+  /** For the first ids, or all if their cohorts fit in one reply. */
+  readonly membershipsOfEach: string[][];
+  readonly person: PersonEntry[];
   readonly members: MemberPage;
   readonly history: HistoryEntry[];
   readonly recentSizes: number[][];

@@ -1,8 +1,10 @@
-// Amplitude's two routes, a cohort's changes and a health check, the same under `serve` and on Lambda.
+// The routes that read, the same under `serve` and on Lambda.
 
 import { ReadableStream } from 'node:stream/web';
 import { type Context, Hono } from 'hono';
 import { accepts } from 'hono/accepts';
+import type { CohortsOf } from '../../bulk/route.js';
+import { answerBulk } from '../../bulk/route.js';
 import { CohortSyncError, toError } from '../../contract/errors.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import type { KeySource, Use } from '../../keyring/keyring.js';
@@ -47,10 +49,21 @@ export function createRoutes<Bindings extends object>(
     return holder;
   };
 
+  const cohortsFor =
+    (holder: KeyHolder): CohortsOf =>
+    async (groupType, id) => {
+      turnstile.noteLookUp();
+      const cohorts = await lookUps.cohortsOf(await options.store(), groupType, id);
+      return cohorts.filter((cohort) => covers(holder, cohort));
+    };
+
   app.get('/sdk/v2/memberships/*', async (c) => {
     const holder = await admit(c, 'look-up');
-    turnstile.noteLookUp();
-    return memberships(c, holder, options, lookUps);
+    return memberships(c, cohortsFor(holder));
+  });
+  app.post('/v1/memberships', async (c) => {
+    const holder = await admit(c, 'look-up');
+    return answerBulk(c, cohortsFor(holder), options.maxBodyBytes);
   });
   app.get('/sdk/v1/cohort/*', async (c) => {
     const holder = await admit(c, 'download');
@@ -89,19 +102,13 @@ function segmentsOf(c: Context): string[] {
   return c.req.path.split('/').slice(4).map(decodeURIComponent);
 }
 
-async function memberships(
-  c: Context,
-  holder: KeyHolder,
-  options: Options,
-  lookUps: LookUps,
-): Promise<Response> {
+async function memberships(c: Context, cohortsOf: CohortsOf): Promise<Response> {
   // Amplitude's JVM SDK does not escape a slash in an id.
   const [groupType, ...rest] = segmentsOf(c);
   const id = rest.join('/');
   if (!groupType || groupType.includes(':')) return c.text('Invalid group type', 400);
   if (!id) return c.text('Invalid group name', 400);
-  const cohorts = await lookUps.cohortsOf(await options.store(), groupType, id);
-  return c.json(cohorts.filter((cohort) => covers(holder, cohort)));
+  return c.json(await cohortsOf(groupType, id));
 }
 
 async function download(

@@ -30,6 +30,8 @@ const REPEAT_ERROR_MS = 5000;
 const ROUTES: readonly [RegExp, string][] = [
   [/^\/sdk\/v2\/memberships\//, 'memberships'],
   [/^\/sdk\/v1\/cohort\//, 'download'],
+  [/^\/v1\/memberships$/, 'bulk'],
+  [/^\/v1\/cohorts\/.*\/refresh$/, 'refresh'],
   [/^\/v1\/cohorts\//, 'changes'],
   [/^\/v1\/webhooks\//, 'webhook'],
   [/^\/(health|status)$/, 'health'],

@@ -29,6 +29,11 @@ export function setClock(now: number): WireCommand {
   return { name: 'hset', args: ['clock', ...Object.entries(fields).flat()] };
 }
 
+/** What TIME answers outside a script. */
+export function timeReplyOf(now: number): Buffer[] {
+  return [Math.floor(now / 1000), (now % 1000) * 1000].map((part) => Buffer.from(String(part)));
+}
+
 /** Removes the keys that are due, and answers with the time at which to do so again. */
 export function expireKeys(now: number): WireCommand {
   return { name: 'eval', args: [EXPIRE, 0, now] };

@@ -1,6 +1,6 @@
 import { bytesOf, type Pipeline, pipelineOf, type Wire, type WireCommand } from '../product.js';
 import { isWrite, pipelineFrom, type Words } from '../wire.js';
-import { expireKeys, setClock, withVirtualExpiries } from './server-time.js';
+import { expireKeys, setClock, timeReplyOf, withVirtualExpiries } from './server-time.js';
 
 const COUNT_CHANGES = pipelineOf([{ name: 'info', args: ['persistence'] }]);
 const FILL = pipelineOf([{ name: 'config', args: ['set', 'maxmemory', 1] }]);
@@ -44,6 +44,7 @@ export class Shard {
     probes: readonly WireCommand[],
     { now, isFull }: Conditions,
   ): Promise<unknown[]> {
+    if (commands.every(([name]) => name === 'time')) return commands.map(() => timeReplyOf(now));
     const clock = commands.some(([name]) => name === 'eval') ? pipelineOf([setClock(now)]) : NOTHING;
     if (!commands.some(isWrite)) {
       const [, replies] = await this.#send(clock, withWholeScans(commands) ?? pipeline);

@@ -41,7 +41,7 @@ export interface ApiOptions {
    */
   readonly secret?: ISecret | undefined;
   /**
-   * Whether there is a function that takes pushes. It takes none until a key may push. In a VPC that the
+   * Whether there is a function that takes pushes and starts refreshes. It takes none until a key may push. In a VPC that the
    * construct creates, it needs an endpoint for Step Functions, which is billed by the hour.
    * @default true
    */
@@ -87,6 +87,7 @@ export class Api extends Construct {
     this.httpApi = new HttpApi(this, 'Http', { description: 'cohort-sync: memberships and cohorts' });
     const integration = new HttpLambdaIntegration('Routes', routes);
     for (const path of PATHS) this.httpApi.addRoutes({ path, methods: [HttpMethod.GET], integration });
+    this.httpApi.addRoutes({ path: '/v1/memberships', methods: [HttpMethod.POST], integration });
     new CfnOutput(this, 'Url', { value: this.httpApi.apiEndpoint, description: OUTPUTS.api });
     if (props.pushes !== false) this.#takePushes(props, toSecrets);
   }

@@ -11,6 +11,8 @@ export interface Question {
   readonly groupType: string;
   /** Absent when all of an id's cohorts are asked for. */
   readonly cohort?: string | undefined;
+  /** Present if the id is a hash already, as `export` prints them. */
+  readonly hashedIn?: IdScheme | undefined;
 }
 
 /** The cohorts of one group type, by state. */

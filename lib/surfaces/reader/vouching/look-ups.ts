@@ -1,9 +1,10 @@
 // A look-up in the index, whose answer is given only if its shard vouches for it.
+
 import { LRUCache } from 'lru-cache';
 import { IdConverter } from '../../../blocks/id-converter.js';
 import { accessString } from '../../../contract/access.js';
 import { CohortSyncError } from '../../../contract/errors.js';
-import { type IdScheme, isSameScheme, NO_SCHEME } from '../../../contract/id-scheme.js';
+import { hashesProblem, type IdScheme, isSameScheme, NO_SCHEME } from '../../../contract/id-scheme.js';
 import { command } from '../../../redis/commands.js';
 import { SLOT_COUNT, slotOf } from '../../../redis/slots.js';
 import { converterFor } from '../../../schemes/stored-ids.js';
@@ -38,8 +39,10 @@ export class LookUps {
   });
   readonly #proxy = new ProxyCohorts();
 
-  cohortsOf(store: ReadStore, groupType: string, id: string): Promise<string[]> {
-    return this.#lookUp(store, { groupType }, id, (stored) => readMemberships(store, groupType, stored));
+  cohortsOf(store: ReadStore, groupType: string, id: string, hashedIn?: IdScheme): Promise<string[]> {
+    return this.#lookUp(store, { groupType, hashedIn }, id, (stored) =>
+      readMemberships(store, groupType, stored),
+    );
   }
 
   isMember(store: ReadStore, cohort: string, groupType: string, id: string): Promise<boolean> {
@@ -79,12 +82,12 @@ export class LookUps {
 
   /** It takes one round trip, unless something has changed. */
   async #ask<T>(store: ReadStore, question: Question, id: string, read: Read<T>): Promise<T> {
-    const { groupType, cohort } = question;
+    const { groupType, cohort, hashedIn } = question;
     let converter = this.#converters.get(groupType) ?? this.#guess(store);
     converter ??= await this.#learn(store, groupType);
     let hasLookedAgain = false;
     for (let round = 0; round < MAX_ROUNDS; round++) {
-      const stored = converter?.convert(id);
+      const stored = hashedIn ? id : converter?.convert(id);
       const view = this.#viewOf(store, store.keys.memberPrefix(groupType) + (stored ?? id));
       const before = view.value;
       if (before && !store.keys.hostedIndex && !before.listing.hasReady(groupType)) view.watchRegistry();
@@ -106,6 +109,8 @@ export class LookUps {
         continue;
       }
       const scheme = seen.listing.schemeOf(groupType) ?? converter?.scheme ?? NO_SCHEME;
+      const problem = hashedIn && hashesProblem(groupType, scheme, hashedIn);
+      if (problem) throw new CohortSyncError('SourceInvalid', `The list of ids: ${problem}`);
       if (!converter || !isSameScheme(converter.scheme, scheme)) {
         converter = await this.#convertBy(store, groupType, scheme);
         continue;
