@@ -2,6 +2,7 @@
 
 import { computedInput } from '../computed/input.js';
 import { erasureInput } from '../erasure/input.js';
+import { expiryFeature } from '../expiry/expire.js';
 import type { Feature } from '../feature/feature.js';
 import type { Input } from '../feature/input.js';
 import { historyFeature } from '../history/upkeep.js';
@@ -18,6 +19,7 @@ export const FEATURES: readonly Feature[] = [
   historyFeature,
   surveyFeature,
   pinsInput,
+  expiryFeature,
   pushesInput,
   erasureInput,
   computedInput,

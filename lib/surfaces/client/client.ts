@@ -23,6 +23,7 @@ import type { Restoration, RestoreRequest, VaultStatus } from '../../contract/va
 import { restoreRequestSchema } from '../../contract/vault.js';
 import { verifyPassSchema } from '../../contract/verify.js';
 import type { ErasureReceipt, SavedErasures } from '../../erasure/schema.js';
+import { AFTER_EXPIRY } from '../../expiry/schema.js';
 import {
   type ChangeBatch,
   type Explanation,
@@ -32,11 +33,13 @@ import {
 } from '../../history/schema.js';
 import type { Environment } from '../../login/environment.js';
 import type { Switched } from '../../pausing/schema.js';
+import type { PersonEntry } from '../../person/schema.js';
 import type { Pin, PinChange } from '../../pins/schema.js';
 import { locateVault } from '../../vault/choice.js';
 import type { ExecutionFilter, ExecutionList } from '../remote/executions.js';
 import { attributing, localActor } from './attributing.js';
 import type { Backend } from './backend.js';
+import { lookUpListed } from './bulk.js';
 import { applyingUnkept } from './deciding.js';
 import { Eraser } from './erasure.js';
 import { following, followThrough, inStages } from './following.js';
@@ -59,6 +62,8 @@ import { redisBackend } from './redis-backend.js';
 import { type LastFound, type StackBackend, stackBackend } from './stack-backend.js';
 import { clientTargetOf, type Target } from './target.js';
 import { keepAll, restoreAll } from './vault.js';
+
+type PersonOptions = CallOptions & { readonly groupType?: string | undefined };
 
 /** Of an operation on many cohorts, in which one's failure does not stop the others. */
 export interface Results {
@@ -392,6 +397,14 @@ export class CohortClient {
     return this.#backend(options).admin({ operation: 'memberships', groupType, id });
   }
 
+  /** The cohorts of each of up to 100,000 ids. It throws unless it can tell for all of them. */
+  membershipsOfEach(
+    ids: ListedIds,
+    options?: CallOptions & { groupType?: string },
+  ): Promise<Map<string, string[]>> {
+    return lookUpListed(this.#backend(options), ids, this.#with(options));
+  }
+
   /** Each id of the live version once, in batches and in no order. It throws rather than end short. */
   export(cohort: string, options?: CallOptions): AsyncIterable<string[]> {
     return this.#backend(options).members(cohort);
@@ -424,8 +437,17 @@ export class CohortClient {
   }
 
   /** Whether an id is in the cohort, since when, and why. */
-  explain(cohort: string, id: string, options?: CallOptions): Promise<Explanation> {
-    return this.#backend(options).admin({ operation: 'explain', cohort, id });
+  explain(cohort: string, id: string, options?: CallOptions): Promise<Explanation>;
+  /** The same for each cohort that holds the id, pins it or has lately lost it, in one group type or in all. */
+  explain(id: string, options?: PersonOptions): Promise<PersonEntry[]>;
+  explain(
+    first: string,
+    second?: string | PersonOptions,
+    options?: CallOptions,
+  ): Promise<Explanation | PersonEntry[]> {
+    if (typeof second === 'string')
+      return this.#backend(options).admin({ operation: 'explain', cohort: first, id: second });
+    return this.#backend(second).admin({ operation: 'person', id: first, groupType: second?.groupType });
   }
 
   /** Reclaims what is abandoned or has aged out, and finishes refreshes that died while changing the index. */
@@ -449,6 +471,7 @@ export class CohortClient {
         report.problems.push(`The move of ${quoted(cohort)} failed again. ${messageOf(error, options)}`),
       );
     }
+    if (!dryRun) report.problems.push(...(await this.#expirePins(options)));
     return report;
   }
 
@@ -481,9 +504,23 @@ export class CohortClient {
 
   #pin(cohort: string, pin: PinChange['pin'], ids: ListedIds, options: PinOptions): Promise<Result> {
     return applyingUnkept(this.#backend(options), async (backend) => {
-      const erased = await storePins(backend, { cohort, pin, ids, note: options.note }, this.#with(options));
+      const { note, until } = options;
+      const end = { for: options.for, until: until instanceof Date ? (until.toJSON() ?? '') : until };
+      const erased = await storePins(backend, { cohort, pin, ids, note, ...end }, this.#with(options));
       return withLeftOut(await this.run({ cohort, action: 'reconcile', keepContent: true }, options), erased);
     });
+  }
+
+  /** Gives a sentence for each cohort that failed. */
+  async #expirePins(options: CallOptions): Promise<string[]> {
+    const problems: string[] = [];
+    const { cohorts } = await this.#backend(options).admin({ operation: 'expirePins' });
+    await mapAtOnce(cohorts, resolveSettings(this.#with(options).settings).maxRefreshes, (cohort) =>
+      this.run({ cohort, ...AFTER_EXPIRY }, options).catch((error: unknown) =>
+        problems.push(`The expired pins of ${quoted(cohort)} still apply. ${messageOf(error, options)}`),
+      ),
+    );
+    return problems;
   }
 
   #erasing<T>(options: EraseOptions | undefined, work: (eraser: Eraser) => Promise<T>): Promise<T> {

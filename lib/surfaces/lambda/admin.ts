@@ -1,16 +1,20 @@
 import { listActivity } from '../../activity/list.js';
+import { lookUpEach } from '../../bulk/look-up.js';
 import { findBehind } from '../../computed/behind.js';
 import { countOverlap } from '../../computed/overlap.js';
 import type { GcPass } from '../../contract/gc.js';
 import type { StepContext } from '../../engine/context.js';
+import { expirePins } from '../../engine/upkeep/expiring.js';
 import { explain } from '../../engine/upkeep/explain.js';
 import { collectGarbage } from '../../engine/upkeep/gc.js';
 import { keepAndRestore, restore } from '../../engine/upkeep/keeping.js';
 import { readAllStatuses, readStatus } from '../../engine/upkeep/status.js';
 import { verifyAll } from '../../engine/upkeep/verify-all.js';
+import { scheduleLook } from '../../expiry/timetable.js';
 import { readChangePage } from '../../history/change-pages.js';
 import { readHistory, readRecentSizes } from '../../history/list.js';
 import { setAllPaused, setPaused } from '../../pausing/pause.js';
+import { explainPerson } from '../../person/explain-person.js';
 import { changePins } from '../../pins/change.js';
 import { listPins } from '../../pins/list.js';
 import { cancelPush } from '../../pushes/receiving/accept.js';
@@ -23,6 +27,9 @@ import type { HandlerHost } from './host.js';
 import { readMemberPage } from './member-pages.js';
 import { deciderOf, noteCall } from './noting.js';
 import type { AdminCall, AdminReplies, UnkeptReply } from './schema.js';
+
+/** Lambda's limit on a reply is 6 MB. */
+const REPLY_BYTES = 4_000_000;
 
 /** Does for a command outside the VPC what it would do on Redis itself. */
 export function administer(call: AdminCall, context: StepContext, host: HandlerHost): Promise<unknown> {
@@ -38,12 +45,21 @@ async function answer(
   host: HandlerHost,
 ): Promise<AdminReplies[keyof AdminReplies]> {
   const { store } = context;
+  const lookUps = new LookUps();
   const decide = deciderOf(call, context);
   switch (call.operation) {
     case 'status':
       return call.cohort === undefined ? readAllStatuses(store) : [await readStatus(store, call.cohort)];
     case 'memberships':
-      return new LookUps().cohortsOf(store, call.groupType, call.id);
+      return lookUps.cohortsOf(store, call.groupType, call.id);
+    case 'membershipsOfEach':
+      return lookUpEach(
+        call.ids,
+        (id) => lookUps.cohortsOf(store, call.groupType, id, call.hashedIn),
+        REPLY_BYTES,
+      );
+    case 'person':
+      return explainPerson(store, call, (groupType, id) => lookUps.check(store, groupType, id));
     case 'members':
       return readMemberPage(store, call.cohort, call.from);
     case 'history':
@@ -57,7 +73,13 @@ async function answer(
     case 'pins':
       return listPins(store, call.cohort, call.from);
     case 'changePins':
-      return decide({ kind: 'cohort', cohort: call.cohort }, () => changePins(store, call));
+      return decide({ kind: 'cohort', cohort: call.cohort }, async () => {
+        const erased = await changePins(store, call);
+        await scheduleLook(store, call.cohort);
+        return erased;
+      });
+    case 'expirePins':
+      return { cohorts: await expirePins(context, call.cohort) };
     case 'push':
       return acceptAndKeep(
         context,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type ActivityEntry, activityQuerySchema } from '../../activity/schema.js';
+import { bulkQuerySchema } from '../../bulk/schema.js';
 import { type Behind, behindCallSchema, type OverlapPage, overlapCallSchema } from '../../computed/schema.js';
 import { type GcPass, gcPassSchema } from '../../contract/gc.js';
 import { schemeOptionsSchema } from '../../contract/id-scheme.js';
@@ -19,6 +20,7 @@ import {
   sinceSchema,
 } from '../../history/schema.js';
 import type { Switched } from '../../pausing/schema.js';
+import type { PersonEntry } from '../../person/schema.js';
 import { type PinPage, pinChangeSchema } from '../../pins/schema.js';
 import { type PushReceipt, pushSchema } from '../../pushes/schema.js';
 
@@ -31,6 +33,8 @@ export interface MemberPage {
 const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('status'), cohort: cohortIdSchema.optional() }),
   z.object({ operation: z.literal('memberships'), groupType: groupTypeSchema, id: memberIdSchema }),
+  bulkQuerySchema.extend({ operation: z.literal('membershipsOfEach') }),
+  z.object({ operation: z.literal('person'), id: memberIdSchema, groupType: groupTypeSchema.optional() }),
   z.object({ operation: z.literal('members'), cohort: cohortIdSchema, from: pageTokenSchema.optional() }),
   z.object({ operation: z.literal('history'), cohort: cohortIdSchema }),
   z.object({ operation: z.literal('recentSizes'), cohorts: z.array(cohortIdSchema).max(100) }),
@@ -49,6 +53,7 @@ const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('push'), push: pushSchema, settings: settingOverridesSchema.optional() }),
   z.object({ operation: z.literal('cancelPush'), cohort: cohortIdSchema, key: z.string() }),
   pinChangeSchema.extend({ operation: z.literal('changePins') }),
+  z.object({ operation: z.literal('expirePins'), cohort: cohortIdSchema.optional() }),
   z.object({ operation: z.literal('setPaused'), cohort: cohortIdSchema, paused: z.boolean() }),
   z.object({ operation: z.literal('setAllPaused'), paused: z.boolean() }),
   activityQuerySchema.extend({ operation: z.literal('activity') }),
@@ -78,6 +83,9 @@ export const CHANGING_OPERATIONS: ReadonlySet<AdminCall['operation']> = new Set(
 export interface AdminReplies extends ErasureReplies {
   readonly status: CohortStatus[];
   readonly memberships: string[];
+  /** For the first ids, or all if their cohorts fit in one reply. */
+  readonly membershipsOfEach: string[][];
+  readonly person: PersonEntry[];
   readonly members: MemberPage;
   readonly history: HistoryEntry[];
   readonly recentSizes: number[][];
@@ -86,6 +94,8 @@ export interface AdminReplies extends ErasureReplies {
   readonly pins: PinPage;
   /** How many of the ids were left out, as they are erased. */
   readonly changePins: number;
+  /** Those that need a reconcile. */
+  readonly expirePins: { readonly cohorts: string[] };
   readonly push: PushReceipt;
   readonly cancelPush: null;
   readonly setPaused: CohortStatus;

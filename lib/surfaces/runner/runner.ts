@@ -22,6 +22,7 @@ import {
   watchFile,
 } from './config-watch.js';
 import { dutiesOf, type Services } from './duties.js';
+import { watchExpiries } from './expiry-watch.js';
 import { Follower } from './follower.js';
 import { Keeper } from './keeper.js';
 import { type Agenda, Scheduler, type Stop } from './scheduler.js';
@@ -91,6 +92,7 @@ export class Runner {
         define: (asked) => this.#define(asked),
         places: () => maxSourcesOf(resolveSettings(this.#config.settings, this.#options.settings)),
       }).run(stop),
+      watchExpiries(this.#options, stop),
       watchFile(path, signal, () => this.#reload(signal)),
       publishRejection(location, signal, () => this.#rejection),
       this.#config.listener === false ? undefined : this.#listen(stop),
