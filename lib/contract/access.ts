@@ -13,7 +13,7 @@ export const WRITER_COMMANDS = [
   ...(['multi', 'exec', 'eval', 'scan', 'memory|usage'] as const),
   ...(['sadd', 'srem', 'sscan', 'scard', 'smembers', 'sismember'] as const),
   ...(['hget', 'hmget', 'hgetall', 'hset', 'hdel', 'hlen', 'hscan'] as const),
-  ...(['get', 'mget', 'set', 'exists', 'expire', 'persist', 'del', 'unlink'] as const),
+  ...(['get', 'mget', 'set', 'mset', 'exists', 'expire', 'persist', 'del', 'unlink'] as const),
   ...(['publish', 'subscribe', 'cluster|info', 'hexists', 'pttl', 'pexpire', 'rename'] as const),
   ...(['lpos', 'lpush', 'ltrim', 'lrange', 'lrem'] as const),
 ] as const;

@@ -2,8 +2,8 @@
 // the version that wrote it, and is doomed once no version names it.
 import { decodeLabels } from '../blocks/bucket-lists.js';
 import { BUCKETS } from '../blocks/hash.js';
-import { decodeManifest, filledBuckets } from '../blocks/manifest.js';
-import type { CohortRecord } from './record.js';
+import { decodeManifest, emptyManifest, filledBuckets } from '../blocks/manifest.js';
+import type { CohortRecord, StoredVersion } from './record.js';
 import type { Version } from './version.js';
 
 export function isDerived({ owners }: Readonly<Version>): boolean {
@@ -19,6 +19,17 @@ export function bucketsNamedBy(
   const filled = (encoded: string): number[] => filledBuckets(decodeManifest(encoded));
   const buckets = manifest === undefined ? BUCKETS : new Set([...filled(manifest), ...filled(overrides)]);
   return [...buckets].map((bucket) => `${ownerOf.get(bucket) ?? id}:${bucket}`);
+}
+
+/** A version without the buckets that it shares with the live one. The live version itself keeps them all. */
+export function apartFromLive(record: CohortRecord, version: StoredVersion): StoredVersion {
+  const { live } = record;
+  if (live === undefined || live === version.version || !version.owners?.size) return version;
+  const ofLive = decodeLabels(record.versions[live]!.owners);
+  const manifest = emptyManifest().map((none, bucket) =>
+    version.owners!.get(bucket) === (ofLive.get(bucket) ?? live) ? none : version.manifest[bucket]!,
+  );
+  return { ...version, manifest };
 }
 
 /** Which of an owner's buckets the record still answers for: a version needs them, or a sweep will unlink them. */

@@ -15,6 +15,8 @@ import { tidy } from './sweep.js';
 
 /** Renewals also carry progress, and are how a holder learns that a rollback is waiting. */
 const LONGEST_RENEWAL_GAP_MS = 5000;
+/** For this share of the gap between renewals, a change to the record does not renew the lease and the place again. */
+const FRESH_SHARE = 1 / 10;
 
 /** One invocation's use of the lease that Plan took for its request. It keeps that and the place in the queue renewed. */
 export class CohortLease implements Lease {
@@ -30,6 +32,7 @@ export class CohortLease implements Lease {
   #stillCurrent: (record: CohortRecord) => boolean = () => true;
   #updates: Promise<unknown> = Promise.resolve();
   #renewal: NodeJS.Timeout | undefined;
+  #renewedAt = Number.NEGATIVE_INFINITY;
 
   constructor(context: StepContext, job: Job, phase: LeaseProgress['phase']) {
     this.context = context;
@@ -61,7 +64,7 @@ export class CohortLease implements Lease {
     return (await this.update(() => {})).record;
   }
 
-  /** Checks the lease, renews it and changes the record, in one write. */
+  /** Checks the lease, renews it unless that has just been done, and changes the record, in one write. */
   update<T>(change: Change<T>): Promise<Update<T>> {
     const update = this.#updates.then(() => this.#update(change));
     this.#updates = update.catch(() => {});
@@ -89,14 +92,18 @@ export class CohortLease implements Lease {
   async #update<T>(change: Change<T>): Promise<Update<T>> {
     const { store, job } = this;
     const askedAt = performance.now();
+    let isFresh = askedAt - this.#renewedAt < this.renewalGapMs * FRESH_SHARE;
     const update = await updateRecord(store, job.cohort, (record, now) => {
       if (!mayContinue(record, job) || !this.#stillCurrent(record)) throw new Replan();
-      renewLease(record, now + this.lengthMs, this.#progress);
+      // The server's clock, which judges the lease, may have jumped.
+      isFresh &&= Math.abs(now + this.lengthMs - record.lease!.until) < this.renewalGapMs;
+      if (!isFresh) renewLease(record, now + this.lengthMs, this.#progress);
       return change(record, now);
     });
-    clearTimeout(this.#renewal);
-
     const { lease } = update.record;
+    if (lease && isFresh) return update;
+
+    clearTimeout(this.#renewal);
     if (!lease) {
       await leavePlace(store, job.id);
       await tidy(store, update.record);
@@ -104,6 +111,7 @@ export class CohortLease implements Lease {
     }
     const line = await takePlace(store, claimOf(job), lease.until - update.now);
     if (line) throw new Replan();
+    this.#renewedAt = askedAt;
     this.#renewal = setTimeout(
       () => void this.renew().catch((error: unknown) => this.abort(error)),
       askedAt + this.renewalGapMs - performance.now(),

@@ -4,6 +4,7 @@ import type { IdSieve } from '../blocks/erased-ids.js';
 import { decodeManifest, type Manifest } from '../blocks/manifest.js';
 import { bucketSetsOf } from '../core/content.js';
 import { type CohortRecord, newId, type StoredVersion } from '../core/record.js';
+import { apartFromLive } from '../core/sharing.js';
 import { beginVersion, type NewVersionRole } from '../core/staging.js';
 import type { IdSink } from '../sources/reading.js';
 import { bucketKeys, DamagedVersion, isWhole, removeTtls, unlinkKeys } from '../store/buckets.js';
@@ -87,7 +88,8 @@ export async function makePermanent(
 ): Promise<void> {
   const stored = (ids: readonly (string | undefined)[]): StoredVersion[] =>
     ids.filter((id) => id !== undefined).flatMap((id) => bucketSetsOf(record, id));
-  const fresh = stored(made);
+  // What they share with the live version is permanent, and Plan has counted it.
+  const fresh = stored(made).map((version) => (record.damage ? version : apartFromLive(record, version)));
   // A shard that went back may have brought back the TTLs of the older versions too.
   const older = record.damage ? stored([record.live, record.previous?.version]) : [];
   for (const version of [...fresh, ...older]) await removeTtls(store, version);

@@ -1,5 +1,5 @@
 import type { IdList } from '../blocks/diff.js';
-import { CohortSyncError } from '../contract/errors.js';
+import { CohortSyncError, isError } from '../contract/errors.js';
 import { type Command, type WireCommand } from './commands.js';
 import { type Info, parseInfo } from './dial.js';
 import type { Endpoint } from './endpoint.js';
@@ -7,9 +7,10 @@ import { type IdCommand, IdPipeline, type Pipeline, pipelineOf } from './pipelin
 import type { Primary } from './primary.js';
 import { explainRedisError } from './redis-errors.js';
 import { type Route, type Shard, Shards } from './shards.js';
-import { SLOT_COUNT, slotsUnder } from './slots.js';
+import { SLOT_COUNT, slotOf, slotsUnder } from './slots.js';
 
 const MAX_REDIRECTS = 8;
+const MOST_KEYS = 256;
 const ASKING: WireCommand = { name: 'asking', args: [] };
 const PING = pipelineOf([{ name: 'ping', args: [] }]);
 
@@ -75,6 +76,30 @@ export class Connection {
   /** Of these keys, one for each primary that has any. */
   onePerShard(keys: readonly string[]): string[] {
     return [...new Map(keys.map((key) => [this.#shards.ofKey(key), key])).values()];
+  }
+
+  /**
+   * Names as many keys in each command as it may: on a cluster, neighbours that share a slot. The commands must be safe
+   * to repeat. Their replies are in the order of the keys.
+   */
+  async sendTogether(
+    keys: readonly string[],
+    commandFor: (keys: readonly [string, ...string[]]) => Command,
+  ): Promise<unknown[]> {
+    const groups: [string, ...string[]][] = [];
+    for (const key of keys) {
+      const last = groups.at(-1);
+      const fits = last && last.length < MOST_KEYS && (!this.clustered || slotOf(key) === slotOf(last[0]));
+      if (fits) last.push(key);
+      else groups.push([key]);
+    }
+    try {
+      return await this.send(groups.map(commandFor));
+    } catch (error) {
+      // A slot that is migrating serves only one key at a time.
+      if (this.closed || !this.clustered || !isError(error, 'RedisUnavailable')) throw error;
+      return this.send(keys.map((key) => commandFor([key])));
+    }
   }
 
   /** Pipelines each command to its primary and checks every reply. Strings in replies are Buffers. */

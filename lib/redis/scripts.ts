@@ -19,6 +19,11 @@ export class Scripts<Name extends string> {
 
   /** The command that runs a script on one key. */
   command(name: Name, key: Key, ...args: readonly Argument[]): Command {
-    return { key, name: 'eval', args: [this.source(name), 1, key, ...args] };
+    return this.commandOn(name, [key], ...args);
+  }
+
+  /** The same for keys that one command may name together. */
+  commandOn(name: Name, keys: readonly [Key, ...Key[]], ...args: readonly Argument[]): Command {
+    return { key: keys[0], name: 'eval', args: [this.source(name), keys.length, ...keys, ...args] };
   }
 }

@@ -9,6 +9,7 @@ import { CohortSyncError, quoted } from '../contract/errors.js';
 import { sum } from '../contract/figures.js';
 import { bucketSetsOf } from '../core/content.js';
 import type { CohortRecord, StoredVersion } from '../core/record.js';
+import { apartFromLive } from '../core/sharing.js';
 import { command } from '../redis/commands.js';
 import type { BucketName } from './keys.js';
 import { scanSet } from './scan.js';
@@ -65,6 +66,22 @@ export async function isWhole({ redis, keys }: Store, version: StoredVersion): P
 /** As `isWhole`, for a version's members and its overrides. */
 export async function isVersionWhole(store: Store, record: CohortRecord, id: string): Promise<boolean> {
   for (const part of bucketSetsOf(record, id)) if (!(await isWhole(store, part))) return false;
+  return true;
+}
+
+/**
+ * As `isVersionWhole`, for a request that has counted the live version's buckets. Those that the two share need only
+ * be there still: they lose single blocks only if their shard goes back, which its generation shows.
+ */
+export async function isWholeBesideLive(store: Store, record: CohortRecord, id: string): Promise<boolean> {
+  for (const part of bucketSetsOf(record, id)) {
+    const own = apartFromLive(record, part);
+    const shared = filledBuckets(part.manifest)
+      .filter((bucket) => own.manifest[bucket]!.blocks === 0)
+      .map((bucket) => store.keys.bucket(part, bucket));
+    const counts = await store.redis.sendTogether(shared, (some) => command('exists', ...some));
+    if (sum(counts as number[]) < shared.length || !(await isWhole(store, own))) return false;
+  }
   return true;
 }
 

@@ -2,21 +2,28 @@
 
 import type { CohortRecord, Description } from '../core/record.js';
 import { command } from '../redis/commands.js';
-import { decodeRecord, type RecordFields } from './format/format.js';
+import { decodeRecord, RECORD_FIELDS, type RecordFields } from './format/format.js';
+import { textNames } from './format/texts.js';
 import { inCohortBatches, listCohorts } from './registry.js';
 import type { ReadStore } from './store.js';
 
 export async function readPublished(store: ReadStore, cohort: string): Promise<CohortRecord | undefined> {
-  const fields = await readFields(store, cohort, 'state', 'extension');
-  return fields.format === undefined ? undefined : decodeRecord(cohort, fields);
+  // The texts must come in the same reply as the record that lists them, as a write may remove them.
+  let texts: string[] = [];
+  for (;;) {
+    const fields = await readFields(store, cohort, ...RECORD_FIELDS, ...texts);
+    if (fields.format === undefined) return undefined;
+    texts = textNames(fields);
+    if (texts.every((name) => name in fields)) return decodeRecord(cohort, fields);
+  }
 }
 
 export async function readFields(
   { redis, keys }: ReadStore,
   cohort: string,
-  ...wanted: (keyof RecordFields)[]
+  ...wanted: string[]
 ): Promise<RecordFields> {
-  const names = ['format', ...wanted];
+  const names = [...new Set(['format', ...wanted])];
   const values = (await redis.call(command('hmget', keys.record(cohort), ...names))) as (Buffer | null)[];
   return Object.fromEntries(names.map((name, at) => [name, values[at]?.toString()]));
 }

@@ -5,18 +5,20 @@ import { dropExpired } from '../core/leases.js';
 import type { CohortRecord } from '../core/record.js';
 import type { Command } from '../redis/commands.js';
 import { decodeRecord, RECORD_FIELDS, type RecordFields } from './format/format.js';
+import { textNames } from './format/texts.js';
 import { scripts } from './scripts.js';
 import type { Store } from './store.js';
 
-const FIELDS = ['revision', ...RECORD_FIELDS] as const;
+const FIELDS = [...RECORD_FIELDS, 'description', 'revision'] as const;
 
-export type StoredFields = RecordFields & { readonly revision?: string | undefined };
+/** What each store last read or wrote of a record. A text never changes under its name, so it is not read again. */
+const lastSeen = new WeakMap<Store, RecordFields>();
 
 export interface RecordReading {
   readonly record: CohortRecord | undefined;
   /** By the clock of the server that holds the record. */
   readonly now: number;
-  readonly fields: StoredFields;
+  readonly fields: RecordFields;
 }
 
 export class MissingRecord extends CohortSyncError {
@@ -33,7 +35,14 @@ export class MissingRecord extends CohortSyncError {
  * `updateRecord`.
  */
 export async function readRecord(store: Store, cohort: string): Promise<RecordReading> {
-  return readingOf(cohort, await store.redis.call(readCommand(store, cohort)));
+  const known = lastSeen.get(store);
+  const reading = readingOf(cohort, await store.redis.call(readCommand(store, cohort, known)), known);
+  noteSeen(store, reading.fields);
+  return reading;
+}
+
+export function noteSeen(store: Store, fields: RecordFields): void {
+  lastSeen.set(store, fields);
 }
 
 /** As `readRecord`, in one round trip. A record that this release cannot read gives its error. */
@@ -56,13 +65,16 @@ export function recordsAmong(readings: readonly (RecordReading | Error)[]): Coho
   return readings.flatMap((reading) => (reading instanceof Error ? [] : (reading.record ?? [])));
 }
 
-function readCommand({ keys }: Store, cohort: string): Command {
-  return scripts.command('read-record', keys.record(cohort), ...FIELDS);
+function readCommand({ keys }: Store, cohort: string, known: RecordFields = {}): Command {
+  return scripts.command('read-record', keys.record(cohort), known.texts ?? '', ...FIELDS);
 }
 
-function readingOf(cohort: string, reply: unknown): RecordReading {
-  const [now, ...values] = reply as [number, ...(Buffer | null)[]];
-  const fields: StoredFields = Object.fromEntries(FIELDS.map((name, at) => [name, values[at]?.toString()]));
+function readingOf(cohort: string, reply: unknown, known: RecordFields = {}): RecordReading {
+  const [now, values, texts] = reply as [number, (Buffer | null)[], (Buffer | null)[]];
+  const fields = Object.fromEntries<string | undefined>(
+    FIELDS.map((name, at) => [name, values[at]?.toString()]),
+  );
+  for (const name of textNames(fields)) fields[name] = known[name] ?? texts.shift()?.toString();
   if (fields.format === undefined) return { record: undefined, now, fields };
 
   const record = decodeRecord(cohort, fields);

@@ -8,8 +8,8 @@ import type { Draft } from '../core/record.js';
 import { type CohortRecord, newId } from '../core/record.js';
 import { newsOf } from '../core/standing.js';
 import { publishStanding } from './directory/publish.js';
-import { encodeRecord } from './format/format.js';
-import { MissingRecord, type RecordReading, readRecord, type StoredFields } from './record-reading.js';
+import { encodeRecord, type RecordFields } from './format/format.js';
+import { MissingRecord, noteSeen, type RecordReading, readRecord } from './record-reading.js';
 import { registration, unregister } from './registry.js';
 import type { Store } from './store.js';
 import { swapFields } from './swap.js';
@@ -24,6 +24,9 @@ export {
 } from './record-reading.js';
 
 const MAX_CONFLICTS = 200;
+
+/** The revision that each store last wrote, and so knows to be on the replicas. */
+const lastWritten = new WeakMap<Store, string>();
 
 /** A named, pure function that changes a fresh copy of the record. */
 export type Change<T> = (record: CohortRecord, now: number) => T;
@@ -53,12 +56,13 @@ export async function updateRecord<T>(
     if (!record) throw new MissingRecord(cohort);
 
     const told = fields.format === undefined ? undefined : newsOf(record);
+    const mayExpire = isProvisional(record);
     const value = trackingEssence(record, now, () => change(record, now));
     doomUnreferenced(record);
     assertInvariants(record);
     // This comes first, because a registered cohort with no record is taken for one whose record was lost.
     if (isSpent(record) && (await unregister(store, cohort))) unregistered = true;
-    if (await swap(store, record, fields)) {
+    if (await swap(store, record, fields, mayExpire)) {
       if (unregistered && !isProvisional(record)) await store.redis.call(registration(store, cohort));
       if (newsOf(record) !== told) await publishStanding(store, cohort);
       return { record, now, value };
@@ -80,14 +84,29 @@ async function readOrCreate(store: Store, cohort: string, create?: Create): Prom
   return after.record ? after : { ...after, record: created };
 }
 
-function swap(store: Store, record: Draft, { revision }: StoredFields): Promise<boolean> {
-  const changed = { ...encodeRecord(record), revision: newId() };
+/** Writes only the fields that differ from those that were read. */
+async function swap(store: Store, record: Draft, read: RecordFields, mayExpire: boolean): Promise<boolean> {
+  const { revision, ...before } = read;
+  const after = encodeRecord(record);
+  const differing = Object.keys({ ...before, ...after }).filter((name) => before[name] !== after[name]);
+  const changed = {
+    ...Object.fromEntries(differing.map((name) => [name, after[name]])),
+    ...record.attachments,
+  };
   record.attachments = undefined;
-  return swapFields(store, store.keys.record(record.cohort), {
+  if (Object.keys(changed).length === 0 && revision === lastWritten.get(store)) return true;
+
+  const next = newId();
+  const isSwapped = await swapFields(store, store.keys.record(record.cohort), {
     expected: { revision },
-    changed,
-    keepMs: lifetimeMs(record),
+    changed: { ...changed, revision: next },
+    keepMs: mayExpire || isProvisional(record) ? lifetimeMs(record) : undefined,
   });
+  if (isSwapped) {
+    lastWritten.set(store, next);
+    noteSeen(store, after);
+  }
+  return isSwapped;
 }
 
 /** Should a dry run of an unknown cohort be killed, its record expires along with its buckets. */

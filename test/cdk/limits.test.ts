@@ -45,9 +45,9 @@ test('256 partitions, twice, after waiting for the whole time limit and through 
     const execution = { Id: 'waiter', Input: { cohort, action: 'verify' }, StartTime };
     pause = (await plan('Plan', { execution }, new AbortController().signal)).waitSeconds;
   }
-  const state = JSON.parse(await server.client.hget(`${site.prefix}:cohort:${cohort}`, 'state'));
-  const lapsed = { ...state, waiters: [], lease: { ...state.lease, until: 0 } };
-  await server.client.hset(`${site.prefix}:cohort:${cohort}`, 'state', JSON.stringify(lapsed));
+  const work = JSON.parse(await server.client.hget(`${site.prefix}:cohort:${cohort}`, 'work'));
+  const lapsed = { ...work, waiters: [], lease: { ...work.lease, until: 0 } };
+  await server.client.hset(`${site.prefix}:cohort:${cohort}`, 'work', JSON.stringify(lapsed));
 
   const execution = site.execution(request(100));
   expect(await execution.run()).toMatchObject({ outcome: 'promoted', earlier: { size: 3000 } });

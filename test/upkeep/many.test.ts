@@ -30,7 +30,7 @@ test('one pass reads each index key once, and doubts only a cohort whose entries
     'live',
     'live',
   ]);
-  expect(await server.client.info('commandstats')).toContain('cmdstat_mget:calls=64,');
+  expect(await server.client.info('commandstats')).toContain('cmdstat_mget:calls=2,');
 });
 
 test('cohorts that were refreshed during the pass share a second one', async () => {

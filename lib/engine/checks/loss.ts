@@ -10,12 +10,13 @@ import type { CohortLease } from '../cohort-lease.js';
 export async function checkForLoss(
   lease: CohortLease,
   choose: (record: CohortRecord) => readonly (string | undefined)[],
+  isWhole: typeof isVersionWhole = isVersionWhole,
 ): Promise<CohortRecord> {
   const { store, job } = lease;
   const { record: before, shards } = await readShards(store, job.cohort);
   const incomplete: string[] = [];
   for (const id of new Set(choose(before))) {
-    if (id && !(await isVersionWhole(store, before, id))) incomplete.push(id);
+    if (id && !(await isWhole(store, before, id))) incomplete.push(id);
   }
   const evicted = hasEvicted(before, await countEvictions(store));
 

@@ -2,6 +2,7 @@ import type { Run } from '../../contract/steps.js';
 import { endsRequest, isApplied } from '../../core/moves.js';
 import { findChangeBuckets } from '../../history/promotion.js';
 import { cutHistory } from '../../history/upkeep.js';
+import { isWholeBesideLive } from '../../store/buckets.js';
 import { removeMarkers } from '../../store/markers.js';
 import { assertOwnIndex } from '../../store/member-index.js';
 import { confirmReplicated } from '../../store/store.js';
@@ -30,7 +31,7 @@ async function publish(run: Run, context: StepContext, isFirstScheme: () => void
     lease.require(
       ({ move, damage }) => move !== undefined && move.id === run.move?.id && isApplied(move) && !damage,
     );
-    const record = await checkForLoss(lease, ({ move }) => [move?.to]);
+    const record = await checkForLoss(lease, ({ move }) => [move?.to], isWholeBesideLive);
     if (record.damage) return undefined;
     assertOwnIndex(store, record);
     const move = record.move!;

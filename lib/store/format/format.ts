@@ -7,25 +7,24 @@ import { describe, recordSchema } from '../../core/record.js';
 import { fromFormat1 } from './from-1.js';
 import { fromFormat2 } from './from-2.js';
 import type { Migration, StoredRecord } from './migration.js';
+import { parseApart, stringifyApart } from './texts.js';
 
 /** Each brings a record up from the format of its number. Add one whenever what is stored changes. */
 const MIGRATIONS: readonly Migration[] = [fromFormat1, fromFormat2];
 
 export const FORMAT = MIGRATIONS.length + 1;
 
-/** Those that a record is read from. Only format 2 has `extension`. */
-export const RECORD_FIELDS = ['format', 'state', 'extension'] as const;
+/** A record is read from these, and from those that `texts` lists. Only format 2 has `extension`. */
+export const RECORD_FIELDS = ['texts', 'format', 'state', 'work', 'extension'] as const;
 
 /** `format` is absent when there is no record. */
-export type RecordFields = Readonly<
-  Partial<Record<(typeof RECORD_FIELDS)[number] | 'description', string | undefined>>
->;
+export type RecordFields = Readonly<Record<string, string | undefined>>;
 
 export function decodeRecord(cohort: string, fields: RecordFields): Draft {
   assertKnownFormat(cohort, fields);
   try {
     let stored: StoredRecord = {
-      state: JSON.parse(fields.state ?? ''),
+      state: { ...parseApart(fields.state ?? '', fields), ...parseApart(fields.work ?? '{}', fields) },
       extension: JSON.parse(fields.extension ?? '{}'),
     };
     for (const migrate of MIGRATIONS.slice(formatOf(fields) - 1)) stored = migrate(stored);
@@ -39,14 +38,18 @@ export function decodeRecord(cohort: string, fields: RecordFields): Draft {
   }
 }
 
-/** The fields to set, and with no value, to remove. */
-export function encodeRecord({ attachments, ...record }: Draft): Record<string, string | undefined> {
+/** What changes with nearly every write is kept apart, in `work`, so that the rest need not be written again. */
+export function encodeRecord({ attachments: _, ...record }: Draft): RecordFields {
+  const { lease, writers, waiters, generation, move, ...state } = record;
   const description = describe(record);
+  const texts: Record<string, string> = {};
   return {
-    ...attachments,
     format: String(FORMAT),
-    state: JSON.stringify(record),
+    state: stringifyApart(state, texts),
+    work: stringifyApart({ lease, writers, waiters, generation, move }, texts),
     description: description && JSON.stringify(description),
+    texts: Object.keys(texts).join(' ') || undefined,
+    ...texts,
   };
 }
 

@@ -42,6 +42,7 @@ export function writerTrials(keys: Keys, scratch: string, clustered: boolean): W
     asking: [],
     scan: [0, 'COUNT', 1],
     eval: ['#!lua\nreturn 1', 1, absent],
+    mset: [text, 1],
     set: [text, 1, 'EX', TTL_SECONDS],
     get: [text],
     mget: [text],

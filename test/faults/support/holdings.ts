@@ -12,7 +12,12 @@ export interface Holdings {
 }
 
 export function holdingsOf(cohort: string, fields: Readonly<Record<string, string>>): Holdings {
-  const { live, previous, move, versions, lastModified, parts } = JSON.parse(fields.state ?? '{}');
+  const { live, previous, move, versions, lastModified, parts } = Object.assign(
+    {},
+    ...[fields.state, fields.work].map((json = '{}') =>
+      JSON.parse(json, (_, value) => (value?.['\0'] ? fields[value['\0']] : value)),
+    ),
+  );
   const keysOf = (id: string): string[] => {
     const { manifest, overrides = '', owners } = versions[id];
     const ownerOf = decodeLabels(owners);
