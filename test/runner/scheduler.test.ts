@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { CohortSyncError } from '../../lib/contract/errors.js';
 import { Scheduler } from '../../lib/surfaces/runner/scheduler.js';
-import { readTicks } from '../../lib/surfaces/runner/ticks.js';
+import { Ticks } from '../../lib/surfaces/runner/ticks.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { Site } from '../support/site.js';
 
@@ -10,6 +10,7 @@ const server = await startServer();
 afterAll(() => server[Symbol.asyncDispose]());
 
 const NEVER = () => Number.POSITIVE_INFINITY;
+const readTicks = (store) => new Ticks(store).read();
 const PATIENCE = { timeout: 30_000, interval: 20 };
 
 function startCopy(site, duties, { places = 2, leaseMs = 60_000 } = {}) {
@@ -154,4 +155,17 @@ test('a tick that Redis failed is still owed, and after Redis has lost everythin
   await server.client.flushall();
   await server.client.client('KILL', 'TYPE', 'normal');
   await expect.poll(() => attempts, PATIENCE).toBe(3);
+});
+
+test('a wave of ticks reads them all only once, and a flush is still noticed', async () => {
+  await using own = await startServer();
+  const runs = [];
+  const duties = Array.from({ length: 100 }, (_, at) => noting(runs, `duty ${at}`, { queued: true }));
+  const { stop } = startCopy(new Site(own), duties, { leaseMs: 600_000 });
+  await expect.poll(() => runs.length, PATIENCE).toBe(100);
+  expect(await own.client.info('commandstats')).toContain('cmdstat_hgetall:calls=1,');
+
+  await own.client.flushall();
+  await expect.poll(() => runs.length, PATIENCE).toBe(200);
+  await stop();
 });

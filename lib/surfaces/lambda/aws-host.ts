@@ -28,6 +28,7 @@ export const awsHost: HandlerHost = {
   }),
   // The cohorts would not fit in the environment. Plan and Watch get them in their payloads.
   configOf: () => ({ settings: settingsFromEnvironment(process.env) }),
+  paysForTransitions: true,
   log: (fields) => {
     const logger = new Logger({ serviceName, persistentKeys: fields });
     return {

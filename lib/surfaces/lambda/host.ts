@@ -21,6 +21,8 @@ export interface HandlerHost {
   readonly quote?: ((quoted: QuotedLine) => void) | undefined;
   /** Results may have sample ids. Not on AWS, where an execution's history keeps them out of `erase`'s reach. */
   readonly showsIds?: boolean;
+  /** Each state transition costs money, so rounds of pushes take few. */
+  readonly paysForTransitions?: boolean;
   /** Stops every invocation. */
   readonly signal?: AbortSignal;
 }

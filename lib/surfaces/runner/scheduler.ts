@@ -6,7 +6,7 @@ import { CohortSyncError, isError, toError } from '../../contract/errors.js';
 import { isFromTheFuture } from '../../contract/spans.js';
 import { type Store, type StoreLocation, withStore } from '../../store/store.js';
 import type { Duty, RunnerLog } from './duty.js';
-import { NO_TICK, readTicks, type StoredTick, swapTicks, type Tick, type TickChange } from './ticks.js';
+import { NO_TICK, type StoredTick, type Tick, type TickChange, Ticks } from './ticks.js';
 import { Timetable } from './timetable.js';
 
 const LOOK_MS = 1000;
@@ -66,7 +66,8 @@ export class Scheduler {
       await withStore(
         this.#location,
         async (store) => {
-          while (goesOn()) await this.#takeTurnAndRest(store, stop);
+          const stored = new Ticks(store);
+          while (goesOn()) await this.#takeTurnAndRest(stored, stop);
         },
         stop.forced,
       ).catch((error: unknown) => {
@@ -77,21 +78,21 @@ export class Scheduler {
     }
     await Promise.all([...this.#running.values()].map(({ ended }) => ended));
     // If this fails, the claims run out by themselves.
-    const handBack = (store: Store): Promise<number> => this.#takeTurn(store, stop);
+    const handBack = (store: Store): Promise<number> => this.#takeTurn(new Ticks(store), stop);
     await withStore(this.#location, handBack, AbortSignal.timeout(HAND_BACK_MS)).catch(() => {});
   }
 
-  async #takeTurnAndRest(store: Store, stop: Stop): Promise<void> {
+  async #takeTurnAndRest(stored: Ticks, stop: Stop): Promise<void> {
     this.#wake = new AbortController();
-    const untilNextTick = await this.#takeTurn(store, stop);
+    const untilNextTick = await this.#takeTurn(stored, stop);
     if (this.#isCutOff) this.#log.info('Redis answers again, and schedules go on.');
     this.#isCutOff = false;
     await sleepUnlessAborted(Math.min(untilNextTick, LOOK_MS, this.#agenda.leaseMs / 4), this.#wake.signal);
   }
 
   /** Returns the milliseconds until a further tick is due. */
-  async #takeTurn(store: Store, stop: Stop): Promise<number> {
-    const { now, ticks } = await readTicks(store);
+  async #takeTurn(stored: Ticks, stop: Stop): Promise<number> {
+    const { now, ticks } = await stored.read(this.#agenda.leaseMs / 4);
     const timetable = this.#timetable.due(ticks, now);
     const due = stop.asked.aborted ? [] : timetable.filter(({ at }) => at <= now);
     const changes = [
@@ -100,7 +101,7 @@ export class Scheduler {
       ...this.#claims(due, ticks, now, stop),
       ...this.#forgotten(ticks, now),
     ];
-    const made = await swapTicks(store, changes);
+    const made = await stored.swap(changes);
     for (const [index, { onMade }] of changes.entries()) if (made[index]) onMade?.();
     // Another copy was quicker, and further ticks may be waiting for the place that this one kept.
     if (made.includes(false)) return 0;
