@@ -38,6 +38,8 @@ export interface BucketRevision {
   readonly edits?: ReadonlyMap<string, Edit> | undefined;
   /** All ids whose membership it decides whatever the content says, and whether each is a member. */
   readonly pins?: ReadonlyMap<string, boolean> | undefined;
+  /** `pins` covers only the edited ids, as the version holds every pin already. So its overrides stay. */
+  readonly keepsOverrides?: boolean | undefined;
   /** Ids that may be stored nowhere. */
   readonly erased?: IdSieve | undefined;
 }
@@ -47,6 +49,7 @@ export function reviseBucket(stored: StoredBucket, revisions: readonly BucketRev
   const edits = merged(revisions.flatMap((revision) => revision.edits ?? []));
   const pins = merged(revisions.flatMap((revision) => revision.pins ?? []));
   const sieves = revisions.flatMap((revision) => revision.erased ?? []);
+  const keepsOverrides = revisions.some((revision) => revision.keepsOverrides);
   const wasOverridden = new Set(distinctIds(stored.overrides).toTexts());
   const toErase = sieves.flatMap((sieve) => erasedAmong(stored.members, sieve));
   const concerned = new Set([...wasOverridden, ...edits.keys(), ...pins.keys(), ...toErase]);
@@ -60,7 +63,7 @@ export function reviseBucket(stored: StoredBucket, revisions: readonly BucketRev
     const wasHeld = wasMember !== wasOverridden.has(id);
     const mayStay = !sieves.some((sieve) => isErased(sieve, id));
     const isHeld = mayStay && afterEdit(wasHeld, edits.get(id));
-    const isMember = mayStay && (pins.get(id) ?? isHeld);
+    const isMember = mayStay && (pins.get(id) ?? (keepsOverrides && !edits.has(id) ? wasMember : isHeld));
     if (isMember) revised.members.push(id);
     if (isMember !== isHeld) revised.overrides.push(id);
     revised.surplusGain += Number(isMember) - Number(isHeld) - (Number(wasMember) - Number(wasHeld));

@@ -15,6 +15,8 @@ const heldSchema = z.object({
   whenRead: z.number().optional(),
   /** For an input that cannot tell which buckets have changed since a revision: a sum of each. */
   sums: z.string().optional(),
+  /** The revision of the erased ids that those sums leave out. */
+  sieved: z.number().optional(),
 });
 export type Held = z.infer<typeof heldSchema>;
 

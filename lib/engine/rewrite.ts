@@ -68,6 +68,9 @@ async function rewrite(
       const stored = { members: await next(), overrides: await next() };
       const ofBucket: BucketRevision[] = [];
       for (const revision of revisions) ofBucket.push(await revision.of(bucket));
+      for (const revision of revisions)
+        if (revision.ofEdited)
+          ofBucket.push(await revision.ofEdited(ofBucket.flatMap(({ edits }) => [...(edits?.keys() ?? [])])));
       const revised = reviseBucket(stored, ofBucket);
       lease.report(done + 1, buckets.length);
       if (!revised.changesBucket) continue;

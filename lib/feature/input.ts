@@ -41,6 +41,8 @@ export interface Revision {
   readonly buckets: readonly number[];
   /** Called for each bucket that is rewritten, for whichever input's sake, in rising order. */
   of(bucket: number): Promise<BucketRevision> | BucketRevision;
+  /** Adds to `of`, given the ids that all revisions edit in the bucket. */
+  ofEdited?(ids: readonly string[]): Promise<BucketRevision>;
   /** Present if it edits the content: what the version then says of where that came from. */
   readonly labels?: Pick<Version, 'source' | 'edited' | 'discards' | 'contentDigest'> | undefined;
 }

@@ -8,14 +8,16 @@ import { BUCKETS, bucketOf } from '../blocks/hash.js';
 import type { CohortStatus } from '../contract/status.js';
 import type { CohortRecord } from '../core/record.js';
 import { heldBy } from '../core/record.js';
+import { Replan } from '../core/replan.js';
 import { readErasures } from '../erasure/list.js';
+import { erasurePart } from '../erasure/rules.js';
 import type { Input, Revision } from '../feature/input.js';
 import type { Lease } from '../feature/work.js';
 import type { Change } from '../store/record-store.js';
 import { updateRecord } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
 import { lacksPins, notePins, PINS, pinsPart } from './rules.js';
-import { purgePins, readPinState, readPins, removePins } from './store.js';
+import { lookUpPins, purgePins, readPinState, readPins, removePins } from './store.js';
 
 export const pinsInput: Input = {
   name: PINS,
@@ -39,15 +41,30 @@ async function observe(store: Store, seen: CohortRecord): Promise<Change<void> |
   };
 }
 
-/** The revision is from before the scan, so a pin that comes meanwhile leaves the version outdated. */
+/**
+ * The revision is from before the scan, so a pin that comes meanwhile leaves the version outdated. A base that holds
+ * every pin needs no scan.
+ */
 async function revise({ store }: Lease, record: CohortRecord, base: string | undefined): Promise<Revision> {
   const { revision = 0, count = 0 } = pinsPart.of(record) ?? {};
+  const before = heldBy(record, base, PINS);
+  const { erasedAt = 0, unerasedAt = 0 } = erasurePart.of(record) ?? {};
+  const sieved = Math.max(erasedAt, unerasedAt) || undefined;
+  if (count > 0 && before.revision === revision && before.sieved === sieved) {
+    const ofEdited: Revision['ofEdited'] = async (ids) => {
+      const pins = await lookUpPins(store, record.cohort, ids, revision);
+      // A pin that the sums do not show could never be undone.
+      if (!pins) throw new Replan();
+      return { pins, keepsOverrides: true };
+    };
+    return { buckets: [], of: () => ({}), ofEdited };
+  }
+
   const byBucket = count > 0 ? await readByBucket(store, record) : new Map<number, Map<string, boolean>>();
   const sums = new Map([...byBucket].map(([bucket, pins]) => [bucket, sumOf(pins)]));
-  const before = heldBy(record, base, PINS);
   const applied = decodeLabels(before.sums);
   return {
-    held: revision > 0 || before.revision > 0 ? { revision, sums: encodeLabels(sums) } : undefined,
+    held: revision > 0 || before.revision > 0 ? { revision, sums: encodeLabels(sums), sieved } : undefined,
     buckets: BUCKETS.filter((bucket) => applied.get(bucket) !== sums.get(bucket)),
     of: (bucket) => ({ pins: byBucket.get(bucket) }),
   };

@@ -50,6 +50,26 @@ export async function readPin(
   return value && !id.startsWith('\0') ? decodePin(id, value) : undefined;
 }
 
+/** Of those ids that are pinned, whether each is pinned in. Undefined if the pins no longer have this revision. */
+export async function lookUpPins(
+  { redis, keys }: Store,
+  cohort: string,
+  ids: readonly string[],
+  revision: number,
+): Promise<Map<string, boolean> | undefined> {
+  const batches = inBatches(ids, PINS_AT_ONCE);
+  const replies = await redis.send(
+    batches.map((batch) => command('hmget', keyOf(keys, cohort), REVISION_FIELD, ...batch)),
+  );
+  const pins = new Map<string, boolean>();
+  for (const [at, [found, ...values]] of (replies as (Buffer | null)[][]).entries()) {
+    if (Number(found?.toString()) !== revision) return undefined;
+    for (const [index, id] of batches[at]!.entries())
+      if (values[index]) pins.set(id, decodePin(id, values[index]).pin === 'in');
+  }
+  return pins;
+}
+
 /** The pins of erased ids have no effect, so the revision stays as it is. */
 export async function purgePins(store: Store, cohort: string, sieve: IdSieve): Promise<void> {
   const ids = (await readPins(store, cohort)).pins.map(({ id }) => id).filter((id) => isErased(sieve, id));
