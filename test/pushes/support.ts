@@ -1,4 +1,5 @@
 import { Hono } from 'hono';
+import { Keyring } from '../../lib/keyring/keyring.js';
 import { acceptPush } from '../../lib/pushes/receiving/accept.js';
 import { Receiver } from '../../lib/pushes/receiving/receiver.js';
 import { addPushRoutes } from '../../lib/pushes/receiving/routes.js';
