@@ -89,7 +89,7 @@ export async function explainSubject(
   const isKnown = turn.isChange || (member && isFirstLoad);
   const reason = [
     pin && describePin(pin, member),
-    await explainFormula(store, record, { id, cohorts, isPinned: pin !== undefined }),
+    await explainFormula(store, record, { ...subject, isPinned: pin !== undefined }),
     describeTurn(turn, member, isFirstLoad),
     waits && 'Pushes are waiting, which may change that.',
   ];
