@@ -13,8 +13,8 @@ import { readListHead } from '../erasure/list.js';
 import { NO_LIST } from '../erasure/list-head.js';
 import { erasurePart, noteErasures } from '../erasure/rules.js';
 import { schemeOfVersions } from '../schemes/rules.js';
+import { glanceAtRecords } from '../store/glance.js';
 import { lookForLosses } from '../store/losses.js';
-import { readRecords } from '../store/record-store.js';
 import { inCohortBatches } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import { awaitedFormula, leadingFormula, type Sighting } from './rules.js';
@@ -43,7 +43,7 @@ export class Ancestry {
     const found: CohortRecord[] = [];
     for (let wanted = [...new Set(cohorts)]; wanted.length > 0; ) {
       for (const batch of inCohortBatches(wanted)) {
-        for (const [at, reading] of (await readRecords(store, batch)).entries()) {
+        for (const [at, reading] of (await glanceAtRecords(store, batch)).entries()) {
           records.set(batch[at]!, reading instanceof Error ? reading : reading.record);
           if (reading instanceof Error || !reading.record) continue;
           found.push(reading.record);

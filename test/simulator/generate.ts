@@ -6,7 +6,7 @@ import type { Action, Fault, Mishap, Schedule, Step } from './schedule.js';
 const ACTIONS: Readonly<Record<Action, number>> = {
   sync: 14, 'dry-run': 1, rollback: 7, delete: 2, pause: 1, resume: 3,
   add: 2, remove: 2, unpin: 1, push: 6, erase: 3, unerase: 1,
-  verify: 1, repair: 1, gc: 2, redrive: 0, settle: 3, retype: 1, tamper: 1, keeper: 0, stale: 0,
+  verify: 1, repair: 1, gc: 2, redrive: 0, settle: 3, retype: 1, tamper: 1, keeper: 0, stale: 0, compute: 0,
 };
 
 /** How schedules begin. Chance alone would seldom reach the states that the longer ones leave. */
@@ -74,7 +74,8 @@ const SETTINGS: Readonly<Record<string, readonly number[]>> = {
 };
 
 export function scheduleFor(seed: number): Schedule {
-  return new Generator(seed).schedule();
+  // Every fifth seed, so that one can ask for just those.
+  return new Generator(seed, seed % 5 === 3).schedule();
 }
 
 function mayBeRedriven({ do: action, faults = [] }: Step): boolean {
@@ -94,11 +95,14 @@ class Generator {
   /** Most steps are about these few, so that they meet. */
   readonly #favourites: People;
 
-  constructor(seed: number) {
+  readonly #computes: boolean;
+
+  constructor(seed: number, computes: boolean) {
+    this.#computes = computes;
     this.#seed = seed;
     this.#random = new Random(seed);
     this.#keepsLong = this.#random.chance(0.15);
-    this.#hasTwoCohorts = this.#random.chance(0.2);
+    this.#hasTwoCohorts = this.#random.chance(0.2) || computes;
     this.#vault = this.#random.pick(['named', 'named', 'named', 'default', 'default', undefined] as const);
     this.#hasKeepers = this.#vault !== undefined && this.#random.chance(0.2);
     this.#favourites = this.#someone() | this.#someone() | this.#someone();
@@ -108,8 +112,9 @@ class Generator {
     const random = this.#random;
     const opening = random.pick(OPENINGS);
     if (this.#hasKeepers) this.#add('keeper', 0.5, 0.15);
-    for (const action of opening) this.#add(action, 0.6 / (1 + opening.length), 0.15);
-    const length = Math.max(this.#steps.length + 1, 4 + random.below(3));
+    if (this.#computes) this.#openWithFormulas();
+    else for (const action of opening) this.#add(action, 0.6 / (1 + opening.length), 0.15);
+    const length = Math.max(this.#steps.length + 1, (this.#computes ? 6 : 4) + random.below(3));
     while (this.#steps.length < length) this.#add(this.#nextAction(), 0.5, 0.35);
     return {
       seed: this.#seed,
@@ -118,8 +123,18 @@ class Generator {
       groupType: random.pick(GROUP_TYPES),
       ...(this.#vault && { vault: this.#vault }),
       ...(this.#keepsLong && { keepsLong: true }),
+      ...(this.#computes && { computes: true }),
       steps: this.#steps,
     };
+  }
+
+  #openWithFormulas(): void {
+    const exportOf = (people: People): string => lettersOf(people | this.#favourites);
+    this.#steps.push(
+      { do: 'sync', people: exportOf(this.#export()) },
+      { do: 'sync', cohort: 'beta', people: exportOf(this.#someone()) },
+      { do: 'compute' },
+    );
   }
 
   /** Some actions mean little unless another has come first. */
@@ -136,6 +151,8 @@ class Generator {
       resume: done('pause', 'rollback', 'delete') ? 8 : 0,
       // After a loss, the record may name either group type.
       retype: this.#has('rewind') ? 0 : done('delete') ? 12 : 1,
+      // An input cannot be deleted.
+      ...(this.#computes && { delete: 0, retype: 0, compute: 4 }),
     });
   }
 
@@ -145,7 +162,8 @@ class Generator {
     const step: Step = { do: action, ...cohort, ...this.#argumentsOf(action) };
     if (['settle', 'retype', 'tamper', 'stale'].includes(action)) return void this.#steps.push(step);
 
-    const writes = WRITES[action] ?? USUAL_WRITES;
+    // The dependants follow in the same process.
+    const writes = (WRITES[action] ?? USUAL_WRITES) * (this.#computes ? 3 : 1);
     const faults: Fault[] = [];
     for (let chance = faultChance; random.chance(chance); chance = 0.25)
       faults.push(this.#fault(action, writes, faults));
@@ -214,7 +232,8 @@ class Generator {
     const earlier = random.pick(this.#exports) ?? fresh;
     const choices = { fresh, earlier, near: earlier ^ this.#someone(), sieved: earlier & ~erased, empty: 0 };
     const weights = { fresh: 14, earlier: isRevisited ? 40 : 4, near: 2, sieved: erased ? 30 : 0, empty: 1 };
-    const people = choices[random.weighted(weights)];
+    // Some stay in an input throughout, so that it shows if that is taken for empty.
+    const people = choices[random.weighted(weights)] | (this.#computes ? this.#favourites : 0);
     this.#exports.push(people);
     return people;
   }
@@ -250,7 +269,7 @@ class Generator {
     if (mishap.kind === 'rewind' && this.#steps.length > 0 && random.chance(0.4)) return { ...mishap, at: 1 };
     return {
       ...mishap,
-      at: 1 + random.below(among ? WRITES_AMONG[among] : writes),
+      at: 1 + random.below(among ? WRITES_AMONG[among] * (this.#computes ? 3 : 1) : writes),
       ...(among && { among }),
       ...(random.chance(0.6) && { after: true }),
     };

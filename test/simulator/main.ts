@@ -6,6 +6,7 @@ import { bundleWorker, describeFailure, launch } from './launch.js';
 interface Options {
   seeds: number;
   from: number;
+  step: number;
   seed?: number;
   schedule?: string;
   jobs: number;
@@ -19,6 +20,12 @@ const options = new Command('npm run simulate --')
   .description('Runs random schedules of commands and faults, and checks the promises.')
   .option('--seeds <count>', 'how many schedules to run', Number, 100)
   .option('--from <seed>', 'the first seed', Number, 1)
+  .option(
+    '--step <count>',
+    'from one seed to the next; --from 3 --step 5 gives those with formulas',
+    Number,
+    1,
+  )
   .option('--seed <seed>', 'replay this one', Number)
   .option('--schedule <file>', 'replay a schedule, as a failure prints it')
   .option('--jobs <count>', 'processes to run them in', Number, 1)
@@ -29,9 +36,9 @@ const options = new Command('npm run simulate --')
   .parse()
   .opts<Options>();
 
-const { seeds, from, seed, schedule, jobs, engine, cluster, log } = options;
+const { seeds, from, step, seed, schedule, jobs, engine, cluster, log } = options;
 const single = schedule ? JSON.parse(readFileSync(schedule, 'utf8')) : seed;
-const trials = single === undefined ? Array.from({ length: seeds }, (_, at) => from + at) : [single];
+const trials = single === undefined ? Array.from({ length: seeds }, (_, at) => from + at * step) : [single];
 const worker = await bundleWorker();
 const startedAt = performance.now();
 const counts = new Map<string, number>();

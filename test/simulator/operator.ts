@@ -1,12 +1,21 @@
 import { DISK, disk } from './disk.js';
 import { Keepers, SILENT } from './keepers.js';
+import { COMPUTED, FORMULAS } from './oracle/computed.js';
 import type { Ending } from './oracle/endings.js';
 import type { Operation } from './oracle/operation.js';
 import type { Oracle } from './oracle/oracle.js';
 import { checkVault } from './oracle/vault.js';
+import { demand } from './oracle/violation.js';
 import { HASH_KEY, idsOf, named } from './people.js';
 import { Process } from './process.js';
-import { acceptAndKeep, CohortClient, type Result, storeLocationOf, withStore } from './product.js';
+import {
+  acceptAndKeep,
+  CohortClient,
+  CohortSyncError,
+  type Result,
+  storeLocationOf,
+  withStore,
+} from './product.js';
 import type { Schedule, Step } from './schedule.js';
 import type { Stage } from './stage.js';
 import { PREFIX } from './wire.js';
@@ -73,6 +82,33 @@ export class Operator {
     const redrive = original.process.redrive as () => Promise<Result>;
     original.process.redrive = undefined;
     return this.#follow(this.#oracle.beginRedrive(original.operation), new Process(step), redrive);
+  }
+
+  /** Resolves when it has ended or is killed. Only a fault may keep it from succeeding. */
+  compute(step: Step): Pick<Run, 'process'> & { ended: Promise<void> } {
+    const process = new Process(step);
+    const { computed, cohorts, faults } = this.#oracle;
+    const { groupType } = cohorts.alpha;
+    const syncEach = async (): Promise<void> => {
+      for (const name of COMPUTED) {
+        const { lostAt } = cohorts.alpha;
+        const settings = { ...step.settings, allowEmpty: true };
+        const { outcome } = await this.#client.sync(name, FORMULAS[name], {
+          groupType,
+          settings,
+          force: step.force,
+        });
+        this.#note(`compute: ${outcome}`);
+        if (['promoted', 'unchanged'].includes(outcome) && cohorts.alpha.lostAt === lostAt)
+          computed.defined.add(name);
+      }
+    };
+    const ran = this.#stage.runAs(process, syncEach).catch((error: Error) => {
+      this.#note(`compute: ${error.name}`);
+      const isExcused = error instanceof CohortSyncError && (faults.size > 0 || !this.#oracle.hasInputs);
+      demand(isExcused, 'outcome', () => `A formula had no reason to fail: ${error.stack}`);
+    });
+    return { process, ended: Promise.race([ran, process.killed]) };
   }
 
   /** For a call that the oracle does not follow, and that no fault strikes. */

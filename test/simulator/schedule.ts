@@ -14,6 +14,8 @@ export interface Schedule {
   readonly vault?: 'named' | 'default';
   /** Syncs ask to keep history for a month. No other command repeats that. */
   readonly keepsLong?: boolean;
+  /** It opens by loading both cohorts, and then computes two from them. */
+  readonly computes?: boolean;
   readonly steps: readonly Step[];
 }
 
@@ -61,6 +63,8 @@ export type Action =
   | 'verify'
   | 'repair'
   | 'gc'
+  /** Syncs each computed cohort from its formula. */
+  | 'compute'
   /** Redrives the latest sync, rollback or delete that was killed or is stalled. */
   | 'redrive'
   /** Starts a keeper, which runs until the next settling. With `force`, those that are running are killed first. */

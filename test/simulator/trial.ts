@@ -3,6 +3,7 @@ import { Operator, type Run } from './operator.js';
 import { audit, auditLiveVersion } from './oracle/audit.js';
 import { show } from './oracle/bounds.js';
 import type { Cohort } from './oracle/cohort.js';
+import { COMPUTED } from './oracle/computed.js';
 import { STRANGER } from './oracle/endings.js';
 import { checkAgedOut, checkCopies, checkIds, readKeys } from './oracle/keys.js';
 import { Oracle } from './oracle/oracle.js';
@@ -140,11 +141,20 @@ class Trial {
 
   /** Resolves when the next step may start. */
   async #start(step: Step): Promise<void> {
+    if (step.do === 'compute') {
+      const { process, ended } = this.#operator.compute(step);
+      const finished = ended.catch(this.#fail);
+      this.#running.add(finished);
+      return Promise.race([finished, process.gaveWay]);
+    }
     const run = step.do === 'redrive' ? this.#operator.redrive(step) : this.#operator.start(step);
     if (!run) return;
     const finished = this.#acceptIfHeld(step, run).catch(this.#fail);
     this.#running.add(finished);
     await Promise.race([finished, run.process.gaveWay]);
+    // A lone command has the dependants follow before it ends.
+    const isAlone = this.#schedule.steps.every(({ overlap }) => overlap === undefined);
+    if (isAlone && this.#oracle.faults.size === 0) this.#oracle.computed.checkFollowed();
   }
 
   async #acceptIfHeld(step: Step, { operation, ended }: Run): Promise<void> {
@@ -173,6 +183,7 @@ class Trial {
     for (const cohort of this.#cohorts) if (cohort.isDamaged) await this.#rebuild(cohort);
 
     const statuses = await this.#finishWork();
+    if (this.#schedule.computes && this.#oracle.hasInputs) await this.#settleComputed();
     this.#harmed = undefined;
     checkVault(this.#oracle, disk.files);
     const keys = await readKeys(this.#stage);
@@ -192,10 +203,22 @@ class Trial {
     return statuses;
   }
 
+  /** A formula that was answered for needs nothing but GC. Any other is given again. */
+  async #settleComputed(): Promise<void> {
+    const { computed } = this.#oracle;
+    if (computed.defined.size < COMPUTED.length)
+      await this.#operator.compute({ do: 'compute', force: true }).ended;
+    demand(computed.defined.size === COMPUTED.length, 'recovery', () => 'A formula does not load.');
+    await this.#operator.ask((client) => computed.audit(client));
+  }
+
   async #finishWork(): Promise<Map<Cohort, CohortStatus>> {
     for (let gcs = 1; ; gcs++) {
       const statuses = await this.#collectGarbage();
-      if (gcs === MOST_GCS || ![...statuses.values()].some(awaitsGc)) return statuses;
+      const all = this.#schedule.computes
+        ? await this.#operator.ask((client) => client.statuses())
+        : [...statuses.values()];
+      if (gcs === MOST_GCS || !all.some(awaitsGc)) return statuses;
       await this.#stage.sleep(1500 * this.#stage.leaseSeconds);
     }
   }
@@ -326,6 +349,7 @@ class Trial {
     if ([...before.values()].some(({ heldVersion }) => heldVersion)) await this.#collectGarbage();
     const statuses = await this.#collectGarbage();
     const keys = await readKeys(this.#stage);
+    for (const name of this.#oracle.computed.defined) checkCopies(name, keys, 1);
     for (const [cohort, status] of statuses) {
       const { name, content } = cohort;
       if (content.live.number) await this.#operator.ask((client) => auditLiveVersion(client, cohort));
@@ -346,6 +370,6 @@ class Trial {
   }
 }
 
-function awaitsGc({ unfinished, paused, pins, inbox, erasure, running }: CohortStatus): boolean {
-  return Boolean(running || unfinished || pins?.waiting || erasure || (inbox?.waiting && !paused));
+function awaitsGc({ unfinished, paused, pins, inbox, erasure, running, behind }: CohortStatus): boolean {
+  return Boolean(running || behind || unfinished || pins?.waiting || erasure || (inbox?.waiting && !paused));
 }

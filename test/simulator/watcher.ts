@@ -1,3 +1,4 @@
+import { COMPUTED } from './oracle/computed.js';
 import type { Oracle } from './oracle/oracle.js';
 import { demand } from './oracle/violation.js';
 import { EVERYONE, GROUP_TYPES, type GroupType, type People, storedIdsOf } from './people.js';
@@ -65,6 +66,8 @@ export class ReaderView implements Watcher {
 
   #seeEntry(key: string, names: readonly string[]): void {
     const { groupType, person } = ENTRIES.get(key)!;
+    for (const name of groupType === this.#oracle.cohorts.alpha.groupType ? COMPUTED : [])
+      this.#oracle.computed.see(name, person, names.includes(name), this.#undoing !== undefined);
     for (const cohort of Object.values(this.#oracle.cohorts)) {
       const isMember = names.includes(cohort.name);
       if (groupType === cohort.groupType && isMember && !this.#undoing)

@@ -2,6 +2,7 @@ import { EVERYONE, GROUP_TYPES, type GroupType, named, type People } from '../pe
 import type { Result } from '../product.js';
 import { COHORTS, type CohortName, type Fault, type Schedule, type Step } from '../schedule.js';
 import { Cohort } from './cohort.js';
+import { Computed } from './computed.js';
 import { type Ending, judgeEnding } from './endings.js';
 import { Operation } from './operation.js';
 import { Register } from './register.js';
@@ -12,6 +13,7 @@ import { Register } from './register.js';
  */
 export class Oracle {
   readonly cohorts: Readonly<Record<CohortName, Cohort>>;
+  readonly computed: Computed;
   readonly erased: Readonly<Record<GroupType, Register>> = { User: new Register(), Hashed: new Register() };
   /** The kinds of fault that have struck. */
   readonly faults = new Set<Fault['kind']>();
@@ -24,12 +26,17 @@ export class Oracle {
 
   constructor({ groupType, vault }: Schedule) {
     this.vault = vault;
+    this.computed = new Computed(this, vault);
     const [alpha, beta] = COHORTS.map((name) => new Cohort(name, groupType, this.erased));
     this.cohorts = { alpha: alpha!, beta: beta! };
   }
 
   cohortOf({ cohort = 'alpha' }: Pick<Step, 'cohort'>): Cohort {
     return this.cohorts[cohort];
+  }
+
+  get hasInputs(): boolean {
+    return Object.values(this.cohorts).every(({ content }) => content.live.number > 0);
   }
 
   tick(): number {
@@ -94,6 +101,7 @@ export class Oracle {
   struck({ kind }: Fault): void {
     this.faults.add(kind);
     if (kind !== 'rewind') return;
+    this.computed.lose();
     for (const cohort of Object.values(this.cohorts))
       cohort.lose(this.tick(), { decisions: this.vault !== undefined, content: this.#keepsContent(cohort) });
     for (const groupType of this.vault ? [] : GROUP_TYPES) {

@@ -7,6 +7,7 @@ export type Check =
   | 'erased'
   | 'purged'
   | 'barred'
+  | 'followed'
   | 'restored'
   | 'outcome'
   | 'order'
