@@ -2,6 +2,8 @@ import type { Pacer } from '../../redis/pacer.js';
 
 const MOST_IN_FLIGHT = 8;
 const WEIGHT_OF_AN_ANSWER = 0.25;
+/** Of a batch. Even beside the server, the network holds a little. */
+const TOO_LITTLE_ROOM = 0.25;
 
 /**
  * One worker's batches in flight: one at the server, and as many more as the network holds. So a reader waits
@@ -24,7 +26,7 @@ export class WriteWindow<Position> {
   /** Resolves once the batch has left. */
   async send(writes: number, end: Position, write: () => Promise<void>): Promise<void> {
     const inFlight = this.#inFlight;
-    while (inFlight.length >= Math.round(this.#room())) await inFlight[0];
+    while (inFlight.length >= this.#room() - TOO_LITTLE_ROOM) await inFlight[0];
     await this.#pacer.pace(writes);
     const sentAt = performance.now();
 
