@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 
 /** Only `npm run test:full` runs these: fresh installs, an emulated AWS, and the longest sweeps of faults. */
 const SLOW = [
-  'test/computed/commands.test.ts',
+  'test/computed/{commands,deployed}.test.ts',
   'test/package/{install,walkthrough}.test.ts',
   'test/cdk/package.test.ts',
   'test/remote/{moto,stack}.test.ts',

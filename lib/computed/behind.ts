@@ -73,11 +73,13 @@ function sighted(ancestry: Ancestry, cohort: string): CohortRecord | undefined {
   return record;
 }
 
-/** Work that is under way may have read inputs that have since gone back to what the live version has. */
+/** Work that is under way, or has failed, may have read inputs that have since gone back to what the live version has. */
 function isBehind(record: CohortRecord): boolean {
   const waiting = waitingFormula(record);
   if (waiting) return waiting.kind !== 'blocked';
-  return record.move !== undefined || record.lease?.action === 'reconcile';
+  return (
+    record.move !== undefined || [record.lease, record.lastError].some((each) => each?.action === 'reconcile')
+  );
 }
 
 function isBusy({ lease, waiters }: CohortRecord): boolean {

@@ -142,7 +142,11 @@ class Generator {
     const done = (...actions: Action[]): boolean => this.#steps.some((step) => actions.includes(step.do));
     return this.#random.weighted({
       ...ACTIONS,
-      rollback: this.#steps.filter((step) => step.do === 'sync' || step.do === 'push').length > 1 ? 10 : 1,
+      rollback:
+        this.#steps.filter((step) => step.do === 'sync' || step.do === 'push').length >
+        (this.#computes ? 2 : 1)
+          ? 10
+          : 1,
       keeper: this.#hasKeepers ? 14 : 0,
       stale: this.#vault ? 3 : 0,
       redrive: this.#steps.some(mayBeRedriven) ? 14 : 0,

@@ -89,6 +89,8 @@ export class Operator {
     const process = new Process(step);
     const { computed, cohorts, faults } = this.#oracle;
     const { groupType } = cohorts.alpha;
+    computed.mayHaveUnansweredSync ||=
+      faults.size > 0 || step.faults !== undefined || step.overlap !== undefined;
     const syncEach = async (): Promise<void> => {
       for (const name of COMPUTED) {
         const { lostAt } = cohorts.alpha;

@@ -252,4 +252,16 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     vault: 'named',
     steps: [{ do: 'sync', people: 'bcfg' }, { do: 'stale' }, { do: 'stale' }, { do: 'pause' }],
   },
+  'formulas follow after a kill and an erasure, and wait for an input that is lost': schedule(
+    [
+      { do: 'sync', people: 'abc' },
+      { do: 'sync', cohort: 'beta', people: 'a' },
+      { do: 'compute' },
+      { do: 'add', cohort: 'beta', people: 'b', faults: [{ kind: 'kill', among: 'index', at: 2 }] },
+      { do: 'erase', people: 'c' },
+      { do: 'sync', people: 'abcd', faults: [{ kind: 'rewind', shard: 'each', loses: 'all', at: 1 }] },
+      { do: 'sync', people: 'abcd' },
+    ],
+    { vault: 'default', computes: true },
+  ),
 };

@@ -58,7 +58,16 @@ export async function startStack(config, secrets) {
       stateMachineArn.includes(execution.stateMachineArn),
     ),
   );
-  const services = await startServices({ template, guard, functions, stepFunctions, s3, secrets, events });
+  const services = await startServices({
+    template,
+    guard,
+    functions,
+    stepFunctions,
+    s3,
+    secrets,
+    events,
+    onEvent,
+  });
 
   async function invoke(name, payload) {
     const { failed, body } = await functions.invoke(name, payload);
@@ -77,6 +86,15 @@ export async function startStack(config, secrets) {
           shape.replace('<detail>', () => JSON.stringify(detail)),
         );
       }
+    }
+  }
+
+  /** One of the product's own events, which rules send to state machines. */
+  function onEvent({ Source, DetailType, Resources, Detail }) {
+    for (const { EventPattern: pattern, Targets } of template.all('Events::Rule')) {
+      const isMatch = pattern.source.includes(Source) && pattern['detail-type'].includes(DetailType);
+      if (isMatch && pattern.resources.includes(Resources[0]))
+        for (const target of Targets) void deliver({ ...target, Input: `{"detail":${Detail}}` });
     }
   }
 

@@ -5,12 +5,13 @@ import { arn } from './template.js';
 const DENIED = { status: 400, body: { __type: 'AccessDeniedException', message: 'Denied' } };
 const JSON_TYPE = { 'content-type': 'application/x-amz-json-1.1' };
 
-export function startServices({ template, guard, functions, stepFunctions, s3, secrets, events }) {
+export function startServices({ template, guard, functions, stepFunctions, s3, secrets, events, onEvent }) {
   const operations = {
     ...stepFunctions.operations,
     GetSecretValue: ({ SecretId }) => ({ SecretString: secrets[SecretId] }),
     PutEvents: ({ Entries }) => {
       events.push(...Entries.map(({ DetailType, Detail }) => ({ type: DetailType, ...JSON.parse(Detail) })));
+      for (const entry of Entries) onEvent(entry);
       return { Entries: [] };
     },
   };

@@ -101,4 +101,8 @@ export const BREAKS: readonly Break[] = [
   { rule: 21, what: 'A decision is answered before it is kept', needs: /"vault":"[nd].*"(erase|remove|add|pause|push)".*"loses":"all"/, edits: [
     ['if (!store.location.vault) return noteUnkept(store, item);', 'return noteUnkept(store, item);'],
   ] },
+  { rule: 22, what: 'An input that is lost counts as empty', needs: /"computes".*"loses":"all"/, edits: [
+    ['this.#mismatch(dependant, input) ?? this.problemOf(input)', "this.record(input) ? undefined : 'is unknown'"],
+    ['versionOf(record, record.live)!.digest;\n    });', 'versionOf(record, record.live)?.digest;\n    });'],
+  ] },
 ];

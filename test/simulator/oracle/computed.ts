@@ -20,6 +20,7 @@ export class Computed {
   readonly index: Record<ComputedName, People> = { rest: 0, either: 0 };
   /** Those whose formula has been answered for, and cannot have been lost. */
   readonly defined = new Set<ComputedName>();
+  mayHaveUnansweredSync = false;
   readonly #oracle: Oracle;
   readonly #vault: Schedule['vault'];
   /** How many versions of each input came before the live one when all was last at rest. */
@@ -68,7 +69,10 @@ export class Computed {
     this.checkFollowed();
     for (const name of this.defined) {
       const status = await client.status(name);
-      const isSound = ['live', 'empty'].includes(status.state) && !status.behind;
+      // As for any cohort, a sync that was cut short shows until the next one.
+      const wasCutShort =
+        this.mayHaveUnansweredSync && status.lastError && !status.unfinished && !status.damage;
+      const isSound = (['live', 'empty'].includes(status.state) || wasCutShort) && !status.behind;
       demand(isSound, 'recovery', () => `${name} does not recover: ${JSON.stringify(status)}`);
       const ids: string[] = [];
       for await (const batch of client.export(name)) ids.push(...batch);
