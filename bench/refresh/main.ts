@@ -7,6 +7,7 @@ import { erasureReport } from './erasure.js';
 import { historyReport } from './history.js';
 import { METHODS } from './methods.js';
 import { networkReport } from './network.js';
+import { onePushReport } from './one-push.js';
 import { plot } from './plot.js';
 import { pushesReport } from './pushes.js';
 import { report } from './report.js';
@@ -17,6 +18,7 @@ const OTHER_REPORTS = {
   network: networkReport,
   history: historyReport,
   pushes: pushesReport,
+  onePush: onePushReport,
   erasure: erasureReport,
 };
 
@@ -39,6 +41,7 @@ const options = new Command('npm run bench --')
   .option('--network', 'instead, compare loopback with a network of 1 ms and of 2 ms')
   .option('--history', 'instead, measure what recording changes and pinning ids cost')
   .option('--pushes', "instead, measure a vendor's first sync and a steady stream of changes")
+  .option('--one-push [main.js]', 'instead, count what one pushed id costs Redis, beside a build of 0.1.0')
   .option('--erasure', 'instead, measure erasing, and a refresh beside a long list of erased ids')
   .parse()
   .opts<Plan & { plot?: string } & Partial<Record<keyof typeof OTHER_REPORTS, boolean>>>();

@@ -3,8 +3,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { request } from 'undici';
+import { builtCommand } from '../../scripts/programs.js';
 import { PRINT_PEAK_MEMORY } from './measure.js';
-import { commandArgs } from './methods.js';
 import type { Rig } from './rig.js';
 
 const KEY = 'the push key of the benchmark';
@@ -14,8 +14,11 @@ export class Served implements Disposable {
   readonly #lines: string[] = [];
   readonly #url: Promise<string>;
 
-  constructor({ redis }: Rig, ...words: readonly string[]) {
-    const args = ['--import', PRINT_PEAK_MEMORY, ...commandArgs(redis.url, ...words, '--port', '0')];
+  constructor(
+    { redis, program = builtCommand }: Pick<Rig, 'redis'> & { program?: string },
+    ...words: readonly string[]
+  ) {
+    const args = ['--import', PRINT_PEAK_MEMORY, program, ...words, '--port', '0', '--redis', redis.url];
     this.#child = spawn(process.execPath, args, { env: { ...process.env, COHORT_SYNC_PUSH_KEYS: KEY } });
     this.#url = new Promise((resolve, reject) => {
       this.#child.on('close', () => reject(new Error(`${words[0]} ended:\n${this.#lines.join('\n')}`)));

@@ -57,14 +57,6 @@ export function resumeHeldScheme({ lease, hold }: Draft): void {
   lease!.idScheme = hold!.idScheme;
 }
 
-/** Whether `--accept` can do without a source: that content is held, or an earlier accept has begun to load it. */
-export function hasAcceptable(record: CohortRecord, digest: string): boolean {
-  if (record.hold?.content.list && record.held?.digest === digest) return true;
-  return [record.hold?.version, record.move?.to, record.live].some(
-    (id) => contentDigestOf(record, id) === digest,
-  );
-}
-
 export function notStored({ cohort, accept }: Job): CohortSyncError {
   return new CohortSyncError(
     'WrongState',

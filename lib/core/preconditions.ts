@@ -4,9 +4,8 @@ import { describeDamage } from '../contract/damage.js';
 import { CohortSyncError, quoted } from '../contract/errors.js';
 import type { Job } from '../contract/steps.js';
 import { mayChangeType } from './group-type.js';
-import { hasAcceptable } from './hold.js';
 import type { CohortRecord } from './record.js';
-import { rollbackToken, targetOf } from './targets.js';
+import { hasAcceptable, rollbackToken, targetOf } from './targets.js';
 
 export type Precondition = (record: CohortRecord, job: Job) => void;
 

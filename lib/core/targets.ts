@@ -78,3 +78,11 @@ export function undoneVersion(record: CohortRecord): string | undefined {
   const digest = undoneDigest(record);
   return digest && Object.keys(record.versions).find((id) => contentDigestOf(record, id) === digest);
 }
+
+/** Whether `--accept` can do without a source: that content is held, or an earlier accept has begun to load it. */
+export function hasAcceptable(record: CohortRecord, digest: string): boolean {
+  if (record.hold?.content.list && record.held?.digest === digest) return true;
+  return [record.hold?.version, record.move?.to, record.live].some(
+    (id) => contentDigestOf(record, id) === digest,
+  );
+}

@@ -90,6 +90,11 @@ export async function readIdentity(shelf: Shelf, location: string): Promise<Vaul
   );
 }
 
+/** Its name says it all. */
+export function writeHead(shelf: Shelf, position: VaultPosition): Promise<void> {
+  return shelf.put(HEAD + positionText(position), Buffer.alloc(0));
+}
+
 export async function readHead(shelf: Shelf): Promise<{ head: VaultPosition; names: string[] }> {
   const names = await shelf.list(HEAD);
   const [epoch = 0, sequence = 0] = entriesIn(names, HEAD).at(-1)?.position.split('-').map(Number) ?? [];

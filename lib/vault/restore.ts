@@ -17,12 +17,12 @@ import { boardKey, postTicket, readNotes, writeNotes } from './board.js';
 import { restoreActivity } from './kinds/activity.js';
 import { restoreList } from './kinds/erased.js';
 import type { VaultIdentity } from './layout.js';
-import { COHORTS, HEAD, IDENTITY, positionText, VAULT_FORMAT } from './layout.js';
+import { COHORTS, IDENTITY, positionText, VAULT_FORMAT, writeHead } from './layout.js';
 import { restoreCohort, restoreOutPins } from './restore-cohort.js';
 import type { Sealed, Seals } from './seals.js';
 import { writeSeals } from './seals.js';
 import type { Shelf } from './shelf/shelf.js';
-import { DamagedEntry, jsonOf, writeChecked } from './shelf/shelf.js';
+import { DamagedEntry, jsonOf } from './shelf/shelf.js';
 import type { Vault } from './situation.js';
 import { hostOf } from './situation.js';
 
@@ -114,7 +114,7 @@ export async function sealWith(
     await shelf.put(IDENTITY, jsonOf(identity)[0]!);
   const restoring = { ...sealed, restoring: newId() };
   await writeSeals(store, restoring, position.sequence);
-  await writeChecked(shelf, HEAD + positionText(position), []);
+  await writeHead(shelf, position);
   const restoration = restores ? await restoreFrom(store, vault, { isOwn: true, acceptLoss }) : undefined;
   await postTicket(store, { kind: 'all' });
   const isNews = restoration && (await noteRestoration(store, restoration, count));

@@ -2,7 +2,7 @@
 
 import type { Store } from '../store/store.js';
 import type { VaultPosition } from './layout.js';
-import { entryNameOf, HEAD, namesBefore, positionText } from './layout.js';
+import { entryNameOf, HEAD, namesBefore, positionText, writeHead } from './layout.js';
 import type { Seals } from './seals.js';
 import { assertSealsHold, takePosition } from './seals.js';
 import type { Shelf } from './shelf/shelf.js';
@@ -24,9 +24,10 @@ export class Writing {
 
   /** Only what is read from Redis after this may be written. */
   static async begin(store: Store, { vault, seals }: Own): Promise<Writing> {
-    const writing = new Writing(store, vault.shelf, seals, await takePosition(store, seals));
+    const position = await takePosition(store, seals);
+    const writing = new Writing(store, vault.shelf, seals, position);
     // The head comes first, so that no entry is ever ahead of it.
-    await writeChecked(vault.shelf, HEAD + writing.position, []);
+    await writeHead(vault.shelf, position);
     await vault.shelf.remove(namesBefore(vault.headNames, HEAD, writing.position));
     vault.headNames.splice(0, Number.POSITIVE_INFINITY, HEAD + writing.position);
     return writing;

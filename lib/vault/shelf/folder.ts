@@ -1,4 +1,4 @@
-import { mkdir, open, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import { mapAtOnce } from '../../contract/at-once.js';
 import { newId } from '../../core/record.js';
@@ -15,7 +15,8 @@ export function folderShelf(root: string): Shelf {
       const path = join(root, name);
       const folder = dirname(path);
       const firstMade = await mkdir(folder, { recursive: true, mode: 0o700 });
-      await writeWhole(path, bytes);
+      // An empty file cannot be half written, and has nothing to sync but its name.
+      await (bytes.length > 0 ? writeWhole(path, bytes) : writeFile(path, bytes, { mode: 0o600 }));
       // A name is durable only once the folder that holds it is.
       for (let each = folder; ; each = dirname(each)) {
         await sync(each, 'r');
