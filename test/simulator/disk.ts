@@ -22,10 +22,16 @@ export async function stat(path: string): Promise<never> {
   return missing(path);
 }
 
+export function writeFile(path: string, bytes: Buffer): Promise<unknown> {
+  return disk.access(`write ${path}`, true, () => disk.files.set(path, Buffer.from(bytes)));
+}
+
 export async function open(path: string): Promise<object> {
-  const writeFile = (bytes: Buffer): Promise<unknown> =>
-    disk.access(`write ${path}`, true, () => disk.files.set(path, Buffer.from(bytes)));
-  return { writeFile, sync: async () => {}, close: async () => {} };
+  return {
+    writeFile: (bytes: Buffer) => writeFile(path, bytes),
+    sync: async () => {},
+    close: async () => {},
+  };
 }
 
 export function readFile(path: string): Promise<Buffer> {
