@@ -5,7 +5,7 @@ import { schemeOptionsSchema } from '../contract/id-scheme.js';
 import { labelsSchema } from '../contract/labels.js';
 import { amplitudeLayoutSchema, cohortIdSchema, groupTypeSchema, prefixSchema } from '../contract/names.js';
 import { settingOverridesSchema } from '../contract/settings.js';
-import { sourceSchema } from '../contract/source.js';
+import { secretReferenceSchema, sourceSchema } from '../contract/source.js';
 import { staleAfterSchema } from '../contract/staleness.js';
 import { vaultOptionSchema } from '../contract/vault.js';
 import { namedKeysSchema } from '../keyring/schema.js';
@@ -91,6 +91,11 @@ export const configSchema = z.strictObject({
     .describe('Whether a message can ask for a refresh. The default is true for run, and false on AWS.'),
   settings: settingOverridesSchema.optional().describe('Tuning for every cohort.'),
   webhooks: webhookOptionsSchema.optional().describe("How to read Amplitude's and Mixpanel's pushes."),
+  notify: secretReferenceSchema
+    .optional()
+    .describe(
+      'Not on AWS. Names the URL that is told of held, failed and stale cohorts: env:<variable> or secretsmanager:<name or ARN>.',
+    ),
   keys: namedKeysSchema.optional().describe('Who may call the HTTP routes and use the console.'),
   cohorts: z.array(cohortSchema).superRefine((cohorts, context) => {
     const seen = new Set<string>();

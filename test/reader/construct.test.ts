@@ -1,7 +1,12 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Template } from 'aws-cdk-lib/assertions';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { expect, test } from 'vitest';
+import { readConfig } from '../../lib/surfaces/cdk/config/config.js';
+import { ConfiguredStack } from '../../lib/surfaces/cdk/config/configured-stack.js';
 import { CohortSync } from '../../lib/surfaces/cdk/index.js';
+import { temporaryFolder } from '../../scripts/servers/index.js';
 import { newStack, permissionsOf, propertiesOf } from '../cdk/support.js';
 
 const SECRET = 'arn:aws:secretsmanager:us-east-1:123456789012:secret:keys-AbCdEf';
@@ -65,6 +70,25 @@ test("each function is told of its own role's named keys, and may read no other"
     new Set(['secret:growth']),
   ]);
   expect(() => synthesise({ api: {} })).toThrow('api needs keys');
+});
+
+test("a config's keys reach the API, and what AWS cannot do is refused by name", () => {
+  const folder = temporaryFolder();
+  const deploy = (config) => {
+    writeFileSync(join(folder, 'config.json'), JSON.stringify({ cohorts: [], api: {}, ...config }));
+    return new ConfiguredStack(newStack().node.root, readConfig(join(folder, 'config.json')), folder);
+  };
+  const shop = { name: 'shop', role: 'read', secret: `secretsmanager:${SECRET}` };
+  const support = { name: 'support', role: 'view', secret: 'env:SUPPORT_KEY' };
+
+  const template = Template.fromStack(deploy({ keys: [shop, support] }));
+  expect(
+    propertiesOf(template, 'AWS::SecretsManager::Secret').map(({ SecretString }) => JSON.parse(SecretString)),
+  ).toEqual([[shop]]);
+  expect(() => deploy({ keys: [{ ...support, role: 'push' }] })).toThrow(
+    'keys[0].secret must be secretsmanager:',
+  );
+  expect(() => deploy({ keys: [shop], notify: 'env:HOOK' })).toThrow(/notify: is only for run.*alarm/);
 });
 
 test("every function that reaches Redis, and every reader, is given the proxy's layout", () => {

@@ -31,11 +31,11 @@ import { serveCommand } from './commands/serve.js';
 import { statusCommand } from './commands/status.js';
 import { syncCommand } from './commands/sync.js';
 import { verifyCommand } from './commands/verify.js';
-import { briefHelp, helpFooter } from './help.js';
+import { briefHelp, EVERYDAY_COMMANDS, helpFooter } from './help.js';
 import { addCommonOptions, withReason } from './options.js';
 import { printable } from './terminal.js';
 
-/** By the heading that `--help` gives them. */
+/** By the heading that `--help --verbose` gives those that are not everyday ones. */
 const COMMANDS = {
   'Cohort commands:': [
     withReason(syncCommand),
@@ -92,10 +92,12 @@ export function createProgram(): Command {
     .exitOverride();
   addCommonOptions(program);
   addAmplitudeOptions(program);
-  for (const [heading, commands] of Object.entries(COMMANDS)) {
-    for (const command of commands)
-      program.addCommand(command().copyInheritedSettings(program).helpGroup(heading));
-  }
+  const all = Object.entries(COMMANDS).flatMap(([heading, commands]) =>
+    commands.map((command) => command().copyInheritedSettings(program).helpGroup(heading)),
+  );
+  const everyday = EVERYDAY_COMMANDS.flatMap((name) => all.filter((command) => command.name() === name));
+  for (const command of everyday) command.helpGroup('Everyday commands:');
+  for (const command of new Set([...everyday, ...all])) program.addCommand(command);
   return program.commandsGroup('Help:').helpCommand(true);
 }
 

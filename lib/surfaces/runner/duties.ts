@@ -7,7 +7,9 @@ import { quoted } from '../../contract/errors.js';
 import { formatCount } from '../../contract/figures.js';
 import type { GcRequest } from '../../contract/gc.js';
 import type { Result } from '../../contract/result.js';
+import { Notifier } from '../../notices/notifier.js';
 import { fingerprint } from '../../sources/origin.js';
+import type { StoreLocation } from '../../store/store.js';
 import type { CohortClient } from '../client/client.js';
 import type { LocalConfig } from '../client/local-config.js';
 import type { Duty, RunnerLog } from './duty.js';
@@ -19,6 +21,7 @@ const NEVER: Schedule = () => Number.POSITIVE_INFINITY;
 export interface Services {
   /** Its own settings win over the config's. */
   readonly client: CohortClient;
+  readonly location: StoreLocation;
   readonly log: RunnerLog;
   readonly onResult: (result: Result, seconds?: number) => void;
   readonly onGcPass: (outcome: 'succeeded' | 'failed') => void;
@@ -28,6 +31,7 @@ export function dutiesOf(config: LocalConfig, services: Services, keeper: Keeper
   return [
     ...config.cohorts.flatMap((cohort) => dutiesOfCohort(cohort, services, keeper)),
     weeklyVerify(config, services),
+    ...(config.notify ? [notices(config.notify, services)] : []),
     gc('GC', 'rate(15 minutes)', {}, services),
     gc('deep GC', '37 3 * * *', { deep: true, spareProxy: true }, services),
   ];
@@ -72,6 +76,19 @@ function weeklyVerify({ cohorts }: LocalConfig, { client, log, onResult }: Servi
       const exact = formatCount(results.length - drifted.length);
       log.info(`The index was exact for ${exact} of ${formatCount(only.length)} cohorts.`);
     },
+  };
+}
+
+function notices(reference: string, { client, location, log }: Services): Duty {
+  const notifier = new Notifier({
+    location,
+    readStatuses: (signal) => client.statuses({ signal }),
+    warn: log.warn,
+  });
+  return {
+    name: 'look for notices',
+    schedule: (after) => after + notifier.gapMs,
+    run: (signal) => notifier.look(reference, signal),
   };
 }
 

@@ -8,9 +8,10 @@ import { LISTENER_GROUP, requestChannel } from '../../contract/channels.js';
 import { CohortSyncError, isError, toError } from '../../contract/errors.js';
 import { formatCount } from '../../contract/figures.js';
 import { maxSourcesOf, resolveSettings, type SettingOverrides } from '../../contract/settings.js';
+import { readNoticeUrl } from '../../notices/post.js';
 import { withClient } from '../../redis/client.js';
 import { defineCohorts } from '../../store/defining.js';
-import { refuseReplica, type StoreLocation, withStore } from '../../store/store.js';
+import { refuseReplica, withStore } from '../../store/store.js';
 import { noteUnkept } from '../../vault/keep.js';
 import { type LocalConfig, readLocalConfig } from '../client/local-config.js';
 import {
@@ -33,7 +34,6 @@ export interface RunnerOptions extends Services {
   readonly path: string;
   /** As it was read from `path`. */
   readonly config: LocalConfig;
-  readonly location: StoreLocation;
   /** They win over the config's. */
   readonly settings: SettingOverrides;
 }
@@ -65,6 +65,8 @@ export class Runner {
   async run(signal: AbortSignal): Promise<void> {
     const { path, location, log } = this.#options;
     noteOmissions(undefined, this.#config, log);
+    // Otherwise a mistake would first show when a notice is due.
+    if (this.#config.notify) await readNoticeUrl(this.#config.notify);
     await this.#untilReachable(signal, async () => {
       await withStore(location, refuseReplica, signal);
       await this.#keeper.start(signal);

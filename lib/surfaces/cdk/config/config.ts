@@ -45,6 +45,11 @@ const idScheme = idSchemeConfigSchema.refine(
 );
 
 const deployedConfigSchema = configSchema.extend({
+  notify: z
+    .never(
+      'is only for run. A deployment has alarms instead: set alarmEmails, or subscribe your chat to its alarm topic',
+    )
+    .optional(),
   idSchemes: z.record(groupTypeSchema, idScheme).optional(),
   cohorts: z.array(
     cohortSchema.extend({
