@@ -1,5 +1,6 @@
 // A version's content, which is its members before any override. lib/blocks/revise.ts explains the terms.
-import { decodeManifest } from '../blocks/manifest.js';
+import { decodeManifest, filledBuckets } from '../blocks/manifest.js';
+import { sum } from '../contract/figures.js';
 import { type CohortRecord, type StoredVersion, storedVersion, versionOf } from './record.js';
 
 export function overridesOf(record: CohortRecord, id: string | undefined): StoredVersion {
@@ -24,4 +25,23 @@ export function contentDigestOf(record: CohortRecord, id: string | undefined): s
 /** Every set of buckets that a version has. */
 export function bucketSetsOf(record: CohortRecord, id: string | undefined): StoredVersion[] {
   return [storedVersion(record, id), overridesOf(record, id)];
+}
+
+/** Bytes that a bucket takes beyond its ids: its name, and the set around its blocks. */
+const BUCKET_OVERHEAD = 200;
+
+/** The memory that these versions take. It is from the manifests, since asking Redis would take a command for each bucket. */
+export function storedBytesOf(record: CohortRecord, ids: readonly string[]): number {
+  // A bucket that versions share is counted once.
+  const buckets = new Map<string, number>();
+  for (const id of ids) {
+    for (const { manifest, owners, isOverrides } of bucketSetsOf(record, id)) {
+      for (const bucket of filledBuckets(manifest))
+        buckets.set(
+          [owners?.get(bucket) ?? id, bucket, isOverrides].join(),
+          manifest[bucket]!.bytes + BUCKET_OVERHEAD,
+        );
+    }
+  }
+  return sum([...buckets.values()]);
 }

@@ -7,8 +7,9 @@ import { endReturn } from './damage.js';
 import { dropDefinition } from './definition.js';
 import { noteChange, noteDrift, noteSynced } from './health.js';
 import { returnsToLive } from './moves.js';
-import type { CohortRecord, Draft, Move } from './record.js';
-import { storedVersion, versionOf } from './record.js';
+import { previousAfter } from './previous.js';
+import type { Draft, Move } from './record.js';
+import { storedVersion } from './record.js';
 import { liftRejections } from './rejections.js';
 import { resultOf } from './results.js';
 import { isEdit, keepsContent } from './targets.js';
@@ -29,8 +30,14 @@ export interface Promoted {
   readonly discarded: Period | undefined;
 }
 
-/** `lastModified` is given where the host of the index had to know it beforehand. */
-export function makeLive(record: Draft, job: Job, now: number, lastModified?: number): Promoted {
+interface Known {
+  /** Given where the host of the index had to know it beforehand. */
+  readonly lastModified?: number | undefined;
+  /** Ids were seen to join or leave the content. Its digest can hide that, as it counts those that were erased. */
+  readonly flipsIds: boolean;
+}
+
+export function makeLive(record: Draft, job: Job, now: number, { lastModified, flipsIds }: Known): Promoted {
   const { live, returning } = record;
   const move = record.move!;
   const total = (field: 'before' | 'added' | 'removed'): number =>
@@ -63,7 +70,13 @@ export function makeLive(record: Draft, job: Job, now: number, lastModified?: nu
     record.holdsIdsSince = undefined;
     dropDefinition(record);
   }
-  record.previous = previousAfter(record, move, now, job.settings.keepPrevious * 1000);
+  const changesContent =
+    promotion.before?.digest !== contentDigestOf(record, move.to) || (flipsIds && !promotion.keptContent);
+  record.previous = previousAfter(record, move, {
+    changesContent,
+    now,
+    keepMs: job.settings.keepPrevious * 1000,
+  });
   record.live = move.to;
   record.move = record.abandoned = undefined;
   liftRejections(record, [contentDigestOf(record, move.to)]);
@@ -103,13 +116,4 @@ function endPendingRollback(record: Draft): void {
   manual.result ??= resultOf(record, manual, 'superseded', {
     reason: 'A repair has undone the unfinished move.',
   });
-}
-
-function previousAfter(record: CohortRecord, move: Move, now: number, keepMs: number): Draft['previous'] {
-  if (!move.to) return undefined;
-  const retired = versionOf(record, record.live);
-  const sameContent = contentDigestOf(record, record.live) === contentDigestOf(record, move.to);
-  if (sameContent && record.previous?.version !== move.to) return record.previous;
-  if (!retired || retired.damaged || keepMs === 0) return undefined;
-  return { version: record.live!, retiredAt: now, keepUntil: now + keepMs };
 }

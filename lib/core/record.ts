@@ -11,7 +11,7 @@ import { originSchema } from '../contract/source.js';
 import { heldContentSchema } from '../contract/steps.js';
 import { definitionSchema } from './definition-schema.js';
 import type { Held, Version } from './version.js';
-import { exportMarkSchema, versionSchema } from './version.js';
+import { exportMarkSchema, provenanceSchema, versionSchema } from './version.js';
 
 /** Times are milliseconds on the clock of the server that holds the record. */
 const time = z.number();
@@ -46,6 +46,18 @@ const moveSchema = z.object({
   restarts: z.number(),
 });
 export type Move = z.infer<typeof moveSchema>;
+
+/** The change set that stands in for a copy of the previous version. */
+const undoSchema = z.object({
+  id: z.string(),
+  buckets: z.string(),
+  bytes: z.number(),
+  /** How many more members joined than left in it, and the `surplus` of the version that it led to. */
+  growth: z.number(),
+  surplus: z.number().optional(),
+  provenance: provenanceSchema,
+});
+export type Undo = z.infer<typeof undoSchema>;
 
 /** What the record knows of a request. */
 const ticketSchema = z.object({
@@ -95,7 +107,10 @@ export const recordSchema = z.object({
   // Its versions: exactly those that these pointers name.
   versions: z.record(versionId, versionSchema),
   live: versionId.optional(),
-  previous: z.object({ version: versionId, retiredAt: time, keepUntil: time }).optional(),
+  /** It has either `version` or `undo`. previous.ts explains them. */
+  previous: z
+    .object({ version: versionId.optional(), undo: undoSchema.optional(), retiredAt: time, keepUntil: time })
+    .optional(),
   staged: versionId.optional(),
   scratch: versionId.optional(),
   /** An export that is being read in shares. A share has `rows` once its version is whole. */

@@ -4,11 +4,11 @@ import { CohortSyncError, quoted } from '../contract/errors.js';
 import type { ReportedAction } from '../contract/request.js';
 import type { Job } from '../contract/steps.js';
 import { contentDigestOf } from './content.js';
-import { type CohortRecord, type Move, versionOf } from './record.js';
+import { type CohortRecord, type Frozen, type Move, type Undo, versionOf } from './record.js';
 
 /**
  * Undefined is no members. It throws if the version is missing or damaged. Commit may still derive another
- * from it, as it does for a reconcile and for a rollback to a named version, which both start from the live one.
+ * from it, as it does for a reconcile and for a rollback that undoes change sets, which both start from the live one.
  */
 export function targetOf(
   record: CohortRecord,
@@ -16,7 +16,7 @@ export function targetOf(
 ): string | undefined {
   if (action === 'delete' || (action === 'reconcile' && record.returning === 'nothing')) return undefined;
   const cohort = quoted(record.cohort);
-  const toPrevious = action === 'rollback' && to === undefined && !hasUnfinishedChange(record);
+  const toPrevious = goesToPrevious(record, { action, to }) && !record.previous?.undo;
   const target = toPrevious ? record.previous?.version : record.live;
 
   if (toPrevious && !target) {
@@ -37,6 +37,15 @@ export function targetOf(
   return target;
 }
 
+function goesToPrevious(record: CohortRecord, { action, to }: Pick<Job, 'action' | 'to'>): boolean {
+  return action === 'rollback' && to === undefined && !hasUnfinishedChange(record);
+}
+
+/** The change set that a request must undo, if it is a plain rollback and the previous version has no copy. */
+export function undoFor(record: CohortRecord, job: Pick<Job, 'action' | 'to'>): Frozen<Undo> | undefined {
+  return goesToPrevious(record, job) ? record.previous?.undo : undefined;
+}
+
 /** The index has begun to leave the live version, so a rollback returns to that and not to the previous one. */
 export function hasUnfinishedChange(record: CohortRecord): boolean {
   const { move, live, abandoned } = record;
@@ -50,8 +59,9 @@ export function keepsContent(record: CohortRecord, { action, to }: Move): boolea
   return isEdit(action) && contentDigestOf(record, to) === contentDigestOf(record, record.live);
 }
 
-export function restoredByRollback(record: CohortRecord): string | undefined {
-  return hasUnfinishedChange(record) ? record.live : record.previous?.version;
+/** The stored version that a plain rollback needs whole. */
+export function neededByRollback(record: CohortRecord): string | undefined {
+  return hasUnfinishedChange(record) || record.previous?.undo ? record.live : record.previous?.version;
 }
 
 /** The digest of the content that a rollback would take out of the index, or is taking out. */
@@ -65,7 +75,8 @@ export function undoneDigest(record: CohortRecord): string | undefined {
 
 /** Names what a rollback would restore and undo. It stays the same while that rollback runs. */
 export function rollbackToken(record: CohortRecord): string {
-  return `${restoredByRollback(record) ?? 'none'}-${undoneDigest(record) ?? 'none'}`;
+  const restored = undoFor(record, { action: 'rollback' })?.id ?? neededByRollback(record);
+  return `${restored ?? 'none'}-${undoneDigest(record) ?? 'none'}`;
 }
 
 /** Whether a move or a result revised the live version, rather than bring or restore a whole one. */

@@ -61,4 +61,25 @@ export const versionSchema = z.object({
   contentDigest: z.string().optional(),
 });
 export type Version = z.infer<typeof versionSchema>;
+
+/** What stays true of a version's content, whichever version holds it. */
+export const provenanceSchema = versionSchema.pick({
+  rows: true,
+  notes: true,
+  shapes: true,
+  origin: true,
+  written: true,
+  exported: true,
+  source: true,
+  edited: true,
+  contentDigest: true,
+});
+export type Provenance = z.infer<typeof provenanceSchema>;
+
+export function provenanceOf(version: Readonly<Version>): Provenance {
+  const { rows, notes, shapes, origin, written, exported, source, edited } = version;
+  const contentDigest = version.contentDigest ?? version.digest;
+  return { rows, notes, shapes, origin, written, exported, source, edited, contentDigest };
+}
+
 export type Holds = NonNullable<Version['holds']>;

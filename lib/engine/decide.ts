@@ -12,7 +12,7 @@ import type { CohortRecord, Draft, Move } from '../core/record.js';
 import { versionOf } from '../core/record.js';
 import { reject } from '../core/rejections.js';
 import { resultOf } from '../core/results.js';
-import { isEdit, keepsContent, targetOf, undoneDigest, undoneVersion } from '../core/targets.js';
+import { isEdit, keepsContent, targetOf, undoFor, undoneDigest, undoneVersion } from '../core/targets.js';
 import { holdMs, type Wait, waitForWriters } from '../core/waits.js';
 import { beginRecording } from '../history/rules.js';
 import { isOutdated } from './inputs.js';
@@ -97,7 +97,7 @@ function loadContent(record: Draft, job: Job, now: number): Decision | undefined
 
 /** Whether the version to move to has yet to be made, from the one that `targetOf` names. */
 export function derivesTarget(record: CohortRecord, job: Job): boolean {
-  if (job.action === 'reconcile' || job.to !== undefined) return true;
+  if (job.action === 'reconcile' || job.to !== undefined || undoFor(record, job)) return true;
   if (job.action !== 'rollback') return false;
   const target = targetOf(record, job);
   return target !== record.live && isOutdated(record, target);

@@ -5,11 +5,11 @@ import { encodeLabels } from '../blocks/bucket-lists.js';
 import { BUCKETS } from '../blocks/hash.js';
 import type { Manifest } from '../blocks/manifest.js';
 import { decodeManifest, digestOf, encodeManifest } from '../blocks/manifest.js';
-import { contentDigestOf, overridesOf } from '../core/content.js';
+import { overridesOf } from '../core/content.js';
 import type { CohortRecord, StoredVersion } from '../core/record.js';
 import { storedVersion, versionOf } from '../core/record.js';
 import { markUpToDate, replaceSpare, saveDerived } from '../core/staging.js';
-import type { Holds, Version } from '../core/version.js';
+import { type Holds, provenanceOf, type Version } from '../core/version.js';
 import type { Input, Revision } from '../feature/input.js';
 import { isVersionWhole } from '../store/buckets.js';
 import { CohortLease } from './cohort-lease.js';
@@ -64,7 +64,7 @@ export async function derive(
       const version = { ...storageOf(record, base, rewritten), holds };
       const described = rewritten.changesContent
         ? withNewContent(version, versionOf(record, base), revisions)
-        : withContentOf(version, record, base);
+        : { ...version, ...provenanceOf(versionOf(record, base) ?? {}) };
       const saved = await lease.update((current) => saveDerived(current, listed.id, described));
       return { record: saved.record, id: listed.id, holds, sizeGain: rewritten.sizeGain };
     }
@@ -96,12 +96,6 @@ function storageOf(record: CohortRecord, base: string | undefined, rewritten: Re
   };
 }
 
-function withContentOf(version: Version, record: CohortRecord, base: string | undefined): Version {
-  const { rows, notes, shapes, origin, written, exported, source, edited } = versionOf(record, base) ?? {};
-  const contentDigest = contentDigestOf(record, base);
-  return { ...version, rows, notes, shapes, origin, written, exported, source, edited, contentDigest };
-}
-
 /** It keeps nothing of the base's reading, so the next sync reads and compares its source even if that is unchanged. */
 function withNewContent(
   version: Version,
@@ -115,10 +109,10 @@ function withNewContent(
   ]);
   return {
     ...version,
-    ...labels,
-    holds: Object.fromEntries(holds),
     notes: base?.notes,
     shapes: base?.shapes,
+    ...labels,
+    holds: Object.fromEntries(holds),
     contentDigest: labels!.contentDigest ?? digestOfContent(version),
   };
 }

@@ -12,7 +12,7 @@ import { heldBy, versionOf } from '../core/record.js';
 import { readingOf, recordSuccess, resultOf } from '../core/results.js';
 import type { Period } from '../core/version.js';
 import type { Input } from '../feature/input.js';
-import { addToHistory } from '../history/rules.js';
+import { addToHistory, recordedInFull } from '../history/rules.js';
 import { INPUTS } from './features.js';
 import { forgetInputs, settleInputs } from './inputs.js';
 
@@ -24,7 +24,8 @@ export interface Findings {
 }
 
 export function promoteMove(record: Draft, job: Job, now: number, findings: Findings = {}): Result {
-  const promotion = makeLive(record, job, now, findings.lastModified);
+  const flipsIds = Boolean(recordedInFull(record, record.move!)?.flipping);
+  const promotion = makeLive(record, job, now, { lastModified: findings.lastModified, flipsIds });
   const { move, added, removed, size, discarded } = promotion;
   const isSync = move.action === 'sync';
 

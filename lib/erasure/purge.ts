@@ -45,13 +45,15 @@ export async function purgeIfReady(
   return (await updateRecord(store, record.cohort, (current) => markPurged(current, record))).record;
 }
 
-/** Takes erased ids out of keys that hold blocks of changes. */
-export async function purgeBlocks(store: Store, keys: readonly string[], sieve: IdSieve): Promise<void> {
+/** Takes erased ids out of keys that hold blocks of changes. Says whether there were any. */
+export async function purgeBlocks(store: Store, keys: readonly string[], sieve: IdSieve): Promise<boolean> {
+  const found: boolean[] = [];
   for (const batch of inBatches(keys, KEYS_AT_ONCE))
-    await Promise.all(batch.map((key) => purgeKey(store, key, sieve)));
+    found.push(...(await Promise.all(batch.map((key) => purgeKey(store, key, sieve)))));
+  return found.includes(true);
 }
 
-async function purgeKey(store: Store, key: string, sieve: IdSieve): Promise<void> {
+async function purgeKey(store: Store, key: string, sieve: IdSieve): Promise<boolean> {
   let hasSwapped = false;
   for await (const page of scanSet(store, key, DEFAULT_SETTINGS.scanCount)) {
     const swaps = page.flatMap((old) => {
@@ -63,4 +65,5 @@ async function purgeKey(store: Store, key: string, sieve: IdSieve): Promise<void
   }
   // Another purge may have got in first, with an older list.
   if (hasSwapped) await purgeKey(store, key, sieve);
+  return hasSwapped;
 }

@@ -4,7 +4,7 @@
 import type { BucketRevision } from '../blocks/revise.js';
 import { type Content, type Job, listOf, type ReadableContent } from '../contract/steps.js';
 import type { CohortRecord, Draft } from '../core/record.js';
-import type { Held, Version } from '../core/version.js';
+import type { Held, Provenance, Version } from '../core/version.js';
 import type { IdSink, Reading } from '../sources/reading.js';
 import type { Change } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
@@ -42,7 +42,7 @@ export interface Revision {
   /** Called for each bucket that is rewritten, for whichever input's sake, in rising order. */
   of(bucket: number): Promise<BucketRevision> | BucketRevision;
   /** Present if it edits the content: what the version then says of where that came from. */
-  readonly labels?: Pick<Version, 'source' | 'edited' | 'discards' | 'contentDigest'> | undefined;
+  readonly labels?: (Provenance & Pick<Version, 'discards'>) | undefined;
 }
 
 /** What waits in an input that changes the content. */

@@ -37,6 +37,9 @@ const changeSetSchema = z.object({
 });
 export type ChangeSet = z.infer<typeof changeSetSchema>;
 
+/** Enough to find a change set's keys. */
+export type ChangeSetKeys = Pick<ChangeSet, 'id' | 'buckets'>;
+
 export const historySchema = z.object({
   /** The number of the next promotion. */
   next: z.number(),
@@ -54,12 +57,17 @@ export const historySchema = z.object({
   firstLoad: z.number().optional(),
   /** The change set that a move is writing. It is doomed once that move is no longer the record's. */
   recording: z.object({ id: z.string(), move: z.string(), maxBytes: z.number() }).optional(),
-  /** Doomed change sets of moves that were never promoted, or not recorded in full. */
+  /** Change sets that were never promoted, are incomplete or have left history. Each is doomed unless `previous` names it. */
   abandoned: z.array(z.string()),
 });
 export type History = z.infer<typeof historySchema>;
 
 export const historyPart = partOfRecord('history', historySchema);
+
+/** The number of a change set's promotion. */
+export function numberOf(id: string): number {
+  return Number.parseInt(id, 10);
+}
 
 export function entryField(number: number): string {
   return `entry:${number}`;

@@ -72,13 +72,15 @@ export class Recorder {
       const { added, removed } = this.#membersApart ? await nextOf(this.#membersApart) : moved;
       const overrides = await nextOf(this.#overrides);
       const left = await this.#withoutErased(removed);
+      const released = await this.#withoutErased(overrides.removed);
       const blocks = packChanges([
         ['left', left],
         ['joined', added],
-        ['overridden', await this.#withoutErased(overrides.removed)],
+        ['overridden', released],
         ['overridden', overrides.added],
       ]);
-      this.#keep(bucket, blocks, { joined: added.length, left: left.length });
+      const flipping = Number(!areSameIds([left, added], [released, overrides.added]));
+      this.#keep(bucket, blocks, { flipping, joined: added.length, left: left.length });
     } catch (error) {
       if (!isError(error, 'DataDamaged')) throw error;
       this.#stop('Redis has lost something that they depend on');
@@ -115,7 +117,7 @@ export class Recorder {
   #keep(
     bucket: number,
     blocks: readonly Buffer[],
-    { joined, left }: Pick<Recorded, 'joined' | 'left'>,
+    { flipping, joined, left }: Pick<Recorded, 'flipping' | 'joined' | 'left'>,
   ): void {
     const key = this.#keyOf(bucket);
     const before = this.recorded;
@@ -126,6 +128,7 @@ export class Recorder {
     this.#unsentBytes += bytes - before.bytes;
     this.recorded = {
       buckets: before.buckets + 1,
+      flipping: before.flipping + flipping,
       blocks: before.blocks + blocks.length,
       bytes,
       joined: before.joined + joined,
@@ -138,6 +141,13 @@ export class Recorder {
       this.#lease.context.log.warn(`This refresh's changes are not kept, because ${because}.`);
     this.#stopped = true;
   }
+}
+
+/** Neither side has an id twice. */
+function areSameIds(a: readonly IdList[], b: readonly IdList[]): boolean {
+  if (sum(a.map(({ length }) => length)) !== sum(b.map(({ length }) => length))) return false;
+  const known = new Set(a.flatMap((ids) => ids.toTexts()));
+  return b.every((ids) => ids.toTexts().every((id) => known.has(id)));
 }
 
 async function nextOf(diffs: AsyncGenerator<BucketDiff>): Promise<BucketDiff> {

@@ -6,12 +6,14 @@ import { totalOf } from '../blocks/manifest.js';
 import { sum } from '../contract/figures.js';
 import type { Settings } from '../contract/settings.js';
 import { describeLocation, locationOf } from '../contract/source.js';
+import { storedBytesOf } from '../core/content.js';
 import { hasWriters } from '../core/leases.js';
 import { attach } from '../core/part.js';
+import { dropCopy } from '../core/previous.js';
 import type { Promoted } from '../core/promotion.js';
 import { type CohortRecord, type Draft, type Move, storedVersion, versionOf } from '../core/record.js';
 import type { ChangeSet, Entry, History } from './entries.js';
-import { changeSetField, entryField, historyPart } from './entries.js';
+import { changeSetField, entryField, historyPart, numberOf } from './entries.js';
 
 /** Enough for 90 days of hourly promotions. */
 export const MAX_ENTRIES = 2500;
@@ -21,17 +23,27 @@ const LEAST_DEFAULT_MAX_BYTES = 16 * 1024 * 1024;
 /** Roughly what Redis and the record spend on a change set beside its keys. */
 const BYTES_A_CHANGE_SET = 300;
 
-/** What one partition has written of a move's change set. That is whole only if `buckets` add up to all of them. */
-export type Recorded = Record<'buckets' | 'blocks' | 'bytes' | 'joined' | 'left', number>;
+/**
+ * What one partition has written of a move's change set. That is whole only if `buckets` add up to all of them.
+ * `flipping` counts those in which the content changed.
+ */
+export type Recorded = Record<'buckets' | 'flipping' | 'blocks' | 'bytes' | 'joined' | 'left', number>;
 
-export const NOTHING_RECORDED: Recorded = { buckets: 0, blocks: 0, bytes: 0, joined: 0, left: 0 };
+export const NOTHING_RECORDED: Recorded = {
+  buckets: 0,
+  flipping: 0,
+  blocks: 0,
+  bytes: 0,
+  joined: 0,
+  left: 0,
+};
 
 /** Begins a change set, in the write that starts a move. A first load and a delete record nothing. */
 export function beginRecording(record: Draft, settings: Settings): void {
   const move = record.move!;
   if (!record.live || !move.to || keepMsOf(settings) === 0) return;
   const history = historyOf(record);
-  history.abandoned = abandonedChangeSets(record);
+  history.abandoned = outOfHistory(record);
   const maxBytes = maxBytesOf(record, move.to, settings);
   history.recording = { id: `${history.next}-${move.id}`, move: move.id, maxBytes };
 }
@@ -43,7 +55,7 @@ export function recordedInFull(record: CohortRecord, move: Move): Recorded | und
     sum(move.partitions.map(({ recorded }) => recorded?.[field] ?? 0));
   if (total('buckets') !== BUCKET_COUNT) return undefined;
   const [blocks, bytes, joined, left] = [total('blocks'), total('bytes'), total('joined'), total('left')];
-  return { buckets: BUCKET_COUNT, blocks, bytes, joined, left };
+  return { buckets: BUCKET_COUNT, flipping: total('flipping'), blocks, bytes, joined, left };
 }
 
 interface PromotionNotes {
@@ -89,6 +101,13 @@ export function addToHistory(
   if (!changeSet) return cutReach(history);
   history.bytes += changeSet.bytes;
   history.recording = undefined;
+
+  const { id, buckets, bytes } = changeSet;
+  const { flipping, joined, left } = recorded!;
+  // With no id to flip, undoing it would derive no version to carry the old digest.
+  const hasJustRetired = record.previous?.version === before!.id && flipping > 0;
+  if (hasJustRetired && bytes <= storedBytesOf(record, [before!.id]))
+    dropCopy(record, { id, buckets, bytes, growth: joined - left });
 }
 
 export function clearHistory(record: Draft): void {
@@ -114,8 +133,14 @@ export function trimHistory(record: Draft, now: number, oldest: OldestHistory): 
     number < history.next - MAX_ENTRIES || (time + KEEP_ENTRIES_MS <= now && number < history.next - 1);
 
   for (let set = oldest.changeSets.get(history.reach); set; set = oldest.changeSets.get(history.reach)) {
-    if (set.keepUntil > now && history.bytes <= history.maxBytes && !isEntryDue(history.reach, set.time))
-      break;
+    // The one that stands in for the previous version is exempt, so that downloads can finish from it. It leaves
+    // history only when the next must, and its keys stay even then.
+    const [judged, bytes] =
+      set.id === record.previous?.undo?.id
+        ? [oldest.changeSets.get(history.reach + 1), history.bytes - set.bytes]
+        : [set, history.bytes];
+    if (!judged) break;
+    if (judged.keepUntil > now && bytes <= history.maxBytes && !isEntryDue(history.reach, judged.time)) break;
     history.bytes -= set.bytes;
     history.reach += 1;
   }
@@ -145,8 +170,12 @@ function maxBytesOf(record: CohortRecord, version: string | undefined, { maxChan
   return maxChangeBytes ?? Math.max(half, LEAST_DEFAULT_MAX_BYTES);
 }
 
-/** The change sets of moves that were never promoted, or not recorded in full. */
+/** The change sets that history does not list, and that no rollback needs. */
 export function abandonedChangeSets(record: CohortRecord): string[] {
+  return outOfHistory(record).filter((id) => id !== record.previous?.undo?.id);
+}
+
+function outOfHistory(record: CohortRecord): string[] {
   const { recording, abandoned = [] } = historyPart.of(record) ?? {};
   return recording && recording.move !== record.move?.id ? [...abandoned, recording.id] : abandoned;
 }
@@ -163,6 +192,9 @@ export function forgetDoomedChanges(record: Draft, swept: CohortRecord): void {
   const history = historyPart.edit(record);
   if (!history || !hasDoomedChanges(swept)) return;
   const below = Math.min(historyPart.of(swept)!.reach, history.reach);
+  const spared = swept.previous?.undo?.id;
+  if (spared && history.unlinked <= numberOf(spared) && numberOf(spared) < below)
+    history.abandoned.push(spared);
   while (history.unlinked < below) attach(record, changeSetField(history.unlinked++), undefined);
   const gone = abandonedChangeSets(swept);
   history.abandoned = history.abandoned.filter((id) => !gone.includes(id));

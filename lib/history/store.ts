@@ -4,7 +4,7 @@ import { decodeNumbers } from '../blocks/bucket-lists.js';
 import { inBatches } from '../contract/batches.js';
 import { command } from '../redis/commands.js';
 import type { ReadStore } from '../store/store.js';
-import { type ChangeSet, changeSetField, type Entry, entryField } from './entries.js';
+import { type ChangeSet, type ChangeSetKeys, changeSetField, type Entry, entryField } from './entries.js';
 import { changesKey } from './keys.js';
 
 export const FIELDS_A_PAGE = 100;
@@ -30,7 +30,7 @@ export function readChangeSets(
 export function changeSetKeys(
   { keys }: ReadStore,
   cohort: string,
-  { id, buckets }: ChangeSet,
+  { id, buckets }: ChangeSetKeys,
   only?: ReadonlySet<number>,
 ): string[] {
   return decodeNumbers(buckets)
@@ -38,7 +38,11 @@ export function changeSetKeys(
     .map((bucket) => changesKey(keys, cohort, id, bucket));
 }
 
-export async function isChangeSetStored(store: ReadStore, cohort: string, set: ChangeSet): Promise<boolean> {
+export async function isChangeSetStored(
+  store: ReadStore,
+  cohort: string,
+  set: ChangeSetKeys,
+): Promise<boolean> {
   const keys = changeSetKeys(store, cohort, set);
   const found = await Promise.all(keys.map((key) => store.redis.call(command('exists', key))));
   return found.every((reply) => Number(reply) === 1);

@@ -49,16 +49,8 @@ export class Stretch {
 
   /** An id that left and came back is not in it. */
   async netChange(bucket: number): Promise<NetChange> {
-    const net: NetChange = { members: new Map(), overrides: new Set() };
-    for await (const [, blocks] of this.read(bucket)) {
-      forEachChange(blocks, (kind: ChangeKind, bytes, start, end) => {
-        const id = bytes.toString('utf8', start, end);
-        // Two changes of one id cancel out.
-        if (kind === 'overridden') {
-          if (!net.overrides.delete(id)) net.overrides.add(id);
-        } else if (!net.members.delete(id)) net.members.set(id, kind);
-      });
-    }
+    const net = addChanges([]);
+    for await (const [, blocks] of this.read(bucket)) addChanges(blocks, net);
     return net;
   }
 
@@ -90,6 +82,20 @@ export class Stretch {
       }
     }
   }
+}
+
+/** Two changes of one id cancel out. */
+export function addChanges(
+  blocks: readonly Buffer[],
+  net: NetChange = { members: new Map(), overrides: new Set() },
+): NetChange {
+  forEachChange(blocks, (kind: ChangeKind, bytes, start, end) => {
+    const id = bytes.toString('utf8', start, end);
+    if (kind === 'overridden') {
+      if (!net.overrides.delete(id)) net.overrides.add(id);
+    } else if (!net.members.delete(id)) net.members.set(id, kind);
+  });
+  return net;
 }
 
 /** The ids that joined or left the content, which is wherever exactly one of members and overrides changed. */

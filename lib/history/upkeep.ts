@@ -1,14 +1,18 @@
 // Cutting history back, and history's other duties as a feature.
 
+import { forEachChange } from '../blocks/changes.js';
 import type { IdSieve } from '../blocks/erased-ids.js';
 import { BUCKETS } from '../blocks/hash.js';
+import { recountUndo } from '../core/previous.js';
 import type { CohortRecord } from '../core/record.js';
 import { purgeBlocks } from '../erasure/purge.js';
 import type { Feature } from '../feature/feature.js';
+import { readChangeBlocks } from '../store/change-blocks.js';
 import type { ParsedKey } from '../store/keys.js';
 import { updateRecord } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
-import { historyPart } from './entries.js';
+import type { ChangeSet, ChangeSetKeys } from './entries.js';
+import { historyPart, numberOf } from './entries.js';
 import { changesKey, parseChangesKey } from './keys.js';
 import type { OldestHistory } from './rules.js';
 import { abandonedChangeSets, hasDoomedChanges, trimHistory } from './rules.js';
@@ -18,10 +22,16 @@ export const historyFeature: Feature = {
   purge,
   readStatus: async () => (status, record) => ({
     ...status,
-    storedBytes: status.storedBytes! + (historyPart.of(record)?.bytes ?? 0),
+    storedBytes: status.storedBytes! + changeBytesOf(record),
   }),
   keyKind: { parse: parseChangesKey, listed: listedChanges },
 };
+
+function changeBytesOf(record: CohortRecord): number {
+  const { bytes = 0, reach = 0 } = historyPart.of(record) ?? {};
+  const undo = record.previous?.undo;
+  return bytes + (undo && numberOf(undo.id) < reach ? undo.bytes : 0);
+}
 
 export async function doomedChangeKeys(store: Store, record: CohortRecord): Promise<string[]> {
   if (!hasDoomedChanges(record)) return [];
@@ -29,11 +39,15 @@ export async function doomedChangeKeys(store: Store, record: CohortRecord): Prom
   const { unlinked, reach } = historyPart.of(record)!;
   const sets = await readChangeSets(store, cohort, unlinked, reach);
   return [
-    ...[...sets.values()].flatMap((set) => changeSetKeys(store, cohort, set)),
+    ...besidesUndo(record, sets).flatMap((set) => changeSetKeys(store, cohort, set)),
     ...abandonedChangeSets(record).flatMap((id) =>
       BUCKETS.map((bucket) => changesKey(store.keys, cohort, id, bucket)),
     ),
   ];
+}
+
+function besidesUndo({ previous }: CohortRecord, sets: ReadonlyMap<number, ChangeSet>): ChangeSet[] {
+  return [...sets.values()].filter(({ id }) => id !== previous?.undo?.id);
 }
 
 /** Dooms what has aged out of a cohort's history or is past a cap, and gives the record after that. */
@@ -66,9 +80,20 @@ async function purge(
   buckets: ReadonlySet<number>,
 ): Promise<void> {
   const { reach = 0, next = 0 } = historyPart.of(record) ?? {};
-  const sets = await readChangeSets(store, record.cohort, reach, next);
-  const keys = [...sets.values()].flatMap((set) => changeSetKeys(store, record.cohort, set, buckets));
-  await purgeBlocks(store, keys, erased);
+  const { cohort, previous } = record;
+  const keysOf = (set: ChangeSetKeys): string[] => changeSetKeys(store, cohort, set, buckets);
+  const sets = await readChangeSets(store, cohort, reach, next);
+  await purgeBlocks(store, besidesUndo(record, sets).flatMap(keysOf), erased);
+
+  const undo = previous?.undo;
+  if (!undo || !(await purgeBlocks(store, keysOf(undo), erased))) return;
+  let growth = 0;
+  for (const key of changeSetKeys(store, cohort, undo)) {
+    forEachChange((await readChangeBlocks(store, key)) ?? [], (kind) => {
+      growth += Number(kind === 'joined') - Number(kind === 'left');
+    });
+  }
+  await updateRecord(store, cohort, (current) => recountUndo(current, undo.id, growth));
 }
 
 async function listedChanges(
@@ -77,7 +102,7 @@ async function listedChanges(
   record: CohortRecord | undefined,
 ): Promise<() => boolean> {
   const history = record && historyPart.of(record);
-  const number = Number.parseInt(id, 10);
+  const number = numberOf(id);
   const isListed =
     history?.recording?.id === id ||
     history?.abandoned.includes(id) ||

@@ -7,7 +7,7 @@ import { startServer } from '../../scripts/servers/index.js';
 import { changesOf, difference, versionsOf } from '../history/support.js';
 import { sorted } from '../support/site.js';
 import { holdingsOf } from './support/holdings.js';
-import { A, B, C, COHORT, Scene } from './support/scene.js';
+import { A, B, C, COHORT, NEAR_A, Scene } from './support/scene.js';
 import { shared } from './support/servers.js';
 import { at, atFirst, crashed, invokeLate, untilWaiting } from './support/steps.js';
 
@@ -50,6 +50,13 @@ describe.each(MOMENTS)('a crash %s %s, a redrive, and then every invocation agai
     await execution.run();
     for (const call of execution.calls.slice()) await invokeLate(call);
   }
+
+  test('undo the change set of a plain rollback once', async () => {
+    await using scene = await Scene.on(server(), A, NEAR_A);
+    await replay(scene.request({ action: 'rollback' }));
+    await expectPast(scene, [A, NEAR_A, A]);
+    expect((await scene.state()).previous).toMatchObject({ undo: { growth: 0 } });
+  });
 
   test('record a sync of a pinned cohort once', async () => {
     await using scene = await Scene.on(server(), A);

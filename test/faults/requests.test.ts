@@ -4,7 +4,7 @@ import { startServer, until } from '../../scripts/servers/index.js';
 import { runCli, spawnCli } from '../support/cli.js';
 import { expectPromisesKept } from './support/promises.js';
 import { INDEX_WRITE, Relay } from './support/relay.js';
-import { A, B, C, COHORT, D, Scene } from './support/scene.js';
+import { A, B, C, COHORT, D, NEAR_A, Scene } from './support/scene.js';
 import { shared } from './support/servers.js';
 import { at, atFirst, crashed, untilWaiting } from './support/steps.js';
 
@@ -30,9 +30,13 @@ describe('rule 15: a refused request', () => {
     await expectPromisesKept(scene, [A, B, C]);
   });
 
-  test('such as a rollback to a version that has lost a bucket does not end the running sync', async () => {
-    await using scene = await Scene.on(server(), A, B);
-    await server().client.del((await scene.bucketsOf((await scene.state()).previous!.version))[0]!);
+  test.each([
+    ['a bucket', B],
+    ['a key of its change set', NEAR_A],
+  ])('such as a rollback to a version that has lost %s does not end the running sync', async (_what, live) => {
+    await using scene = await Scene.on(server(), A, live);
+    const { version } = (await scene.state()).previous!;
+    await server().client.del((await (version ? scene.bucketsOf(version) : scene.keys('bucket:@changes:')))[0]!);
     const refused = () =>
       expect(scene.request(ROLLBACK).run()).rejects.toMatchObject({ name: 'DataDamaged' });
 

@@ -5,7 +5,7 @@ import type { StepName } from '../../lib/contract/steps.js';
 import { startServer } from '../../scripts/servers/index.js';
 import type { TestExecution } from '../support/execution.js';
 import { expectPromisesKept, type Route } from './support/promises.js';
-import { A, B, C, COHORT, D, Scene } from './support/scene.js';
+import { A, B, C, COHORT, NEAR_A, D, Scene } from './support/scene.js';
 import { shared } from './support/servers.js';
 import { crashed, invokeLate } from './support/steps.js';
 
@@ -49,6 +49,13 @@ const OPERATIONS: Operation[] = [
     loaded: [A, B],
     request: () => ({ action: 'rollback' }),
     route: [A, B, A],
+  },
+  {
+    name: 'a rollback that undoes a change set',
+    steps: [...MOVE, 'Commit'],
+    loaded: [A, NEAR_A],
+    request: () => ({ action: 'rollback' }),
+    route: [A, NEAR_A, A],
   },
   {
     name: 'a rollback of an unfinished move',

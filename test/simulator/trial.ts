@@ -4,7 +4,7 @@ import { audit, auditLiveVersion } from './oracle/audit.js';
 import { show } from './oracle/bounds.js';
 import type { Cohort } from './oracle/cohort.js';
 import { STRANGER } from './oracle/endings.js';
-import { checkAgedOut, checkCopies, checkIds, readKeys } from './oracle/keys.js';
+import { checkAgedOut, checkCopies, checkIds, keepsUndo, readKeys } from './oracle/keys.js';
 import { Oracle } from './oracle/oracle.js';
 import { checkVault } from './oracle/vault.js';
 import { demand, Violation } from './oracle/violation.js';
@@ -175,7 +175,7 @@ class Trial {
       const lasting = keys.filter(({ expires }) => !expires);
       const copies = status.unfinished
         ? 4
-        : Number(cohort.content.live.number > 0) + Number(Boolean(status.previous));
+        : Number(cohort.content.live.number > 0) + Number(Boolean(status.previous) && !keepsUndo(cohort.name, keys));
       checkCopies(
         cohort.name,
         this.#oracle.faults.has('stall') ? lasting : keys,

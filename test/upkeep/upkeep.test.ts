@@ -26,8 +26,12 @@ async function abandon(site: Site, ...where: Parameters<typeof crash>) {
 }
 
 describe('GC', () => {
-  test('keeps the previous version until it has aged out', async () => {
-    const site = await withTwoVersions();
+  test.each([
+    ['a copy', 0],
+    ['a change set', 0.001],
+  ])('keeps the previous version, as %s, until it has aged out', async (_what, keepChanges) => {
+    const site = new Site(cluster);
+    for (const first of [0, 10]) await site.sync('a', ids(first, 100), { settings: { keepChanges } });
     expect(await site.gc({ deep: true })).toMatchObject({ keys: 0, bytes: 0 });
     const before = await site.keys();
 
@@ -51,7 +55,7 @@ describe('GC', () => {
 
     expect((await site.gc({ deep: true })).keys).toBe(planned.keys);
     expect(await site.keys()).toHaveLength(keys.length - planned.keys);
-    expect(await site.storedVersions('a')).toHaveLength(2);
+    expect(await site.storedVersions('a')).toEqual([record!.live]);
   });
 
   test('a deep pass removes unlisted buckets and no other key', async () => {

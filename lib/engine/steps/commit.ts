@@ -11,7 +11,7 @@ import { liftRejections, reject } from '../../core/rejections.js';
 import { isFinished, markExported } from '../../core/staging.js';
 import { targetOf } from '../../core/targets.js';
 import { beginRecording } from '../../history/rules.js';
-import { undoSince } from '../../history/undo.js';
+import { findUndoing } from '../../history/undo.js';
 import { fixScheme } from '../../schemes/loading.js';
 import { adoptScheme, schemeOfVersions } from '../../schemes/rules.js';
 import type { Versions } from '../../store/compare.js';
@@ -91,7 +91,7 @@ async function commitStored(lease: CohortLease, run: Run, found: CohortRecord): 
   const reconciles = job.action === 'reconcile';
   const record = reconciles ? await reviseSpares(lease, found) : found;
   const base = targetOf(record, job);
-  const undoing = job.to === undefined ? undefined : await undoSince(lease.store, record, job.to);
+  const undoing = await findUndoing(lease.store, record, job);
   const target = derivesTarget(record, job)
     ? await deriveWithinMaxSize(lease, record, {
         base,

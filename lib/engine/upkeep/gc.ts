@@ -71,7 +71,7 @@ async function tidyCohort(
   const before = JSON.stringify(copy);
   const wouldRestart = tidy(copy, now);
   doomUnreferenced(copy);
-  trimHistory(copy, now, await readOldest(store, copy, dryRun ? MAX_ENTRIES : 1));
+  trimHistory(copy, now, await readOldest(store, copy, dryRun ? MAX_ENTRIES : 2));
   if (!wouldRestart && !hasDoomed(copy) && !isSpent(copy) && JSON.stringify(copy) === before) return;
 
   const tidied = dryRun ? { record: copy, value: wouldRestart } : await updateRecord(store, cohort, tidy);

@@ -56,7 +56,7 @@ export function dropAbandoned(record: Draft, now: number, settings: SettingOverr
   if (!previous || lease || waiters.some(({ action }) => action === 'rollback')) return;
   const keep = settings?.keepPrevious;
   const keepUntil = keep === undefined ? previous.keepUntil : previous.retiredAt + keep * 1000;
-  if (keepUntil <= now && previous.version !== move?.to) record.previous = undefined;
+  if (keepUntil <= now && move?.action !== 'rollback') record.previous = undefined;
 }
 
 /** Counts a restart of a move that nobody has owned for one lease. Returns whether there is one to make. */

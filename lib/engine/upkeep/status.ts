@@ -1,15 +1,15 @@
 import { BUCKET_COUNT } from '../../blocks/hash.js';
-import { filledBuckets } from '../../blocks/manifest.js';
 import { describeDamage } from '../../contract/damage.js';
 import { sum } from '../../contract/figures.js';
 import { describeAcceptance } from '../../contract/result.js';
 import { locationOf, type Origin } from '../../contract/source.js';
 import type { CohortState, CohortStatus } from '../../contract/status.js';
 import { isReadOnly } from '../../core/actions.js';
-import { bucketSetsOf, contentDigestOf } from '../../core/content.js';
+import { contentDigestOf, storedBytesOf } from '../../core/content.js';
 import { noteDamage } from '../../core/damage.js';
 import { definedSettings, staleAfterIn } from '../../core/definition.js';
 import { isDeleted, isStale } from '../../core/health.js';
+import { previousSize } from '../../core/previous.js';
 import { type CohortRecord, type Move, versionOf } from '../../core/record.js';
 import { hasUnfinishedChange, isEdit, rollbackToken } from '../../core/targets.js';
 import { describeWait, waitForWriters } from '../../core/waits.js';
@@ -22,9 +22,6 @@ import { readRejectedConfig } from '../../store/rejected-config.js';
 import type { Store } from '../../store/store.js';
 import { FEATURES } from '../features.js';
 import { noteLapse } from './rules.js';
-
-/** Bytes that a bucket takes beyond its ids: its name, and the set around its blocks. */
-const BUCKET_OVERHEAD = 200;
 
 export async function readStatus(store: Store, cohort: string): Promise<CohortStatus> {
   const reading = await readRecord(store, cohort);
@@ -111,11 +108,11 @@ export function statusOf(record: CohortRecord, now: number): CohortStatus {
     staleAfter: staleAfterIn(record),
     stale: isStale(record, now) || undefined,
     deleted: (state === 'paused' && isDeleted(record)) || undefined,
-    storedBytes: storedBytesOf(record),
+    storedBytes: storedBytesOf(record, Object.keys(record.versions)),
     totals,
     drift,
     previous: previous && {
-      size: versionOf(record, previous.version)!.size!,
+      size: previousSize(record),
       keptUntil: iso(previous.keepUntil),
     },
     running: runningOf(record),
@@ -150,22 +147,6 @@ function describeOrigin(origin: Origin, written: number | undefined): CohortStat
     location: locationOf(origin),
     written: written === undefined ? undefined : iso(written),
   };
-}
-
-/** From the manifests, since asking Redis would take a command for each bucket. */
-function storedBytesOf(record: CohortRecord): number {
-  // A bucket that versions share is counted once.
-  const buckets = new Map<string, number>();
-  for (const id of Object.keys(record.versions)) {
-    for (const { manifest, owners, isOverrides } of bucketSetsOf(record, id)) {
-      for (const bucket of filledBuckets(manifest))
-        buckets.set(
-          [owners?.get(bucket) ?? id, bucket, isOverrides].join(),
-          manifest[bucket]!.bytes + BUCKET_OVERHEAD,
-        );
-    }
-  }
-  return sum([...buckets.values()]);
 }
 
 function runningOf({ lease, move }: CohortRecord): CohortStatus['running'] {

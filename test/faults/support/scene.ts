@@ -19,6 +19,9 @@ export function versions(size: number): [string[], string[], string[], string[]]
 
 export const [A, B, C, D] = versions(32);
 
+/** So close to A that, after it, A is kept only as a change set. */
+export const NEAR_A = [...A.slice(3), ...ids(64, 3)];
+
 /** Two versions whose long ids all fall in one bucket, and fill several blocks of it. */
 export function crowdedVersions(): [string[], string[]] {
   const crowd = ids(0, 30_000)

@@ -49,6 +49,11 @@ export function checkIds(oracle: Oracle, keys: readonly StoredKey[]): void {
   }
 }
 
+/** Whether its record says that the previous version is kept as a change set, and so has no copy. */
+export function keepsUndo(cohort: string, keys: readonly StoredKey[]): boolean {
+  return keys.some(({ name, text }) => name === `${PREFIX}:cohort:${cohort}` && text.includes('"undo":{'));
+}
+
 /** No bucket of the cohort is stored more often than it has versions. */
 export function checkCopies(cohort: string, keys: readonly StoredKey[], versions: number): void {
   const buckets = keys.filter(({ name }) => name.startsWith(`${PREFIX}:bucket:${cohort}:`));
