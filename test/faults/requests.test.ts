@@ -33,17 +33,22 @@ describe('rule 15: a refused request', () => {
   test.each([
     ['a bucket', B],
     ['a key of its change set', NEAR_A],
-  ])('such as a rollback to a version that has lost %s does not end the running sync', async (_what, live) => {
-    await using scene = await Scene.on(server(), A, live);
-    const { version } = (await scene.state()).previous!;
-    await server().client.del((await (version ? scene.bucketsOf(version) : scene.keys('bucket:@changes:')))[0]!);
-    const refused = () =>
-      expect(scene.request(ROLLBACK).run()).rejects.toMatchObject({ name: 'DataDamaged' });
+  ])(
+    'such as a rollback to a version that has lost %s does not end the running sync',
+    async (_what, live) => {
+      await using scene = await Scene.on(server(), A, live);
+      const { version } = (await scene.state()).previous!;
+      await server().client.del(
+        (await (version ? scene.bucketsOf(version) : scene.keys('bucket:@changes:')))[0]!,
+      );
+      const refused = () =>
+        expect(scene.request(ROLLBACK).run()).rejects.toMatchObject({ name: 'DataDamaged' });
 
-    expect(await scene.refresh(C).run(at('before', 'Commit', refused))).toMatchObject({
-      outcome: 'promoted',
-    });
-  });
+      expect(await scene.refresh(C).run(at('before', 'Commit', refused))).toMatchObject({
+        outcome: 'promoted',
+      });
+    },
+  );
 
   test('does not supersede the redrive of an older one', async () => {
     await using scene = await Scene.on(server(), A);

@@ -5,7 +5,7 @@ import type { StepName } from '../../lib/contract/steps.js';
 import { startServer } from '../../scripts/servers/index.js';
 import type { TestExecution } from '../support/execution.js';
 import { expectPromisesKept, type Route } from './support/promises.js';
-import { A, B, C, COHORT, NEAR_A, D, Scene } from './support/scene.js';
+import { A, B, C, COHORT, D, NEAR_A, Scene } from './support/scene.js';
 import { shared } from './support/servers.js';
 import { crashed, invokeLate } from './support/steps.js';
 

@@ -175,7 +175,8 @@ class Trial {
       const lasting = keys.filter(({ expires }) => !expires);
       const copies = status.unfinished
         ? 4
-        : Number(cohort.content.live.number > 0) + Number(Boolean(status.previous) && !keepsUndo(cohort.name, keys));
+        : Number(cohort.content.live.number > 0) +
+          Number(Boolean(status.previous) && !keepsUndo(cohort.name, keys));
       checkCopies(
         cohort.name,
         this.#oracle.faults.has('stall') ? lasting : keys,
