@@ -7,16 +7,17 @@ import type { CohortState, CohortStatus } from '../../contract/status.js';
 import { isReadOnly } from '../../core/actions.js';
 import { contentDigestOf, storedBytesOf } from '../../core/content.js';
 import { noteDamage } from '../../core/damage.js';
-import { definedSettings, staleAfterIn } from '../../core/definition.js';
+import { definedSettings, labelsOf, staleAfterIn } from '../../core/definition.js';
 import { isDeleted, isStale } from '../../core/health.js';
 import { previousSize } from '../../core/previous.js';
 import { type CohortRecord, type Move, versionOf } from '../../core/record.js';
 import { hasUnfinishedChange, isEdit, rollbackToken } from '../../core/targets.js';
 import { describeWait, waitForWriters } from '../../core/waits.js';
+import type { Glance } from '../../store/glance.js';
+import { glanceAtRecord, glanceAtRecords } from '../../store/glance.js';
 import { lookForLosses } from '../../store/losses.js';
 import { readIndexAddress } from '../../store/markers.js';
-import type { RecordReading } from '../../store/record-store.js';
-import { readRecord, readRecords, recordsAmong } from '../../store/record-store.js';
+import { recordsAmong } from '../../store/record-store.js';
 import { inCohortBatches, isRegistered, listCohorts } from '../../store/registry.js';
 import { readRejectedConfig } from '../../store/rejected-config.js';
 import type { Store } from '../../store/store.js';
@@ -24,7 +25,7 @@ import { FEATURES } from '../features.js';
 import { noteLapse } from './rules.js';
 
 export async function readStatus(store: Store, cohort: string): Promise<CohortStatus> {
-  const reading = await readRecord(store, cohort);
+  const reading = await glanceAtRecord(store, cohort);
   if (reading.record) return (await statusesOf(store, [cohort], [reading]))[0]!;
   const lost = (await isRegistered(store, cohort)) || (await readIndexAddress(store, cohort)) !== undefined;
   return lost ? lostStatus(cohort) : { cohort, state: 'never loaded', size: 0 };
@@ -33,14 +34,14 @@ export async function readStatus(store: Store, cohort: string): Promise<CohortSt
 export async function readAllStatuses(store: Store): Promise<CohortStatus[]> {
   const statuses: CohortStatus[] = [];
   for (const cohorts of inCohortBatches(await listCohorts(store)))
-    statuses.push(...(await statusesOf(store, cohorts, await readRecords(store, cohorts))));
+    statuses.push(...(await statusesOf(store, cohorts, await glanceAtRecords(store, cohorts))));
   return statuses;
 }
 
 async function statusesOf(
   store: Store,
   cohorts: readonly string[],
-  readings: readonly (RecordReading | Error)[],
+  readings: readonly (Glance | Error)[],
 ): Promise<CohortStatus[]> {
   const records = recordsAmong(readings);
   await noteLosses(store, records);
@@ -92,6 +93,7 @@ export function statusOf(record: CohortRecord, now: number): CohortStatus {
     cohort,
     state,
     size: live?.size ?? 0,
+    ...labelsOf(record),
     groupType,
     idScheme: live && record.idScheme,
     digest: live?.digest,

@@ -1,3 +1,4 @@
+import { type ActivityEntry, activityQuerySchema, ENTRIES_A_PAGE } from '../../activity/schema.js';
 import { mapAtOnce } from '../../contract/at-once.js';
 import type { ConfigurationOf, ConfiguredCohort } from '../../contract/configuration.js';
 import { checkEach, type Finding } from '../../contract/doctor.js';
@@ -20,6 +21,7 @@ import type { Restoration, RestoreRequest, VaultStatus } from '../../contract/va
 import { restoreRequestSchema } from '../../contract/vault.js';
 import { verifyPassSchema } from '../../contract/verify.js';
 import type { ErasureReceipt, SavedErasures } from '../../erasure/schema.js';
+import { AFTER_EXPIRY } from '../../expiry/schema.js';
 import {
   type ChangeBatch,
   type Explanation,
@@ -27,15 +29,21 @@ import {
   type Since,
   sinceSchema,
 } from '../../history/schema.js';
+import type { Environment } from '../../login/environment.js';
+import type { Switched } from '../../pausing/schema.js';
+import type { PersonEntry } from '../../person/schema.js';
 import type { Pin, PinChange } from '../../pins/schema.js';
 import { locateVault } from '../../vault/choice.js';
 import type { ExecutionFilter, ExecutionList } from '../remote/executions.js';
+import { attributing, localActor } from './attributing.js';
 import type { Backend } from './backend.js';
+import { lookUpListed } from './bulk.js';
 import { applyingUnkept } from './deciding.js';
 import { Eraser } from './erasure.js';
 import type { ListedIds } from './listed-ids.js';
 import { type Members, withSource } from './members.js';
 import type {
+  ActivityOptions,
   ApplyOptions,
   CallOptions,
   ClientOptions,
@@ -52,6 +60,8 @@ import { type LastFound, type StackBackend, stackBackend } from './stack-backend
 import { clientTargetOf, type Target } from './target.js';
 import { keepAll, restoreAll } from './vault.js';
 
+type PersonOptions = CallOptions & { readonly groupType?: string | undefined };
+
 /** Of an operation on many cohorts, in which one's failure does not stop the others. */
 export interface Results {
   readonly results: Result[];
@@ -67,17 +77,31 @@ export class CohortClient {
   readonly #target: Target;
   readonly #shared: SharedOptions;
   readonly #configOf: ConfigurationOf | undefined;
+  readonly #environment: Environment;
+  #identity: string | undefined;
   readonly #lastFound: LastFound = { until: 0 };
 
   constructor(options: ClientOptions = {}) {
     this.#target = clientTargetOf(options);
     this.#shared = options;
     this.#configOf = options.configOf;
+    this.#environment = options.environment ?? process.env;
   }
 
   /** Makes the cohort's members equal to these. Without any, it reads the source in the cohort's definition. */
   sync(cohort: string, members?: Members, options: SyncOptions = {}): Promise<Result> {
-    const { groupType, dryRun, force, accept, ifVersion, automatic, staleAfter, lowercase } = options;
+    const {
+      groupType,
+      dryRun,
+      force,
+      accept,
+      ifVersion,
+      automatic,
+      staleAfter,
+      lowercase,
+      owner,
+      description,
+    } = options;
     const request: Request = {
       cohort,
       action: dryRun ? 'dry-run' : 'sync',
@@ -88,6 +112,8 @@ export class CohortClient {
       automatic,
       staleAfter,
       lowercase,
+      owner,
+      description,
     };
     if (members === undefined) return this.run(request, options);
     return withSource(members, (source) => this.run({ ...request, source }, options));
@@ -289,10 +315,54 @@ export class CohortClient {
     });
   }
 
+  /** Pauses every cohort that is not paused yet. */
+  pauseAll(options?: CallOptions): Promise<Switched> {
+    return applyingUnkept(this.#backend(options), (backend) =>
+      backend.admin({ operation: 'setAllPaused', paused: true }),
+    );
+  }
+
+  /** Lifts only the pauses that `pauseAll` has made, and applies the pushes that have waited meanwhile. */
+  resumeAll(options: CallOptions = {}): Promise<Switched> {
+    return applyingUnkept(this.#backend(options), async (backend) => {
+      const { cohorts, problems } = await backend.admin({ operation: 'setAllPaused', paused: false });
+      const due = (await this.statuses(options)).filter(
+        ({ cohort, inbox }) => inbox?.waiting && cohorts.includes(cohort),
+      );
+      await mapAtOnce(due, resolveSettings(this.#with(options).settings).maxRefreshes, ({ cohort }) =>
+        this.run({ cohort, action: 'reconcile' }, options).catch((error: unknown) =>
+          problems.push(`The pushes to ${quoted(cohort)} were not applied. ${messageOf(error, options)}`),
+        ),
+      );
+      return { cohorts, problems };
+    });
+  }
+
+  /** Who changed what and why, in one cohort or in all, newest first. */
+  async activity(cohort?: string, options: ActivityOptions = {}): Promise<ActivityEntry[]> {
+    const backend = this.#backend(options);
+    const query = parseInput(activityQuerySchema, { ...options, cohort }, 'The request');
+    const entries: ActivityEntry[] = [];
+    for (;;) {
+      const [limit, before] = [query.limit - entries.length, entries.at(-1)?.id ?? query.before];
+      const page = await backend.admin({ operation: 'activity', cohort, limit, before });
+      entries.push(...page);
+      if (page.length < ENTRIES_A_PAGE || page.length === limit) return entries;
+    }
+  }
+
   /** The cohorts that an id is in. Each call connects, so on a request path use `CohortReader`. */
   memberships(id: string, options: CallOptions & { groupType?: string } = {}): Promise<string[]> {
     const { groupType = DEFAULT_GROUP_TYPE } = options;
     return this.#backend(options).admin({ operation: 'memberships', groupType, id });
+  }
+
+  /** The cohorts of each of up to 100,000 ids. It throws unless it can tell for all of them. */
+  membershipsOfEach(
+    ids: ListedIds,
+    options?: CallOptions & { groupType?: string },
+  ): Promise<Map<string, string[]>> {
+    return lookUpListed(this.#backend(options), ids, this.#with(options));
   }
 
   /** Each id of the live version once, in batches and in no order. It throws rather than end short. */
@@ -327,8 +397,17 @@ export class CohortClient {
   }
 
   /** Whether an id is in the cohort, since when, and why. */
-  explain(cohort: string, id: string, options?: CallOptions): Promise<Explanation> {
-    return this.#backend(options).admin({ operation: 'explain', cohort, id });
+  explain(cohort: string, id: string, options?: CallOptions): Promise<Explanation>;
+  /** The same for each cohort that holds the id, pins it or has lately lost it, in one group type or in all. */
+  explain(id: string, options?: PersonOptions): Promise<PersonEntry[]>;
+  explain(
+    first: string,
+    second?: string | PersonOptions,
+    options?: CallOptions,
+  ): Promise<Explanation | PersonEntry[]> {
+    if (typeof second === 'string')
+      return this.#backend(options).admin({ operation: 'explain', cohort: first, id: second });
+    return this.#backend(second).admin({ operation: 'person', id: first, groupType: second?.groupType });
   }
 
   /** Reclaims what is abandoned or has aged out, and finishes refreshes that died while changing the index. */
@@ -352,6 +431,7 @@ export class CohortClient {
         report.problems.push(`The move of ${quoted(cohort)} failed again. ${messageOf(error, options)}`),
       );
     }
+    if (!dryRun) report.problems.push(...(await this.#expirePins(options)));
     return report;
   }
 
@@ -384,9 +464,23 @@ export class CohortClient {
 
   #pin(cohort: string, pin: PinChange['pin'], ids: ListedIds, options: PinOptions): Promise<Result> {
     return applyingUnkept(this.#backend(options), async (backend) => {
-      const erased = await storePins(backend, { cohort, pin, ids, note: options.note }, this.#with(options));
+      const { note, until } = options;
+      const end = { for: options.for, until: until instanceof Date ? (until.toJSON() ?? '') : until };
+      const erased = await storePins(backend, { cohort, pin, ids, note, ...end }, this.#with(options));
       return withLeftOut(await this.run({ cohort, action: 'reconcile', keepContent: true }, options), erased);
     });
+  }
+
+  /** Gives a sentence for each cohort that failed. */
+  async #expirePins(options: CallOptions): Promise<string[]> {
+    const problems: string[] = [];
+    const { cohorts } = await this.#backend(options).admin({ operation: 'expirePins' });
+    await mapAtOnce(cohorts, resolveSettings(this.#with(options).settings).maxRefreshes, (cohort) =>
+      this.run({ cohort, ...AFTER_EXPIRY }, options).catch((error: unknown) =>
+        problems.push(`The expired pins of ${quoted(cohort)} still apply. ${messageOf(error, options)}`),
+      ),
+    );
+    return problems;
   }
 
   #erasing<T>(options: EraseOptions | undefined, work: (eraser: Eraser) => Promise<T>): Promise<T> {
@@ -402,8 +496,17 @@ export class CohortClient {
   }
 
   #backend(options: CallOptions | undefined): Backend {
-    if ('stack' in this.#target) return this.#deployment(options);
-    return redisBackend(this.#target.location, this.#with(options), this.#configOf);
+    const all = this.#with(options);
+    if ('location' in this.#target) {
+      const backend = redisBackend(this.#target.location, all, this.#configOf);
+      return attributing(backend, all, async () => localActor(this.#environment));
+    }
+    const deployment = this.#deployment(options);
+    return attributing(
+      deployment,
+      all,
+      async () => (this.#identity ??= await deployment.identity()) ?? localActor(this.#environment),
+    );
   }
 
   #deployment(options: CallOptions | undefined): StackBackend {

@@ -1,6 +1,7 @@
 // What a deployment does, in one process: schedules, upkeep and requests on demand.
 
 import { once, setMaxListeners } from 'node:events';
+import { noteRedefinitions } from '../../activity/note.js';
 import { Listener } from '../../consumers/listener.js';
 import { sleepUnlessAborted } from '../../consumers/timing.js';
 import { LISTENER_GROUP, requestChannel } from '../../contract/channels.js';
@@ -20,6 +21,7 @@ import {
   watchFile,
 } from './config-watch.js';
 import { dutiesOf, type Services } from './duties.js';
+import { watchExpiries } from './expiry-watch.js';
 import { Keeper } from './keeper.js';
 import { type Agenda, Scheduler, type Stop } from './scheduler.js';
 
@@ -82,6 +84,7 @@ export class Runner {
     const ended = new AbortController();
     const working = Promise.all([
       this.#scheduler.run(stop),
+      watchExpiries(this.#options, stop),
       watchFile(path, signal, () => this.#reload(signal)),
       publishRejection(location, signal, () => this.#rejection),
       this.#config.listener === false ? undefined : this.#listen(stop),
@@ -104,7 +107,7 @@ export class Runner {
     return withStore(
       this.#options.location,
       async (store) => {
-        await defineCohorts(store, [...listed.values()], settings);
+        await noteRedefinitions(store, await defineCohorts(store, [...listed.values()], settings));
         await noteUnkept(store, { kind: 'all' });
       },
       signal,
