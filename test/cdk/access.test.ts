@@ -26,6 +26,7 @@ describe.each(testedEngines)("the cache's users on a %s cluster", (engine) => {
     await site.sync('a', ids(100, 300), { action: 'dry-run' });
     await site.sync('a', ids(100, 300));
     await site.run({ cohort: 'a', action: 'rollback' });
+    await cluster.client.sadd('cs:bucket:gone:0123456789abcdef:7', 'an orphan');
     await cluster.client.del('cs:m:User:user-1');
     expect(await site.run({ cohort: 'a', action: 'repair' })).toMatchObject({ added: 1 });
     await site.sync('b', ids(0, 10));

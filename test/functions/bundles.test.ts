@@ -60,7 +60,7 @@ test('the built bundles run a refresh, a verify and GC, with JSON logs and metri
   const { invoke, logs } = lambdasOn(site);
   await site.sync('a', ids(0, 100));
 
-  const request = { cohort: 'a', source: site.source(ids(10, 100)) };
+  const request = { cohort: 'a', source: site.source(ids(10, 100)), settings: { keepChanges: 0 } };
   expect(await execute({ id: 'one', request, startedAt: Date.now() }, invoke)).toMatchObject({
     added: 10,
     removed: 10,

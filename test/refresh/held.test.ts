@@ -65,7 +65,7 @@ describe('a held version', () => {
   });
 
   test.each([
-    ['a promotion', ({ client }) => client.sync('a', ids(1, 30)), 2],
+    ['a promotion', ({ client }) => client.sync('a', ids(1, 30)), 1],
     ['a newer hold', ({ client }) => client.sync('a', ids(0, 3)), 2],
     ['a delete', ({ client }) => client.delete('a'), 0],
     ['GC after a day', ({ site }) => passDay(site).then(() => site.gc()), 1],
