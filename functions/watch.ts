@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { noteRedefinitions } from '../lib/activity/note.js';
+import { addLinks, configuredLinks } from '../lib/computed/links.js';
 import { configuredCohortSchema } from '../lib/contract/configuration.js';
 import { reportVitals } from '../lib/engine/upkeep/vitals.js';
 import { reportInboxAge } from '../lib/pushes/status.js';
@@ -20,6 +21,7 @@ export function watchHandler(host: HandlerHost): Handler {
       // So a push finds its cohort's rules before the first sync. It comes last, as a lagging replica holds it up.
       const { store } = context;
       await noteRedefinitions(store, await defineCohorts(store, cohorts, host.configOf()?.settings ?? {}));
+      await addLinks(store, configuredLinks(cohorts));
     },
   });
   return (event, invocation) => {

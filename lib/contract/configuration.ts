@@ -1,6 +1,7 @@
 // What a process's config file, or a deployment, says about cohorts.
 
 import * as z from 'zod';
+import { orFormula } from './formula.js';
 import { labelsSchema } from './labels.js';
 import { cohortIdSchema, groupTypeSchema } from './names.js';
 import type { SettingOverrides } from './settings.js';
@@ -11,7 +12,7 @@ import { staleAfterSchema } from './staleness.js';
 /** One cohort as a config lists it. */
 export const configuredCohortSchema = z.strictObject({
   cohort: cohortIdSchema,
-  source: sourceSchema,
+  source: orFormula(sourceSchema),
   ...labelsSchema.shape,
   groupType: groupTypeSchema.optional(),
   staleAfter: staleAfterSchema.optional(),

@@ -1,6 +1,7 @@
 // A version's content, which is its members before any override. lib/blocks/revise.ts explains the terms.
 import { decodeManifest, filledBuckets } from '../blocks/manifest.js';
 import { sum } from '../contract/figures.js';
+import type { Formula } from '../contract/formula.js';
 import { type CohortRecord, type StoredVersion, storedVersion, versionOf } from './record.js';
 
 export function overridesOf(record: CohortRecord, id: string | undefined): StoredVersion {
@@ -22,6 +23,11 @@ export function contentDigestOf(record: CohortRecord, id: string | undefined): s
   return version?.contentDigest ?? version?.digest;
 }
 
+/** The formula that the content comes from, if any. It is in the essence, so it outlasts the live version. */
+export function formulaOf({ lastWhole }: CohortRecord): Formula | undefined {
+  return lastWhole?.formula;
+}
+
 /** Every set of buckets that a version has. */
 export function bucketSetsOf(record: CohortRecord, id: string | undefined): StoredVersion[] {
   return [storedVersion(record, id), overridesOf(record, id)];
@@ -39,7 +45,7 @@ export function storedBytesOf(record: CohortRecord, ids: readonly string[]): num
       for (const bucket of filledBuckets(manifest))
         buckets.set(
           [owners?.get(bucket) ?? id, bucket, isOverrides].join(),
-          manifest[bucket]!.bytes + BUCKET_OVERHEAD,
+          manifest[bucket]!.storedBytes + BUCKET_OVERHEAD,
         );
     }
   }

@@ -9,7 +9,7 @@ import { noteChange, noteDrift, noteSynced } from './health.js';
 import { returnsToLive } from './moves.js';
 import { previousAfter } from './previous.js';
 import type { Draft, Move } from './record.js';
-import { storedVersion } from './record.js';
+import { storedVersion, versionOf } from './record.js';
 import { liftRejections } from './rejections.js';
 import { resultOf } from './results.js';
 import { isEdit, keepsContent } from './targets.js';
@@ -93,6 +93,7 @@ export function makeLive(record: Draft, job: Job, now: number, { lastModified, f
       version: record.lastModified,
       isEmpty: move.to === undefined || undefined,
       size: promotion.size,
+      formula: versionOf(record, move.to)?.formula,
     };
   if (isWhole || returning !== 'content') endReturn(record, isWhole);
   return promotion;

@@ -1,6 +1,7 @@
 // A version is one stored copy of a cohort's members. The record describes each one that exists.
 
 import * as z from 'zod';
+import type { Formula } from '../contract/formula.js';
 import { notesSchema } from '../contract/notes.js';
 import { originSchema } from '../contract/source.js';
 
@@ -15,6 +16,8 @@ const heldSchema = z.object({
   whenRead: z.number().optional(),
   /** For an input that cannot tell which buckets have changed since a revision: a sum of each. */
   sums: z.string().optional(),
+  /** The revision of the erased ids that those sums leave out. */
+  sieved: z.number().optional(),
 });
 export type Held = z.infer<typeof heldSchema>;
 
@@ -35,6 +38,7 @@ export const versionSchema = z.object({
   holds: z.record(z.string(), heldSchema).optional(),
 
   // Where its content came from.
+  formula: z.custom<Formula>().optional(),
   rows: z.object({ read: z.number(), empty: z.number(), erased: z.number().optional() }).optional(),
   notes: notesSchema.optional(),
   /** How many of its ids had each shape, if they were hashed. Other ids show their shapes themselves. */
@@ -64,6 +68,7 @@ export type Version = z.infer<typeof versionSchema>;
 
 /** What stays true of a version's content, whichever version holds it. */
 export const provenanceSchema = versionSchema.pick({
+  formula: true,
   rows: true,
   notes: true,
   shapes: true,
@@ -77,9 +82,9 @@ export const provenanceSchema = versionSchema.pick({
 export type Provenance = z.infer<typeof provenanceSchema>;
 
 export function provenanceOf(version: Readonly<Version>): Provenance {
-  const { rows, notes, shapes, origin, written, exported, source, edited } = version;
+  const { formula, rows, notes, shapes, origin, written, exported, source, edited } = version;
   const contentDigest = version.contentDigest ?? version.digest;
-  return { rows, notes, shapes, origin, written, exported, source, edited, contentDigest };
+  return { formula, rows, notes, shapes, origin, written, exported, source, edited, contentDigest };
 }
 
 export type Holds = NonNullable<Version['holds']>;

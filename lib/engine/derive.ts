@@ -48,11 +48,16 @@ export async function derive(
   const heldBefore = versionOf(record, base)?.holds ?? {};
   const holds = { ...heldBefore };
   const revisions = extra ? [extra] : [];
+  const editors: (Input | undefined)[] = extra ? [undefined] : [];
   for (const input of inputs.filter(({ edits }) => !(edits && keepContent))) {
     const revision = await input.revise(lease, record, base);
     if (revision?.held) holds[input.name] = revision.held;
     if (revision) revisions.push(revision);
+    if (revision?.labels) editors.push(input);
   }
+  // An input's sums of the content no longer hold once anything else has edited that.
+  for (const input of inputs.filter(({ name, edits }) => edits && holds[name]?.sums !== undefined))
+    if (editors.some((editor) => editor !== input)) holds[input.name] = { revision: 0 };
 
   // A cohort with no version stays empty until it has content, whatever else its inputs say.
   const hasContent = base !== undefined || revisions.some(({ labels }) => labels);
@@ -109,6 +114,7 @@ function withNewContent(
   ]);
   return {
     ...version,
+    formula: base?.formula,
     notes: base?.notes,
     shapes: base?.shapes,
     ...labels,

@@ -8,6 +8,7 @@ import { contentDigestOf } from '../core/content.js';
 import type { CohortRecord, Frozen, Undo } from '../core/record.js';
 import { undoFor } from '../core/targets.js';
 import type { ExportMark } from '../core/version.js';
+import { provenanceOf } from '../core/version.js';
 import type { Revision } from '../feature/input.js';
 import { readChangeBlocks } from '../store/change-blocks.js';
 import type { Store } from '../store/store.js';
@@ -43,7 +44,8 @@ async function undoLastChange(store: Store, cohort: string, undo: Frozen<Undo>):
       if (!blocks) throw previousLost(cohort);
       return flipping(contentFlipsOf(addChanges(blocks)));
     },
-    labels: undo.provenance,
+    // Stored JSON omits what the version lacked, and the live version's must not take its place.
+    labels: provenanceOf(undo.provenance),
     // Plan has rejected the live version's export already.
     exports: [],
   };

@@ -18,6 +18,7 @@ import { gcCommand } from './commands/gc.js';
 import { historyCommand } from './commands/history.js';
 import { listenCommand } from './commands/listen.js';
 import { membershipsCommand } from './commands/memberships.js';
+import { overlapCommand } from './commands/overlap.js';
 import { pauseCommand, resumeCommand } from './commands/pause.js';
 import { addCommand, pinsCommand, removeCommand, unpinCommand } from './commands/pins.js';
 import { publishCommand } from './commands/publish.js';
@@ -41,6 +42,7 @@ const COMMANDS = {
     withReason(syncCommand),
     statusCommand,
     exportCommand,
+    overlapCommand,
     historyCommand,
     activityCommand,
     changesCommand,

@@ -1,5 +1,7 @@
 import { listActivity } from '../../activity/list.js';
 import { lookUpEach } from '../../bulk/look-up.js';
+import { findBehind } from '../../computed/behind.js';
+import { countOverlap } from '../../computed/overlap.js';
 import type { GcPass } from '../../contract/gc.js';
 import type { StepContext } from '../../engine/context.js';
 import { expirePins } from '../../engine/upkeep/expiring.js';
@@ -93,6 +95,10 @@ async function answer(
       return decide({ kind: 'cohort', cohort: call.cohort }, () =>
         setPaused(store, call.cohort, call.paused).then(() => readStatus(store, call.cohort)),
       );
+    case 'overlap':
+      return countOverlap(call, context);
+    case 'behind':
+      return findBehind(store, call);
     case 'setAllPaused':
       return decide({ kind: 'all' }, () => setAllPaused(store, call.paused, call));
     case 'activity':

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { type ActivityEntry, activityQuerySchema } from '../../activity/schema.js';
 import { bulkQuerySchema } from '../../bulk/schema.js';
+import { type Behind, behindCallSchema, type OverlapPage, overlapCallSchema } from '../../computed/schema.js';
 import { type GcPass, gcPassSchema } from '../../contract/gc.js';
 import { schemeOptionsSchema } from '../../contract/id-scheme.js';
 import { attributionSchema } from '../../contract/labels.js';
@@ -61,6 +62,8 @@ const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('vault') }),
   z.object({ operation: z.literal('keep'), pass: keepPassSchema }),
   restoreRequestSchema.extend({ operation: z.literal('restore') }),
+  overlapCallSchema,
+  behindCallSchema,
   ...ERASURE_CALLS,
 ]);
 
@@ -96,6 +99,8 @@ export interface AdminReplies extends ErasureReplies {
   readonly push: PushReceipt;
   readonly cancelPush: null;
   readonly setPaused: CohortStatus;
+  readonly overlap: OverlapPage;
+  readonly behind: Behind;
   readonly setAllPaused: Switched;
   readonly activity: ActivityEntry[];
   readonly gc: GcPass;
