@@ -27,7 +27,8 @@ test('nothing holds an erased id, and nothing changes for anyone else', async ()
   using desk = new Desk(cluster);
   const { site, client } = desk;
   for (const members of [A, [...B, ANN], [...C, ANN]]) await client.sync('a', members);
-  for (const members of [[...A, ANN], B]) await client.sync('was in', members);
+  for (const members of [[...A, ANN], B])
+    await client.sync('was in', members, { settings: { keepChanges: 0 } });
   await client.sync('pinned out', [...A, ANN]);
   await client.remove('pinned out', [ANN, 'user-1']);
   await client.sync('never', A);
