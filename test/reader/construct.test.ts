@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { App } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { expect, test } from 'vitest';
@@ -76,7 +77,7 @@ test("a config's keys reach the API, and what AWS cannot do is refused by name",
   const folder = temporaryFolder();
   const deploy = (config) => {
     writeFileSync(join(folder, 'config.json'), JSON.stringify({ cohorts: [], api: {}, ...config }));
-    return new ConfiguredStack(newStack().node.root, readConfig(join(folder, 'config.json')), folder);
+    return new ConfiguredStack(new App(), readConfig(join(folder, 'config.json')), folder);
   };
   const shop = { name: 'shop', role: 'read', secret: `secretsmanager:${SECRET}` };
   const support = { name: 'support', role: 'view', secret: 'env:SUPPORT_KEY' };

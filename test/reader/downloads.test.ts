@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { Keyring } from '../../lib/keyring/keyring.js';
 import { createRoutes } from '../../lib/surfaces/reader/routes.js';
 import { startServer } from '../../scripts/servers/index.js';
 import { ids, Site } from '../support/site.js';

@@ -7,6 +7,7 @@ import { noteDamage } from '../../lib/core/damage.js';
 import { DELETED } from '../../lib/core/group-type.js';
 import { newRecord } from '../../lib/core/record.js';
 import { CohortHook, CohortReader } from '../../lib/index.js';
+import { Keyring, unnamedKeysIn } from '../../lib/keyring/keyring.js';
 import { updateRecord } from '../../lib/store/record-store.js';
 import { registration } from '../../lib/store/registry.js';
 import { CohortClient } from '../../lib/surfaces/client/index.js';
