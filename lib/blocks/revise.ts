@@ -5,15 +5,7 @@
 // disagree. So the content is the members with every override flipped.
 
 import { writeLength } from './block.js';
-import {
-  type BucketDiff,
-  diffIds,
-  distinctIds,
-  forEachId,
-  type IdList,
-  NO_IDS,
-  type PackedIds,
-} from './diff.js';
+import { type BucketDiff, diffIds, distinctIds, forEachId, NO_IDS, type PackedIds } from './diff.js';
 import { type IdSieve, isErased } from './erased-ids.js';
 
 const MOST_LENGTH_BYTES = 2;
@@ -28,7 +20,7 @@ export interface StoredBucket {
 
 export interface RevisedBucket {
   /** The members that nothing here concerns. */
-  readonly untouched: IdList;
+  readonly untouched: PackedIds;
   /** The other members. */
   readonly members: string[];
   readonly overrides: string[];
@@ -43,7 +35,7 @@ export interface RevisedBucket {
 
 /** What one input does to a bucket. Each kind wins over those before it. */
 export interface BucketRevision {
-  /** The bucket's whole content, in place of what it had. */
+  /** The bucket's whole content, with no repeats, in place of what it had. */
   readonly content?: PackedIds | undefined;
   readonly edits?: ReadonlyMap<string, Edit> | undefined;
   /** All ids whose membership it decides whatever the content says, and whether each is a member. */
@@ -66,28 +58,23 @@ function replaceContent(
   content: PackedIds,
   revisions: readonly BucketRevision[],
 ): RevisedBucket {
-  const revised = editBucket({ members: content, overrides: NO_IDS }, revisions);
-  const members = {
-    parts: [revised.untouched.pack(), ...packIds(revised.members).parts],
-    count: revised.untouched.length + revised.members.length,
-  };
+  const revised = revisions.some(({ edits, pins, erased }) => edits?.size || pins?.size || erased)
+    ? editBucket({ members: content, overrides: NO_IDS }, revisions)
+    : { untouched: content, members: [], overrides: [], surplusGain: 0 };
+  const members = membersOf(revised);
   const overrides = packIds(revised.overrides);
-  const { before, added, removed } = diffIds(stored.members, members);
+  const changed = diffIds(stored.members, members);
   const overridden = diffIds(stored.overrides, overrides);
   const pinnedOut = overridden.before && diffIds(stored.overrides, stored.members).removed.length;
   // The content has changed where either the members or the overrides have, and not both.
-  const changed = (diff: Pick<BucketDiff, 'added' | 'removed'>): PackedIds => ({
-    parts: [diff.added.pack(), diff.removed.pack()],
-    count: diff.added.length + diff.removed.length,
-  });
-  const [ofMembers, ofOverrides] = [changed({ added, removed }), changed(overridden)];
+  const [ofMembers, ofOverrides] = [differingIn(changed), differingIn(overridden)];
   const ofContent = flipIds(ofMembers, ofOverrides);
   const erased = new Set(
     revisions.flatMap(({ erased: sieve }) => (sieve ? erasedAmong(ofContent, sieve) : [])),
   );
   return {
     ...revised,
-    sizeGain: members.count - before,
+    sizeGain: members.count - changed.before,
     surplusGain: revised.surplusGain - (overridden.before - 2 * pinnedOut),
     changesContent: ofContent.count > erased.size,
     changesBucket: ofMembers.count + ofOverrides.count > 0,
@@ -102,7 +89,8 @@ function editBucket(stored: StoredBucket, revisions: readonly BucketRevision[]):
   const wasOverridden = new Set(distinctIds(stored.overrides).toTexts());
   const toErase = sieves.flatMap((sieve) => erasedAmong(stored.members, sieve));
   const concerned = new Set([...wasOverridden, ...edits.keys(), ...pins.keys(), ...toErase]);
-  const { added: untouched, removed: absent } = diffIds(packIds(concerned), stored.members);
+  const { added: others, removed: absent } = diffIds(packIds(concerned), stored.members);
+  const untouched = { parts: [others.pack()], count: others.length };
   const wasAbsent = new Set(absent.toTexts());
 
   const revised = { untouched, members: [] as string[], overrides: [] as string[], surplusGain: 0 };
@@ -123,6 +111,10 @@ function editBucket(stored: StoredBucket, revisions: readonly BucketRevision[]):
   return { ...revised, sizeGain, changesContent, changesBucket };
 }
 
+export function membersOf({ untouched, members }: Pick<RevisedBucket, 'untouched' | 'members'>): PackedIds {
+  return { parts: [...untouched.parts, ...packIds(members).parts], count: untouched.count + members.length };
+}
+
 export function erasedAmong(ids: PackedIds, { has }: IdSieve): string[] {
   const found: string[] = [];
   forEachId(ids, (bytes, start, end) => {
@@ -134,7 +126,10 @@ export function erasedAmong(ids: PackedIds, { has }: IdSieve): string[] {
 /** The ids that are in just one of the two. */
 export function flipIds(ids: PackedIds, flips: PackedIds): PackedIds {
   if (flips.count === 0) return ids;
-  const { added, removed } = diffIds(flips, ids);
+  return differingIn(diffIds(flips, ids));
+}
+
+function differingIn({ added, removed }: BucketDiff): PackedIds {
   return { parts: [added.pack(), removed.pack()], count: added.length + removed.length };
 }
 

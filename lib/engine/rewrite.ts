@@ -5,7 +5,7 @@ import type { PackedIds } from '../blocks/diff.js';
 import { BUCKETS } from '../blocks/hash.js';
 import type { Manifest } from '../blocks/manifest.js';
 import type { BucketRevision } from '../blocks/revise.js';
-import { packIds, reviseBucket } from '../blocks/revise.js';
+import { membersOf, packIds, reviseBucket } from '../blocks/revise.js';
 import { bucketSetsOf } from '../core/content.js';
 import type { CohortRecord } from '../core/record.js';
 import type { Revision } from '../feature/input.js';
@@ -75,7 +75,7 @@ async function rewrite(
       lease.report(done + 1, buckets.length);
       if (!revised.changesBucket) continue;
 
-      await pourInto(memberSink, { parts: [revised.untouched.pack(), ...packIds(revised.members).parts] });
+      await pourInto(memberSink, membersOf(revised));
       await pourInto(overrideSink, packIds(revised.overrides));
       changes.buckets.add(bucket);
       changes.sizeGain += revised.sizeGain;

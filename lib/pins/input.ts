@@ -7,7 +7,7 @@ import { isErased } from '../blocks/erased-ids.js';
 import { BUCKETS, bucketOf } from '../blocks/hash.js';
 import type { CohortStatus } from '../contract/status.js';
 import type { CohortRecord } from '../core/record.js';
-import { heldBy } from '../core/record.js';
+import { heldBy, versionOf } from '../core/record.js';
 import { Replan } from '../core/replan.js';
 import { readErasures } from '../erasure/list.js';
 import { erasurePart } from '../erasure/rules.js';
@@ -50,7 +50,9 @@ async function revise({ store }: Lease, record: CohortRecord, base: string | und
   const before = heldBy(record, base, PINS);
   const { erasedAt = 0, unerasedAt = 0 } = erasurePart.of(record) ?? {};
   const sieved = Math.max(erasedAt, unerasedAt) || undefined;
-  if (count > 0 && before.revision === revision && before.sieved === sieved) {
+  // A formula replaces whole buckets, and so needs all their pins.
+  const isEditedById = !versionOf(record, base)?.formula;
+  if (count > 0 && isEditedById && before.revision === revision && before.sieved === sieved) {
     const ofEdited: Revision['ofEdited'] = async (ids) => {
       const pins = await lookUpPins(store, record.cohort, ids, revision);
       // A pin that the sums do not show could never be undone.

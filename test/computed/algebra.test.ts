@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Candidates } from '../../lib/blocks/candidates.js';
 import { distinctIds } from '../../lib/blocks/diff.js';
-import { packIds, reviseBucket } from '../../lib/blocks/revise.js';
+import { membersOf, packIds, reviseBucket } from '../../lib/blocks/revise.js';
 import { sampleOf } from '../../lib/computed/evaluation.js';
 import { configSchema } from '../../lib/config/schema.js';
 import { formulaSchema } from '../../lib/contract/formula.js';
@@ -56,7 +56,7 @@ test("a bucket's new content keeps its pins, and says what has changed", () => {
       const [before, after] = [stateOf(oldContent, oldPins), stateOf(content, pins)];
       const stored = { members: packIds(before.members), overrides: packIds(before.overrides) };
       const revised = reviseBucket(stored, [{ pins }, { content: packIds(content) }]);
-      expect([...revised.untouched.toTexts(), ...revised.members].sort()).toEqual(after.members);
+      expect(textsOf(membersOf(revised))).toEqual(after.members);
       expect(revised.overrides.sort()).toEqual(after.overrides);
       expect(revised).toMatchObject({
         sizeGain: after.members.length - before.members.length,

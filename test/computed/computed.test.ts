@@ -224,3 +224,11 @@ test('after Redis is emptied, the formula comes back and waits for every input',
   await lone.sync('out', ids(0, 5));
   expect(await other.members('promo')).toEqual(sorted(ids(5, 25)));
 });
+
+test('a pin that changes nothing yet still counts when an input changes', async () => {
+  const { site, client } = await setUp();
+  await client.add('promo', ['user-7']);
+  await client.remove('promo', ['user-1']);
+  await client.sync('out', ['user-0', 'user-7']);
+  expect(await site.members('promo')).toEqual(sorted(ids(2, 28)));
+});
