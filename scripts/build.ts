@@ -106,11 +106,27 @@ async function bundleCommandAndClient(): Promise<void> {
   chmodSync(`${OUT}/cli/main.js`, 0o755);
 }
 
+/** The console's pages. The command reads them as files, so they are in no other bundle. */
+async function bundleConsolePages(): Promise<void> {
+  await build({
+    entryPoints: ['main.tsx', 'style.css', 'index.html', 'icon.svg'].map(
+      (file) => `lib/surfaces/console/web/${file}`,
+    ),
+    outdir: `${OUT}/console`,
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    target: ['chrome111', 'firefox115', 'safari16.4'],
+    loader: { '.html': 'copy', '.svg': 'copy' },
+  });
+}
+
 process.chdir(checkout);
 for (const folder of [OUT, REPLACED]) rmSync(folder, { recursive: true, force: true });
 compilePackage();
 await bundleAwsSdk();
 await bundleCommandAndClient();
+await bundleConsolePages();
 await Promise.all(readdirSync('functions').map((file) => bundleFunction(basename(file, '.ts'))));
 writeFileSync(`${OUT}/config.schema.json`, `${JSON.stringify(configJsonSchema(), undefined, 2)}\n`);
 writeFileSync(`${OUT}/workflow.asl.json`, localDefinition());

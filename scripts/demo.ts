@@ -1,5 +1,7 @@
 // npm start [-- <file>... [sync options]]
+// npm start -- --console [console options]
 // Loads versions of a cohort into a private server with the built command, and looks some ids up.
+// With --console, it loads a small fleet instead, and serves the console until Ctrl-C.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
@@ -90,6 +92,16 @@ async function showFiles(server: Server, files: string[], options: string[]): Pr
   }
 }
 
+async function showConsole(server: Server, options: string[]): Promise<void> {
+  heading('Load a small, generated fleet');
+  const { loadFleet, SOME_PERSON } = await import('./console/fleet.js');
+  const ofFleet = await loadFleet(server.url, interruption.signal);
+  heading(
+    `Open the link. Try refreshing buyers, approving churn-risk, and finding ${SOME_PERSON}. Ctrl-C ends it.`,
+  );
+  await cohortSync(server, process.cwd(), 'console', [...ofFleet, ...options]);
+}
+
 guardConsole();
 const args = process.argv.slice(2);
 const firstOption = args.findIndex((arg) => arg.startsWith('-'));
@@ -99,9 +111,12 @@ const options = args.slice(files.length);
 const server = await startServer();
 console.log(`Started a private server at ${server.url}`);
 try {
-  await (files.length > 0 ? showFiles(server, files, options) : showGenerated(server, options));
-  heading('See what is stored');
-  await cohortSync(server, process.cwd(), 'status', []);
+  if (args[0] === '--console') await showConsole(server, args.slice(1));
+  else {
+    await (files.length > 0 ? showFiles(server, files, options) : showGenerated(server, options));
+    heading('See what is stored');
+    await cohortSync(server, process.cwd(), 'status', []);
+  }
 } catch (error) {
   if (!(error instanceof Stopped)) throw error;
   process.exitCode = error.exitCode;

@@ -41,6 +41,7 @@ export const resultSchema = changeSchema.extend({
   notFollowed: z.array(z.string()).optional(),
 });
 export type Result = z.infer<typeof resultSchema>;
+export type Samples = NonNullable<Result['samples']>;
 export type Outcome = Result['outcome'];
 
 /** The figures of a held version, and the way on. */

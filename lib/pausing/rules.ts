@@ -1,9 +1,7 @@
 // A pause stops a cohort's automatic refreshes. One that is already running goes on.
 
 import type { Draft } from '../core/record.js';
-
-/** Why a cohort is paused that nothing but a pause of all has stopped. */
-const WITH_ALL = 'all cohorts were paused';
+import { WITH_ALL } from './schema.js';
 
 /** It takes the place of a pause of all, so that it stays when that is lifted. */
 export function pause(record: Draft, now: number): void {

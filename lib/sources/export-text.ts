@@ -1,4 +1,4 @@
-import type { MemberChange } from '../history/schema.js';
+import type { ChangeBatch, MemberChange } from '../history/schema.js';
 import { isTypeName, mayBeDoubted } from './doubts.js';
 import { isTextFormula, needsQuotes } from './formats/cells.js';
 import { EXACT_HEADING } from './formats/columns.js';
@@ -62,6 +62,11 @@ export function exportForSpreadsheet(
   heading = USUAL_HEADING,
 ): AsyncIterable<string> {
   return underHeader(UTF8_MARK + heading, buckets, (id) => spreadsheetCell(id.toString()));
+}
+
+export async function* changesIn(batches: AsyncIterable<ChangeBatch>): AsyncIterable<MemberChange[]> {
+  for await (const batch of batches)
+    yield (['joined', 'left'] as const).flatMap((change) => batch[change].map((id) => ({ change, id })));
 }
 
 export function changesAsCsv(

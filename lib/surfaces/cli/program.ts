@@ -6,6 +6,7 @@ import { adoptCommand } from './commands/adopt.js';
 import { applyCommand } from './commands/apply.js';
 import { bridgeCommand } from './commands/bridge.js';
 import { changesCommand } from './commands/changes.js';
+import { consoleCommand } from './commands/console.js';
 import { consumeCommand } from './commands/consume.js';
 import { consumersCommand } from './commands/consumers.js';
 import { deleteCommand } from './commands/delete.js';
@@ -72,7 +73,7 @@ const COMMANDS = {
     runsCommand,
     redriveCommand,
   ],
-  'Serving commands:': [serveCommand],
+  'Serving commands:': [serveCommand, consoleCommand],
   'Consumer group commands:': [
     listenCommand,
     consumeCommand,

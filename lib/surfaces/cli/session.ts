@@ -29,6 +29,8 @@ interface Opening {
   readonly isLenient?: boolean;
   /** The command keeps in the vault what every process does. */
   readonly isKeeper?: boolean;
+  /** The command takes its keys from a config, even when it acts on a deployment. */
+  readonly needsKeys?: boolean;
 }
 
 /** One run of a command: its options, where it acts, and the person at the terminal. */
@@ -48,17 +50,18 @@ export class Session {
 
   static async open(
     command: Command,
-    { needsBoth = false, isLenient = false, isKeeper = false }: Opening = {},
+    { needsBoth = false, isLenient = false, isKeeper = false, needsKeys = false }: Opening = {},
   ): Promise<Session> {
     const session = new Session(command, needsBoth, isKeeper);
     const { config: path } = session.options;
     const givenBy = command.getOptionValueSourceWithGlobals('config');
-    if (session.stack && givenBy === 'cli')
+    const usesNone = session.stack && !(needsKeys && givenBy !== 'default');
+    if (usesNone && givenBy === 'cli')
       throw new CohortSyncError(
         'InvalidRequest',
         '--config does not go with --stack, as a deployment has its own. Leave it out.',
       );
-    if (session.stack || (givenBy === 'default' && !existsSync(path))) return session;
+    if (usesNone || (givenBy === 'default' && !existsSync(path))) return session;
     // Its schema and the cron library are loaded only when there is one.
     const { readLocalConfig } = await import('../client/local-config.js');
     session.config = readLocalConfig(path, isLenient ? (message) => session.warn(message) : undefined);

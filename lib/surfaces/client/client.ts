@@ -10,7 +10,7 @@ import type { IdScheme } from '../../contract/id-scheme.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
 import { type Request, requestSchema } from '../../contract/request.js';
-import type { Result } from '../../contract/result.js';
+import type { Result, Samples } from '../../contract/result.js';
 import {
   maxSourcesOf,
   resolveSettings,
@@ -418,6 +418,11 @@ export class CohortClient {
   /** The cohort's promotions, newest first. */
   history(cohort: string, options?: CallOptions): Promise<HistoryEntry[]> {
     return this.#backend(options).admin({ operation: 'history', cohort });
+  }
+
+  /** A few of the ids that the held version with this digest would add and remove, while it is stored. */
+  heldSamples(cohort: string, digest: string, options?: CallOptions): Promise<Samples> {
+    return this.#backend(options).admin({ operation: 'heldSamples', cohort, digest });
   }
 
   /** The sizes of each cohort's last 30 versions, oldest first, for up to 100 cohorts. It reads far less than `history`. */

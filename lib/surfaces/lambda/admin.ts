@@ -7,6 +7,7 @@ import type { StepContext } from '../../engine/context.js';
 import { expirePins } from '../../engine/upkeep/expiring.js';
 import { explain } from '../../engine/upkeep/explain.js';
 import { collectGarbage } from '../../engine/upkeep/gc.js';
+import { readHeldSamples } from '../../engine/upkeep/held-samples.js';
 import { keepAndRestore, restore } from '../../engine/upkeep/keeping.js';
 import { readAllStatuses, readStatus } from '../../engine/upkeep/status.js';
 import { verifyAll } from '../../engine/upkeep/verify-all.js';
@@ -64,6 +65,8 @@ async function answer(
       return readMemberPage(store, call.cohort, call.from);
     case 'history':
       return readHistory(store, call.cohort);
+    case 'heldSamples':
+      return readHeldSamples(store, call.cohort, call.digest);
     case 'recentSizes':
       return Promise.all(call.cohorts.map((cohort) => readRecentSizes(store, cohort)));
     case 'changes':

@@ -5,7 +5,8 @@ import { type Behind, behindCallSchema, type OverlapPage, overlapCallSchema } fr
 import { type GcPass, gcPassSchema } from '../../contract/gc.js';
 import { schemeOptionsSchema } from '../../contract/id-scheme.js';
 import { attributionSchema } from '../../contract/labels.js';
-import { cohortIdSchema, groupTypeSchema, memberIdSchema } from '../../contract/names.js';
+import { cohortIdSchema, digestSchema, groupTypeSchema, memberIdSchema } from '../../contract/names.js';
+import type { Samples } from '../../contract/result.js';
 import { settingOverridesSchema } from '../../contract/settings.js';
 import type { CohortStatus } from '../../contract/status.js';
 import type { KeepPass, Restoration, VaultStatus } from '../../contract/vault.js';
@@ -37,6 +38,7 @@ const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('person'), id: memberIdSchema, groupType: groupTypeSchema.optional() }),
   z.object({ operation: z.literal('members'), cohort: cohortIdSchema, from: pageTokenSchema.optional() }),
   z.object({ operation: z.literal('history'), cohort: cohortIdSchema }),
+  z.object({ operation: z.literal('heldSamples'), cohort: cohortIdSchema, digest: digestSchema }),
   z.object({ operation: z.literal('recentSizes'), cohorts: z.array(cohortIdSchema).max(100) }),
   z.object({
     operation: z.literal('changes'),
@@ -88,6 +90,7 @@ export interface AdminReplies extends ErasureReplies {
   readonly person: PersonEntry[];
   readonly members: MemberPage;
   readonly history: HistoryEntry[];
+  readonly heldSamples: Samples;
   readonly recentSizes: number[][];
   readonly changes: ChangePage;
   readonly explain: Explanation;

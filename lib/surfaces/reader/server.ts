@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { createServer, type Server, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { Hono } from 'hono';
-import { CohortSyncError, isError, toError } from '../../contract/errors.js';
+import { CohortSyncError, isError } from '../../contract/errors.js';
 import type { KeySource } from '../../keyring/keyring.js';
 import type { StoreLocation } from '../../store/store.js';
 import { RedisLink } from './link.js';
+import { listen, urlOf } from './listening.js';
 import { doubtAboutIndex } from './live.js';
 import {
   addMetricsRoute,
@@ -127,20 +127,6 @@ function timeAnswer(metrics: ServedMetrics, path: string, response: ServerRespon
     const code = response.headersSent ? response.statusCode : 499;
     metrics.observeRequest(route, code, (performance.now() - startedAt) / 1000);
   });
-}
-
-async function listen(server: Server, { host, port }: ListenOptions, flag: string): Promise<AddressInfo> {
-  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
-    throw new CohortSyncError(
-      'WrongState',
-      `Cannot listen on port ${port} of ${host} (${toError(error).message}). Check ${flag} and --host.`,
-    );
-  });
-  return server.address() as AddressInfo;
-}
-
-function urlOf({ address, family, port }: AddressInfo): string {
-  return `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`;
 }
 
 async function drainAt(signal: AbortSignal, server: Server): Promise<void> {

@@ -2,7 +2,7 @@ import { pipeline } from 'node:stream/promises';
 import { Command, Option } from 'commander';
 import { parseInput } from '../../../contract/parse.js';
 import { type ChangeBatch, type MemberChange, type Since, sinceTextSchema } from '../../../history/schema.js';
-import { changesAsCsv } from '../../../sources/export-text.js';
+import { changesAsCsv, changesIn } from '../../../sources/export-text.js';
 import { cohortId } from '../options.js';
 import { jsonArray, printIds, spreadsheetOption } from '../print-ids.js';
 import { Session } from '../session.js';
@@ -35,7 +35,7 @@ export function changesCommand(): Command {
           return printIds(command, idsOf(batches, joined ? 'joined' : 'left'), () => client.idScheme(cohort));
         const { json } = session.options;
         if (json && spreadsheet) command.error('error: --spreadsheet does not go with --json');
-        const rows = rowsOf(batches);
+        const rows = changesIn(batches);
         await pipeline(json ? jsonArray(rows) : changesAsCsv(rows, spreadsheet), process.stdout, {
           end: false,
         });
@@ -48,9 +48,4 @@ async function* idsOf(
   change: MemberChange['change'],
 ): AsyncIterable<string[]> {
   for await (const batch of batches) yield batch[change];
-}
-
-async function* rowsOf(batches: AsyncIterable<ChangeBatch>): AsyncIterable<MemberChange[]> {
-  for await (const batch of batches)
-    yield (['joined', 'left'] as const).flatMap((change) => batch[change].map((id) => ({ change, id })));
 }
