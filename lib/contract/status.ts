@@ -110,6 +110,13 @@ export function needsAttention(status: CohortStatus): boolean {
   );
 }
 
+/** In bytes, of all primaries together, whatever else they hold. */
+export interface MemoryUse {
+  readonly used: number;
+  /** Absent without a maxmemory. */
+  readonly limit?: number | undefined;
+}
+
 /** Times are ISO 8601. */
 export interface InboxStatus {
   /** Whole deliveries that have not been applied, their ids, and when the oldest came. */

@@ -1,10 +1,12 @@
 import { sum } from '../contract/figures.js';
+import type { MemoryUse } from '../contract/status.js';
 import type { Store } from './store.js';
 
 export interface ShardMemory {
   readonly address: string;
   /** The share of all keys that falls to it. */
   readonly share: number;
+  readonly used: number;
   /** Infinite without a maxmemory. */
   readonly free: number;
   readonly policy: string;
@@ -24,6 +26,7 @@ export async function readMemory({ redis }: Store): Promise<ShardMemory[]> {
       return {
         address: primary.address,
         share,
+        used,
         free: Math.max(0, limit - used),
         policy,
         indexEvictions: policy.startsWith('volatile') ? 0 : Number(info.evicted_keys ?? 0),
@@ -31,6 +34,12 @@ export async function readMemory({ redis }: Store): Promise<ShardMemory[]> {
       };
     }),
   );
+}
+
+export async function readMemoryUse(store: Store): Promise<MemoryUse> {
+  const shards = await readMemory(store);
+  const limit = sum(shards.map(({ used, free }) => used + free));
+  return { used: sum(shards.map(({ used }) => used)), limit: Number.isFinite(limit) ? limit : undefined };
 }
 
 export async function countEvictions(store: Store): Promise<number> {

@@ -62,6 +62,7 @@ describe.skipIf(!findChromium() && !process.env.CI)('the console in a browser', 
     const { client, site } = opened;
     await visit(opened, opened.link.slice(opened.url.length), null);
     await shown('No cohorts yet');
+    await shown(/^[\d.]+ [kM]B$/);
     expect(page.url()).toBe(`${opened.url}/`);
 
     await client.sync('calm', ids(0, 5), { owner: 'growth' });

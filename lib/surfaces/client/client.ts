@@ -18,7 +18,7 @@ import {
   settingOverridesSchema,
   settingsFrom,
 } from '../../contract/settings.js';
-import type { CohortStatus } from '../../contract/status.js';
+import type { CohortStatus, MemoryUse } from '../../contract/status.js';
 import type { Restoration, RestoreRequest, VaultStatus } from '../../contract/vault.js';
 import { restoreRequestSchema } from '../../contract/vault.js';
 import { verifyPassSchema } from '../../contract/verify.js';
@@ -294,6 +294,11 @@ export class CohortClient {
   /** Where the vault is, and how far it is behind. Undefined if the prefix has none. */
   async vault(options?: CallOptions): Promise<VaultStatus | undefined> {
     return (await this.#backend(options).admin({ operation: 'vault' })) ?? undefined;
+  }
+
+  /** How full Redis is. */
+  memory(options?: CallOptions): Promise<MemoryUse> {
+    return this.#backend(options).admin({ operation: 'memory' });
   }
 
   /** Removes the cohort from the index, drops its versions, and pauses it. */

@@ -5,7 +5,7 @@ import type { ActivityEntry } from '../../activity/schema.js';
 import type { Overlap } from '../../computed/schema.js';
 import { cohortIdSchema, digestSchema, groupTypeSchema, memberIdSchema } from '../../contract/names.js';
 import type { Result, Samples } from '../../contract/result.js';
-import type { CohortStatus } from '../../contract/status.js';
+import type { CohortStatus, MemoryUse } from '../../contract/status.js';
 import type { VaultStatus } from '../../contract/vault.js';
 import type { HistoryEntry } from '../../history/schema.js';
 import type { PersonEntry } from '../../person/schema.js';
@@ -118,7 +118,7 @@ export interface Fleet {
 
 export interface Whole {
   readonly vault?: VaultStatus | undefined;
-  readonly memory?: { used: number; limit?: number | undefined } | undefined;
+  readonly memory?: MemoryUse | undefined;
   readonly configRejected?: string | undefined;
   /** A pause of all cohorts has not been lifted. */
   readonly isAllPaused: boolean;

@@ -109,8 +109,13 @@ export function viewsOf(client: CohortClient, liveMs: number): Views {
 }
 
 async function readFleet(client: CohortClient): Promise<{ statuses: CohortStatus[]; whole: Whole }> {
-  const [statuses, vault] = await Promise.all([client.statuses(), client.vault()]);
+  const [statuses, vault, memory] = await Promise.all([
+    client.statuses(),
+    client.vault(),
+    // Not every user of Redis may ask for this, and the list does not need it.
+    client.memory().catch(() => undefined),
+  ]);
   const configRejected = statuses.find((status) => status.configRejected)?.configRejected;
   const isAllPaused = statuses.some(({ paused }) => paused?.reason === WITH_ALL);
-  return { statuses, whole: { vault, configRejected, isAllPaused } };
+  return { statuses, whole: { vault, memory, configRejected, isAllPaused } };
 }

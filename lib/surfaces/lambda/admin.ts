@@ -19,6 +19,7 @@ import { explainPerson } from '../../person/explain-person.js';
 import { changePins } from '../../pins/change.js';
 import { listPins } from '../../pins/list.js';
 import { cancelPush } from '../../pushes/receiving/accept.js';
+import { readMemoryUse } from '../../store/memory.js';
 import { requireNoLoss } from '../../vault/gate.js';
 import { readVaultStatus } from '../../vault/input.js';
 import { acceptAndKeep, NotKept } from '../../vault/keep.js';
@@ -106,6 +107,8 @@ async function answer(
       return decide({ kind: 'all' }, () => setAllPaused(store, call.paused, call));
     case 'activity':
       return listActivity(store, call);
+    case 'memory':
+      return readMemoryUse(store);
     case 'vault':
       return (await readVaultStatus(store)) ?? null;
     case 'keep':

@@ -8,7 +8,7 @@ import { attributionSchema } from '../../contract/labels.js';
 import { cohortIdSchema, digestSchema, groupTypeSchema, memberIdSchema } from '../../contract/names.js';
 import type { Samples } from '../../contract/result.js';
 import { settingOverridesSchema } from '../../contract/settings.js';
-import type { CohortStatus } from '../../contract/status.js';
+import type { CohortStatus, MemoryUse } from '../../contract/status.js';
 import type { KeepPass, Restoration, VaultStatus } from '../../contract/vault.js';
 import { keepPassSchema, restoreRequestSchema } from '../../contract/vault.js';
 import { type VerifyPass, verifyPassSchema } from '../../contract/verify.js';
@@ -62,6 +62,7 @@ const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('gc'), pass: gcPassSchema }),
   z.object({ operation: z.literal('verify'), pass: verifyPassSchema }),
   z.object({ operation: z.literal('vault') }),
+  z.object({ operation: z.literal('memory') }),
   z.object({ operation: z.literal('keep'), pass: keepPassSchema }),
   restoreRequestSchema.extend({ operation: z.literal('restore') }),
   overlapCallSchema,
@@ -108,6 +109,7 @@ export interface AdminReplies extends ErasureReplies {
   readonly activity: ActivityEntry[];
   readonly gc: GcPass;
   readonly verify: VerifyPass;
+  readonly memory: MemoryUse;
   readonly vault: VaultStatus | null;
   readonly keep: KeepPass;
   readonly restore: Restoration & { readonly restart: string[] };
