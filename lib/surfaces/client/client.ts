@@ -10,7 +10,7 @@ import type { IdScheme } from '../../contract/id-scheme.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
 import { type Request, requestSchema } from '../../contract/request.js';
-import type { Result } from '../../contract/result.js';
+import type { Result, Samples } from '../../contract/result.js';
 import {
   maxSourcesOf,
   resolveSettings,
@@ -18,7 +18,7 @@ import {
   settingOverridesSchema,
   settingsFrom,
 } from '../../contract/settings.js';
-import type { CohortStatus } from '../../contract/status.js';
+import type { CohortStatus, MemoryUse } from '../../contract/status.js';
 import type { Restoration, RestoreRequest, VaultStatus } from '../../contract/vault.js';
 import { restoreRequestSchema } from '../../contract/vault.js';
 import { verifyPassSchema } from '../../contract/verify.js';
@@ -296,6 +296,11 @@ export class CohortClient {
     return (await this.#backend(options).admin({ operation: 'vault' })) ?? undefined;
   }
 
+  /** How full Redis is. */
+  memory(options?: CallOptions): Promise<MemoryUse> {
+    return this.#backend(options).admin({ operation: 'memory' });
+  }
+
   /** Removes the cohort from the index, drops its versions, and pauses it. */
   delete(cohort: string, options?: CallOptions): Promise<Result> {
     return this.run({ cohort, action: 'delete' }, options);
@@ -418,6 +423,11 @@ export class CohortClient {
   /** The cohort's promotions, newest first. */
   history(cohort: string, options?: CallOptions): Promise<HistoryEntry[]> {
     return this.#backend(options).admin({ operation: 'history', cohort });
+  }
+
+  /** A few of the ids that the held version with this digest would add and remove, while it is stored. */
+  heldSamples(cohort: string, digest: string, options?: CallOptions): Promise<Samples> {
+    return this.#backend(options).admin({ operation: 'heldSamples', cohort, digest });
   }
 
   /** The sizes of each cohort's last 30 versions, oldest first, for up to 100 cohorts. It reads far less than `history`. */
