@@ -545,7 +545,7 @@ export class CohortClient {
     return { ...this.#shared, ...options, settings };
   }
 
-  /** `run` has a follower of its own. */
+  /** `run` watches inputs by itself. */
   #backend(options: CallOptions | undefined): Backend {
     const backend = this.#bareBackend(options);
     return this.#isKeeper ? backend : following(backend, this.#with(options));

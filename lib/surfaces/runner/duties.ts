@@ -51,7 +51,7 @@ function dutiesOfCohort(cohort: CohortConfig, { client, onResult }: Services, ke
     },
   });
   // As the file has it, since paths differ between machines. Tuning is no reason to refresh.
-  // The follower loads a formula, once its inputs are there.
+  // A formula is loaded by input-watch.ts, once its inputs are there.
   const definition = isFormula(source) ? undefined : fingerprint([source, groupType, schedule, staleAfter]);
   return [
     {

@@ -24,7 +24,7 @@ import {
 } from './config-watch.js';
 import { dutiesOf, type Services } from './duties.js';
 import { watchExpiries } from './expiry-watch.js';
-import { Follower } from './follower.js';
+import { watchInputs } from './input-watch.js';
 import { Keeper } from './keeper.js';
 import { type Agenda, Scheduler, type Stop } from './scheduler.js';
 
@@ -88,12 +88,10 @@ export class Runner {
     const ended = new AbortController();
     const working = Promise.all([
       this.#scheduler.run(stop),
-      new Follower({
-        ...this.#options,
+      watchInputs(this.#options, stop, {
         listed: () => this.#config.listed.values(),
-        define: (asked) => this.#define(asked),
-        places: () => maxSourcesOf(resolveSettings(this.#config.settings, this.#options.settings)),
-      }).run(stop),
+        define: () => this.#define(signal),
+      }),
       watchExpiries(this.#options, stop),
       watchFile(path, signal, () => this.#reload(signal)),
       publishRejection(location, signal, () => this.#rejection),
