@@ -1,6 +1,5 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { App } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { expect, test } from 'vitest';
@@ -8,7 +7,7 @@ import { readConfig } from '../../lib/surfaces/cdk/config/config.js';
 import { ConfiguredStack } from '../../lib/surfaces/cdk/config/configured-stack.js';
 import { CohortSync } from '../../lib/surfaces/cdk/index.js';
 import { temporaryFolder } from '../../scripts/servers/index.js';
-import { newStack, permissionsOf, propertiesOf } from '../cdk/support.js';
+import { newApp, newStack, permissionsOf, propertiesOf } from '../cdk/support.js';
 
 const SECRET = 'arn:aws:secretsmanager:us-east-1:123456789012:secret:keys-AbCdEf';
 
@@ -77,7 +76,7 @@ test("a config's keys reach the API, and what AWS cannot do is refused by name",
   const folder = temporaryFolder();
   const deploy = (config) => {
     writeFileSync(join(folder, 'config.json'), JSON.stringify({ cohorts: [], api: {}, ...config }));
-    return new ConfiguredStack(new App(), readConfig(join(folder, 'config.json')), folder);
+    return new ConfiguredStack(newApp(), readConfig(join(folder, 'config.json')), folder);
   };
   const shop = { name: 'shop', role: 'read', secret: `secretsmanager:${SECRET}` };
   const support = { name: 'support', role: 'view', secret: 'env:SUPPORT_KEY' };
