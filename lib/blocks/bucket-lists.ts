@@ -19,6 +19,11 @@ export function decodeNumbers(encoded: string): number[] {
   return numbers;
 }
 
+/** Whether `decodeNumbers` would list this one. */
+export function hasNumber(encoded: string, number: number): boolean {
+  return ((Buffer.from(encoded, 'base64')[number >> 3] ?? 0) & (1 << (number & 7))) !== 0;
+}
+
 /** For some of the buckets, a label of 16 hex digits, such as a version's id. */
 export type BucketLabels = ReadonlyMap<number, string>;
 

@@ -1,6 +1,6 @@
 // A *stretch* is the run of change sets that leads from an earlier version to the live one.
 
-import { decodeNumbers } from '../blocks/bucket-lists.js';
+import { decodeNumbers, hasNumber } from '../blocks/bucket-lists.js';
 import { type ChangeKind, forEachChange } from '../blocks/changes.js';
 import { inBatches } from '../contract/batches.js';
 import { quoted } from '../contract/errors.js';
@@ -29,22 +29,17 @@ export class Stretch {
   /** The version at which it starts. */
   readonly since: number;
   readonly #store: ReadStore;
-  readonly #byBucket = new Map<number, ChangeSet[]>();
 
   constructor(store: ReadStore, { cohort, lastModified }: CohortRecord, sets: readonly ChangeSet[]) {
     this.cohort = cohort;
     this.sets = sets;
     this.since = sets.at(-1)?.from.version ?? lastModified!;
     this.#store = store;
-    for (const set of sets) {
-      for (const bucket of decodeNumbers(set.buckets))
-        (this.#byBucket.get(bucket) ?? this.#byBucket.set(bucket, []).get(bucket)!).push(set);
-    }
   }
 
   /** Those in which anything changed. */
   get buckets(): number[] {
-    return [...this.#byBucket.keys()].sort((a, b) => a - b);
+    return [...new Set(this.sets.flatMap(({ buckets }) => decodeNumbers(buckets)))].sort((a, b) => a - b);
   }
 
   /** An id that left and came back is not in it. */
@@ -60,7 +55,7 @@ export class Stretch {
 
   /** Each bucket's in turn. Small ones share a round trip. */
   async *netChanges(buckets: readonly number[]): AsyncGenerator<[bucket: number, change: NetChange]> {
-    const bytesABucket = sum(this.sets.map(({ bytes }) => bytes)) / this.#byBucket.size;
+    const bytesABucket = sum(this.sets.map(({ bytes }) => bytes)) / this.buckets.length;
     const atOnce = Math.max(1, Math.floor(Math.min(BYTES_AT_ONCE / bytesABucket, KEYS_AT_ONCE)));
     for (const some of inBatches(buckets, atOnce)) {
       const changes = await Promise.all(some.map((bucket) => this.netChange(bucket)));
@@ -71,7 +66,7 @@ export class Stretch {
   /** One bucket of each change set that has it, newest first. It throws at one that is lost. */
   async *read(bucket: number): AsyncGenerator<[ChangeSet, Buffer[]]> {
     const store = this.#store;
-    const sets = this.#byBucket.get(bucket) ?? [];
+    const sets = this.sets.filter(({ buckets }) => hasNumber(buckets, bucket));
     for (const some of inBatches(sets, KEYS_AT_ONCE)) {
       const read = await Promise.all(
         some.map(({ id }) => readChangeBlocks(store, changesKey(store.keys, this.cohort, id, bucket))),
