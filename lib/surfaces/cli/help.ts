@@ -6,10 +6,10 @@ export const TUNING_OPTIONS = 'Tuning options:';
 export const RARE_SOURCE_OPTIONS = 'Further source options:';
 
 /** In the order in which they are listed. */
-export const EVERYDAY_COMMANDS = [
-  ...['sync', 'run', 'status', 'console', 'memberships', 'explain', 'add', 'remove'],
-  ...['export', 'history', 'rollback', 'pause', 'resume', 'erase', 'doctor'],
-];
+export const EVERYDAY_COMMANDS =
+  'sync run status console memberships explain add remove export history rollback pause resume erase doctor'.split(
+    ' ',
+  );
 const EVERYDAY_COMMON_OPTIONS = ['--redis', '--stack', '--config', '--json', '--help', '--version'];
 const RARE_OPTIONS = ['--automatic', '--stale-after', '--lowercase', '--hash-key', '--no-hash-key'];
 
