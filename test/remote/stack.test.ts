@@ -20,7 +20,13 @@ const CONFIG = {
   api: { secret: API_SECRET },
   idSchemes: { Email: { hashKey: `secretsmanager:${HASH_SECRET}` } },
   cohorts: [
-    { id: 'beta', source: 's3://exports/beta.txt', schedule: 'rate(1 hour)', settings: { partitions: 2 } },
+    {
+      id: 'beta',
+      owner: 'growth',
+      source: 's3://exports/beta.txt',
+      schedule: 'rate(1 hour)',
+      settings: { partitions: 2 },
+    },
     { id: 'news', source: 's3://exports/news.txt', groupType: 'Email', marker: 's3://exports/news.done' },
   ],
 };
@@ -65,7 +71,12 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
     expect(await stack.tick(/sync beta/)).toMatchObject({ status: 'SUCCEEDED' });
 
     expect([await cohortsOf('user-9'), await cohortsOf('user-10')]).toEqual([[], ['beta']]);
-    expect(stack.events.at(-1)).toMatchObject({ type: 'Cohort Promoted', cohort: 'beta', added: 10 });
+    expect(stack.events.at(-1)).toMatchObject({
+      type: 'Cohort Promoted',
+      cohort: 'beta',
+      owner: 'growth',
+      added: 10,
+    });
   });
 
   test('a marker refreshes a cohort whose ids are hashed', async () => {
@@ -90,6 +101,18 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
       expect(findings).toContainEqual(expect.objectContaining({ check, status: 'ok' }));
   });
 
+  test('a pin expires by itself, and the activity names the AWS identity', async () => {
+    await succeed('add', 'beta', 'guest', '--for', '1', '--reason', 'a demo');
+    expect(await cohortsOf('guest')).toEqual(['beta']);
+    const afterTick = () => stack.tick(/pins that have expired/).then(() => cohortsOf('guest'));
+    await expect.poll(afterTick, { timeout: 60_000 }).toEqual([]);
+    expect(await succeed('activity', 'beta')).toMatchObject([
+      { action: 'unpin', by: 'schedule' },
+      { action: 'add', by: expect.stringMatching(/^arn:aws:sts:/), reason: 'a demo' },
+      { action: 'sync', by: 'schedule', repeated: { count: 2 } },
+    ]);
+  });
+
   test('GC, the weekly verify and Watch run', async () => {
     for (const schedule of [/garbage/, /lost buckets/, /Verifies/])
       expect(await stack.tick(schedule)).toMatchObject({ status: 'SUCCEEDED' });
@@ -104,7 +127,7 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
     upload('beta', ids(11, 1500));
     using _withheld = stack.guard.withhold(name, action);
     expect(await stack.tick(/sync beta/)).toMatchObject({ status: 'FAILED', error });
-    expect(stack.events.at(-1)).toMatchObject({ type: 'Cohort Refresh Failed', error });
+    expect(stack.events.at(-1)).toMatchObject({ type: 'Cohort Refresh Failed', owner: 'growth', error });
     expect(takeRefusals()).toEqual([expect.stringContaining(`${name} may not ${action}`)]);
   });
 
