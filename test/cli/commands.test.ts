@@ -92,6 +92,7 @@ test('rollback and delete ask first, pause the cohort and say so', async () => {
   expect((await run('delete', 'beta', '--yes')).stdout).toMatch(/deleted, 10 removed.*\n.*paused/);
   expect(await json('gc', '--deep')).toMatchObject({ problems: [] });
   expect((await site.keys()).map((key) => key.split(':')[1])).toEqual([
+    'activity',
     'cohort',
     'cohorts',
     'directory',

@@ -131,6 +131,7 @@ describe('changes', () => {
     await desk.client.delete('a');
 
     expect((await desk.site.keys()).map((key) => key.split(':')[1])).toEqual([
+      'activity',
       'cohort',
       'cohorts',
       'directory',

@@ -21,6 +21,7 @@ const OPENINGS: readonly (readonly Action[])[] = [
   ['sync', 'pause', 'push'],
   ['sync', 'delete', 'push'],
   ['sync', 'remove', 'push', 'erase'],
+  ['sync', 'add', 'remove'],
   ['sync', 'erase', 'unerase', 'sync', 'sync'],
 ];
 

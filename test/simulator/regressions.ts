@@ -252,4 +252,16 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     vault: 'named',
     steps: [{ do: 'sync', people: 'bcfg' }, { do: 'stale' }, { do: 'stale' }, { do: 'pause' }],
   },
+  'a pin expires while Redis is lost': {
+    seed: 1,
+    shards: 3,
+    groupType: 'Hashed',
+    vault: 'named',
+    steps: [
+      { do: 'sync', people: 'ab' },
+      { do: 'remove', people: 'a', for: 2_592_000 },
+      { do: 'add', people: 'cd', for: 1 },
+      { do: 'erase', people: 'd', faults: [{ kind: 'rewind', shard: 'each', loses: 'all', at: 1 }] },
+    ],
+  },
 };

@@ -26,11 +26,19 @@ export async function expectPromisesKept(
     const members = sorted(stops.at(-1)!);
     expect(await scene.members(cohort, groupType), `the index of ${cohort}`).toEqual(members);
     await expectLiveVersion(scene, cohort, members);
-    owned.push(...(await settledKeys(scene, cohort)));
+    owned.push(
+      ...(await settledKeys(scene, cohort)),
+      `${scene.prefix}:activity:${encodeURIComponent(cohort)}`,
+    );
   }
   await expectNoFlicker(scene, [...routes.values()], afterLoss);
 
-  const expected = new Set([...owned, `${scene.prefix}:cohorts`, `${scene.prefix}:queue`]);
+  const expected = new Set([
+    ...owned,
+    `${scene.prefix}:cohorts`,
+    `${scene.prefix}:queue`,
+    `${scene.prefix}:activity`,
+  ]);
   const index = `${scene.prefix}:m:${groupType ?? 'User'}:`;
   for (const key of await scene.keys('survey:'))
     if ((await scene.redis.client.ttl(key)) !== -1) expected.add(key);
