@@ -41,6 +41,8 @@ export interface Revision {
   readonly buckets: readonly number[];
   /** Called for each bucket that is rewritten, for whichever input's sake, in rising order. */
   of(bucket: number): Promise<BucketRevision> | BucketRevision;
+  /** Adds to `of`, given the ids that all revisions edit in the bucket. */
+  ofEdited?(ids: readonly string[]): Promise<BucketRevision>;
   /** Present if it edits the content: what the version then says of where that came from. */
   readonly labels?: Pick<Version, 'source' | 'edited' | 'discards' | 'contentDigest'> | undefined;
 }
@@ -61,7 +63,8 @@ export interface ContentEdits {
   waiting(record: CohortRecord, release?: Release): Waiting | undefined;
   /** A reconcile is about to observe the input, so whatever comes from now on needs another request. */
   takeUp(store: Store, record: CohortRecord): Promise<void>;
-  readList(lease: Lease, revision: number, sink: IdSink): Promise<Reading>;
+  /** For an input that has lists of its own. */
+  readList?(lease: Lease, revision: number, sink: IdSink): Promise<Reading>;
   /** The edits up to this revision would make the cohort too large, so they wait. */
   refuse(record: Draft, revision: number): void;
   /** The live version accounts for the edits up to this revision. */

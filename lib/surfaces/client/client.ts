@@ -1,8 +1,10 @@
 import { type ActivityEntry, activityQuerySchema, ENTRIES_A_PAGE } from '../../activity/schema.js';
+import type { Overlap, OverlapPage } from '../../computed/schema.js';
 import { mapAtOnce } from '../../contract/at-once.js';
 import type { ConfigurationOf, ConfiguredCohort } from '../../contract/configuration.js';
 import { checkEach, type Finding } from '../../contract/doctor.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
+import { inputsOf, isFormula } from '../../contract/formula.js';
 import { type GcReport, type GcRequest, gcPassSchema } from '../../contract/gc.js';
 import type { IdScheme } from '../../contract/id-scheme.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
@@ -31,13 +33,16 @@ import {
 } from '../../history/schema.js';
 import type { Environment } from '../../login/environment.js';
 import type { Switched } from '../../pausing/schema.js';
+import type { PersonEntry } from '../../person/schema.js';
 import type { Pin, PinChange } from '../../pins/schema.js';
 import { locateVault } from '../../vault/choice.js';
 import type { ExecutionFilter, ExecutionList } from '../remote/executions.js';
 import { attributing, localActor } from './attributing.js';
 import type { Backend } from './backend.js';
+import { lookUpListed } from './bulk.js';
 import { applyingUnkept } from './deciding.js';
 import { Eraser } from './erasure.js';
+import { following, followThrough, inStages } from './following.js';
 import type { ListedIds } from './listed-ids.js';
 import { type Members, withSource } from './members.js';
 import type {
@@ -58,6 +63,8 @@ import { type LastFound, type StackBackend, stackBackend } from './stack-backend
 import { clientTargetOf, type Target } from './target.js';
 import { keepAll, restoreAll } from './vault.js';
 
+type PersonOptions = CallOptions & { readonly groupType?: string | undefined };
+
 /** Of an operation on many cohorts, in which one's failure does not stop the others. */
 export interface Results {
   readonly results: Result[];
@@ -76,10 +83,12 @@ export class CohortClient {
   readonly #environment: Environment;
   #identity: string | undefined;
   readonly #lastFound: LastFound = { until: 0 };
+  readonly #isKeeper: boolean;
 
   constructor(options: ClientOptions = {}) {
     this.#target = clientTargetOf(options);
     this.#shared = options;
+    this.#isKeeper = options.isKeeper === true;
     this.#configOf = options.configOf;
     this.#environment = options.environment ?? process.env;
   }
@@ -111,29 +120,36 @@ export class CohortClient {
       owner,
       description,
     };
-    if (members === undefined) return this.run(request, options);
+    if (members === undefined || isFormula(members))
+      return this.run({ ...request, source: members }, options);
     return withSource(members, (source) => this.run({ ...request, source }, options));
   }
 
-  /** Syncs several cohorts, `maxSources` at a time. Without any, a deployment syncs all that it has. */
+  /** Syncs several cohorts, `maxSources` at a time and inputs first. Without any, a deployment syncs all that it has. */
   async syncAll(
     cohorts?: readonly Pick<Request, 'cohort' | 'source' | 'groupType' | 'staleAfter' | 'settings'>[],
     options: SyncAllOptions = {},
   ): Promise<Results> {
     const { dryRun, force, automatic, onResult } = options;
-    const requests: readonly Request[] =
-      cohorts ?? (await this.#deployment(options).cohorts()).map((cohort) => ({ cohort }));
+    const deployed = cohorts ? [] : await this.#deployment(options).cohorts();
+    const requests: readonly Request[] = cohorts ?? deployed.map(({ cohort }) => ({ cohort }));
+    const stages = inStages(requests, ({ cohort, source }) => {
+      const given =
+        source ??
+        (this.#configOf?.(cohort)?.listed ?? deployed.find((each) => each.cohort === cohort))?.source;
+      return isFormula(given) ? inputsOf(given) : [];
+    });
     const settings = resolveSettings(
       this.#configOf?.()?.settings,
       requests[0]?.settings,
       this.#with(options).settings,
     );
     const problems: string[] = [];
-    const results = await mapAtOnce(requests, maxSourcesOf(settings), async (request) => {
+    const backend = this.#bareBackend(options);
+    const sync = async (request: Request): Promise<Result[]> => {
       try {
-        const result = await this.run(
-          { ...request, action: dryRun ? 'dry-run' : 'sync', force, automatic },
-          options,
+        const result = await backend.run(
+          this.#checked({ ...request, action: dryRun ? 'dry-run' : 'sync', force, automatic }, options),
         );
         onResult?.(result);
         return [result];
@@ -141,8 +157,31 @@ export class CohortClient {
         problems.push(`The refresh of ${quoted(request.cohort)} failed. ${messageOf(error, options)}`);
         return [];
       }
-    });
-    return { results: results.flat(), problems };
+    };
+    const results: Result[] = [];
+    for (const stage of stages)
+      results.push(...(await mapAtOnce(stage, maxSourcesOf(settings), sync)).flat());
+    if (dryRun) return { results, problems };
+
+    // Once, and not after each of a cohort's inputs.
+    const rest = await followThrough(
+      backend,
+      requests.map(({ cohort }) => cohort),
+      this.#with(options),
+    );
+    for (const result of rest.results) onResult?.(result);
+    const unsaid = rest.problems.filter((problem) => !problems.some((said) => said.endsWith(problem)));
+    return { results: [...results, ...rest.results], problems: [...problems, ...unsaid] };
+  }
+
+  /** Counts the members that two cohorts share, and those that each has alone. It stores nothing. */
+  async overlap(first: string, second: string, options?: CallOptions): Promise<Overlap> {
+    const backend = this.#backend(options);
+    for (let from: OverlapPage['next']; ; ) {
+      const { next, ...overlap } = await backend.admin({ operation: 'overlap', first, second, from });
+      if (!next) return overlap;
+      from = next;
+    }
   }
 
   /** Compares the index with the live version. With `repair`, it puts right what differs. */
@@ -274,6 +313,10 @@ export class CohortClient {
 
   /** Runs any request through the state machine, to its end. The settings of the options win over its own. */
   async run(request: Request, options?: CallOptions): Promise<Result> {
+    return this.#backend(options).run(this.#checked(request, options));
+  }
+
+  #checked(request: Request, options: CallOptions | undefined): Request {
     const { settings, hashKey } = this.#with(options);
     const withSettings = {
       ...request,
@@ -281,7 +324,7 @@ export class CohortClient {
       settings: { ...request.settings, ...settings },
     };
     parseInput(requestSchema, withSettings, 'The request');
-    return this.#backend(options).run(withSettings);
+    return withSettings;
   }
 
   async status(cohort: string, options?: CallOptions): Promise<CohortStatus> {
@@ -301,11 +344,11 @@ export class CohortClient {
     );
   }
 
-  /** It also applies the pushes that have waited meanwhile. */
+  /** It also applies the pushes, or the changes in its inputs, that have waited meanwhile. */
   resume(cohort: string, options?: CallOptions): Promise<CohortStatus> {
     return applyingUnkept(this.#backend(options), async (backend) => {
       const status = await backend.admin({ operation: 'setPaused', cohort, paused: false });
-      if (!status.inbox?.waiting) return status;
+      if (!status.inbox?.waiting && !status.behind) return status;
       await this.run({ cohort, action: 'reconcile' }, options);
       return this.status(cohort, options);
     });
@@ -318,7 +361,7 @@ export class CohortClient {
     );
   }
 
-  /** Lifts only the pauses that `pauseAll` has made, and applies the pushes that have waited meanwhile. */
+  /** Lifts only the pauses that `pauseAll` has made, and applies what has waited meanwhile. */
   resumeAll(options: CallOptions = {}): Promise<Switched> {
     return applyingUnkept(this.#backend(options), async (backend) => {
       const { cohorts, problems } = await backend.admin({ operation: 'setAllPaused', paused: false });
@@ -330,7 +373,8 @@ export class CohortClient {
           problems.push(`The pushes to ${quoted(cohort)} were not applied. ${messageOf(error, options)}`),
         ),
       );
-      return { cohorts, problems };
+      const rest = await followThrough(this.#bareBackend(options), cohorts, this.#with(options));
+      return { cohorts, problems: [...problems, ...rest.problems] };
     });
   }
 
@@ -351,6 +395,14 @@ export class CohortClient {
   memberships(id: string, options: CallOptions & { groupType?: string } = {}): Promise<string[]> {
     const { groupType = DEFAULT_GROUP_TYPE } = options;
     return this.#backend(options).admin({ operation: 'memberships', groupType, id });
+  }
+
+  /** The cohorts of each of up to 100,000 ids. It throws unless it can tell for all of them. */
+  membershipsOfEach(
+    ids: ListedIds,
+    options?: CallOptions & { groupType?: string },
+  ): Promise<Map<string, string[]>> {
+    return lookUpListed(this.#backend(options), ids, this.#with(options));
   }
 
   /** Each id of the live version once, in batches and in no order. It throws rather than end short. */
@@ -385,8 +437,17 @@ export class CohortClient {
   }
 
   /** Whether an id is in the cohort, since when, and why. */
-  explain(cohort: string, id: string, options?: CallOptions): Promise<Explanation> {
-    return this.#backend(options).admin({ operation: 'explain', cohort, id });
+  explain(cohort: string, id: string, options?: CallOptions): Promise<Explanation>;
+  /** The same for each cohort that holds the id, pins it or has lately lost it, in one group type or in all. */
+  explain(id: string, options?: PersonOptions): Promise<PersonEntry[]>;
+  explain(
+    first: string,
+    second?: string | PersonOptions,
+    options?: CallOptions,
+  ): Promise<Explanation | PersonEntry[]> {
+    if (typeof second === 'string')
+      return this.#backend(options).admin({ operation: 'explain', cohort: first, id: second });
+    return this.#backend(second).admin({ operation: 'person', id: first, groupType: second?.groupType });
   }
 
   /** Reclaims what is abandoned or has aged out, and finishes refreshes that died while changing the index. */
@@ -425,7 +486,7 @@ export class CohortClient {
     return [
       ...(await examineRedis(this.#target.location)),
       ...(await checkEach(cohorts, ({ cohort, source, groupType }) =>
-        examineSource(cohort, source, groupType),
+        isFormula(source) ? Promise.resolve([]) : examineSource(cohort, source, groupType),
       )),
     ];
   }
@@ -474,7 +535,13 @@ export class CohortClient {
     return { ...this.#shared, ...options, settings };
   }
 
+  /** `run` has a follower of its own. */
   #backend(options: CallOptions | undefined): Backend {
+    const backend = this.#bareBackend(options);
+    return this.#isKeeper ? backend : following(backend, this.#with(options));
+  }
+
+  #bareBackend(options: CallOptions | undefined): Backend {
     const all = this.#with(options);
     if ('location' in this.#target) {
       const backend = redisBackend(this.#target.location, all, this.#configOf);

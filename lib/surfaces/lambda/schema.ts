@@ -1,5 +1,7 @@
 import * as z from 'zod';
 import { type ActivityEntry, activityQuerySchema } from '../../activity/schema.js';
+import { bulkQuerySchema } from '../../bulk/schema.js';
+import { type Behind, behindCallSchema, type OverlapPage, overlapCallSchema } from '../../computed/schema.js';
 import { type GcPass, gcPassSchema } from '../../contract/gc.js';
 import { schemeOptionsSchema } from '../../contract/id-scheme.js';
 import { attributionSchema } from '../../contract/labels.js';
@@ -18,6 +20,7 @@ import {
   sinceSchema,
 } from '../../history/schema.js';
 import type { Switched } from '../../pausing/schema.js';
+import type { PersonEntry } from '../../person/schema.js';
 import { type PinPage, pinChangeSchema } from '../../pins/schema.js';
 import { type PushReceipt, pushSchema } from '../../pushes/schema.js';
 
@@ -30,6 +33,8 @@ export interface MemberPage {
 const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('status'), cohort: cohortIdSchema.optional() }),
   z.object({ operation: z.literal('memberships'), groupType: groupTypeSchema, id: memberIdSchema }),
+  bulkQuerySchema.extend({ operation: z.literal('membershipsOfEach') }),
+  z.object({ operation: z.literal('person'), id: memberIdSchema, groupType: groupTypeSchema.optional() }),
   z.object({ operation: z.literal('members'), cohort: cohortIdSchema, from: pageTokenSchema.optional() }),
   z.object({ operation: z.literal('history'), cohort: cohortIdSchema }),
   z.object({ operation: z.literal('recentSizes'), cohorts: z.array(cohortIdSchema).max(100) }),
@@ -57,6 +62,8 @@ const operationSchema = z.discriminatedUnion('operation', [
   z.object({ operation: z.literal('vault') }),
   z.object({ operation: z.literal('keep'), pass: keepPassSchema }),
   restoreRequestSchema.extend({ operation: z.literal('restore') }),
+  overlapCallSchema,
+  behindCallSchema,
   ...ERASURE_CALLS,
 ]);
 
@@ -76,6 +83,9 @@ export const CHANGING_OPERATIONS: ReadonlySet<AdminCall['operation']> = new Set(
 export interface AdminReplies extends ErasureReplies {
   readonly status: CohortStatus[];
   readonly memberships: string[];
+  /** For the first ids, or all if their cohorts fit in one reply. */
+  readonly membershipsOfEach: string[][];
+  readonly person: PersonEntry[];
   readonly members: MemberPage;
   readonly history: HistoryEntry[];
   readonly recentSizes: number[][];
@@ -89,6 +99,8 @@ export interface AdminReplies extends ErasureReplies {
   readonly push: PushReceipt;
   readonly cancelPush: null;
   readonly setPaused: CohortStatus;
+  readonly overlap: OverlapPage;
+  readonly behind: Behind;
   readonly setAllPaused: Switched;
   readonly activity: ActivityEntry[];
   readonly gc: GcPass;

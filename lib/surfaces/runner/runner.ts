@@ -2,6 +2,7 @@
 
 import { once, setMaxListeners } from 'node:events';
 import { noteRedefinitions } from '../../activity/note.js';
+import { addLinks, configuredLinks } from '../../computed/links.js';
 import { Listener } from '../../consumers/listener.js';
 import { sleepUnlessAborted } from '../../consumers/timing.js';
 import { LISTENER_GROUP, requestChannel } from '../../contract/channels.js';
@@ -22,6 +23,7 @@ import {
 } from './config-watch.js';
 import { dutiesOf, type Services } from './duties.js';
 import { watchExpiries } from './expiry-watch.js';
+import { Follower } from './follower.js';
 import { Keeper } from './keeper.js';
 import { type Agenda, Scheduler, type Stop } from './scheduler.js';
 
@@ -84,6 +86,12 @@ export class Runner {
     const ended = new AbortController();
     const working = Promise.all([
       this.#scheduler.run(stop),
+      new Follower({
+        ...this.#options,
+        listed: () => this.#config.listed.values(),
+        define: (asked) => this.#define(asked),
+        places: () => maxSourcesOf(resolveSettings(this.#config.settings, this.#options.settings)),
+      }).run(stop),
       watchExpiries(this.#options, stop),
       watchFile(path, signal, () => this.#reload(signal)),
       publishRejection(location, signal, () => this.#rejection),
@@ -108,6 +116,7 @@ export class Runner {
       this.#options.location,
       async (store) => {
         await noteRedefinitions(store, await defineCohorts(store, [...listed.values()], settings));
+        await addLinks(store, configuredLinks(listed.values()));
         await noteUnkept(store, { kind: 'all' });
       },
       signal,

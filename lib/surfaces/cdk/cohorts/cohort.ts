@@ -10,6 +10,7 @@ import { scheduleSchema } from '../../../config/schedule.js';
 import { staleAfterOf } from '../../../config/stale-after.js';
 import { quoted } from '../../../contract/errors.js';
 import { executionName } from '../../../contract/execution-names.js';
+import type { Formula } from '../../../contract/formula.js';
 import { labelsSchema } from '../../../contract/labels.js';
 import type { MetricName } from '../../../contract/metrics.js';
 import { cohortIdSchema, groupTypeSchema } from '../../../contract/names.js';
@@ -25,7 +26,9 @@ import type { Start, Triggers } from './triggers.js';
 /** An alarm's shortest period. */
 export const SHORTEST_STALE_SECONDS: number = secondsIn('5 minutes');
 
-export interface CohortOptions extends SourceOptions, SettingOverrides {
+export interface CohortOptions extends Omit<SourceOptions, 'source'>, SettingOverrides {
+  /** Where its members come from, as for `allowSource`, or a formula over other cohorts. */
+  readonly source: SourceOptions['source'] | Formula;
   /**
    * Whom to ask about it. `status` and events show it.
    * @default - none
