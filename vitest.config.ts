@@ -9,6 +9,7 @@ const SLOW = [
   'test/scripts/servers/*.test.ts',
   'test/faults/{steps,crowd,resharding}.test.ts',
   'test/amplitude/kills.test.ts',
+  'test/console/demo.test.ts',
 ];
 /** It replaces a module, so it cannot share its imports with other files. */
 const MOCKING = 'test/faults/shares.test.ts';

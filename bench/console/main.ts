@@ -60,6 +60,7 @@ const results: (Target | Finding)[] = [
   ['Another page of pins, ms', await msUntil(page, '/cohort?id=tiny-0&tab=pins&page=2', '.pager')],
   ['The plots of all versions, ms', await msUntil(page, '/cohort?id=long', 'canvas')],
   ['A page of versions, ms', await msUntil(page, '/cohort?id=long&tab=history&page=2', '.pager')],
+  ['The activity of all cohorts, ms', await msUntil(page, '/activity', '.pager')],
 ];
 const session = await page.evaluate<string>("localStorage.getItem('cohort-sync session')");
 await browser.close();

@@ -104,7 +104,7 @@ describe.skipIf(!findChromium() && !process.env.CI)('the console in a browser', 
     await button('Count the changes first').click();
     await shown('400 would join and 0 would leave');
     await confirm();
-    await page.getByRole('progressbar').waitFor();
+    await shown(/Applying \d+%/);
     await shown('400 joined and 0 left');
     await expectTexts('.u-legend .u-series:not(:first-child) .u-value', ['410', '400', '0']);
 
@@ -132,13 +132,18 @@ describe.skipIf(!findChromium() && !process.env.CI)('the console in a browser', 
     await visit(opened, '/cohort?id=a&tab=history');
     await shown(/45, such as user-/);
 
+    // On a slow machine, the dialog has closed by then, and a toast says it.
+    const refused = async () => {
+      await shown('has changed since it was shown');
+      await button(/^(Cancel|Dismiss)$/).click();
+    };
+
     await button('Approve').click();
     await client.sync('a', ids(0, 7));
     await shown('50 → 7');
     await shown('50 → 5', dialog());
     await confirm();
-    await shown('has changed since it was shown');
-    await page.keyboard.press('Escape');
+    await refused();
     await button('Approve').click();
     await finish('Approved');
     expect(await site.members('a')).toEqual(sorted(ids(0, 7)));
@@ -146,8 +151,7 @@ describe.skipIf(!findChromium() && !process.env.CI)('the console in a browser', 
     await button('Roll back to this').click();
     await client.sync('a', ids(0, 8));
     await confirm();
-    await shown('has changed since it was shown');
-    await button('Cancel').click();
+    await refused();
     await expectTexts('td[data-heading=Members]', ['8', '7', '50']);
     await button('Roll back to this').last().click();
     await finish('Rolled back');
@@ -210,6 +214,7 @@ describe.skipIf(!findChromium() && !process.env.CI)('the console in a browser', 
     await page.getByLabel('Their id').fill('user-3');
     await page.keyboard.press('Enter');
     await expectTexts('tbody .name', ['buyers', 'promo']);
+    await shown(/^It came with the first load.$/);
 
     await button('Pin in another cohort').click();
     await dialog().getByRole('combobox', { name: 'Cohort' }).fill('staff');
@@ -253,9 +258,9 @@ describe.skipIf(!findChromium() && !process.env.CI)('the console in a browser', 
     await link(markup).click();
     await expectTame('Joined and left');
     for (const [tab, text] of [
-      ['History', 'sync'],
+      ['History', 'refresh'],
       ['Pins', 'never'],
-      ['Activity', 'sync'],
+      ['Activity', 'refresh'],
     ]) {
       await link(tab).last().click();
       await row(text).first().waitFor();

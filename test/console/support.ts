@@ -73,5 +73,9 @@ export async function loggedIn(url, key) {
 /** Runs an action to its end. */
 export async function act(call, action) {
   const started = await call('act', { action, reason: 'a test' });
-  return started.code === 200 ? call('ending', { task: started.body }) : started;
+  if (started.code !== 200) return started;
+  for (;;) {
+    const ending = await call('ending', { task: started.body });
+    if (ending.body) return ending;
+  }
 }

@@ -1,7 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { checkout } from '../../scripts/programs.js';
+import { act, loggedIn } from '../console/support.js';
 import { runCli } from '../support/cli.js';
 import { ids } from '../support/site.js';
 import { startStack } from './stack/index.js';
@@ -222,6 +223,29 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
       });
       expect(new Set(takeRefusals().map((line) => line.split(' ')[0]))).toEqual(new Set(['Push', 'Admin']));
     });
+  });
+
+  test('the console shows a held version, approves it, and downloads the members', async () => {
+    for (const size of [50, 2]) {
+      upload('beta', ids(9000, size));
+      await stack.command(['sync', 'shown', 's3://exports/beta.txt']);
+    }
+    const running = stack.spawn(['console']);
+    onTestFinished(() => void running.child.kill());
+    const [, url, token] = await running.printed(/(http:\S+)\/#token=([\w-]+)/);
+    const call = await loggedIn(url, token);
+    const cohort = 'shown';
+
+    const { page, whole } = (await call('cohorts', { search: cohort })).body;
+    expect(whole.memory.used).toBeGreaterThan(0);
+    const [{ held, lastChanged }] = page.rows;
+    expect((await call('samples', { cohort, digest: held.digest })).body.removed).toHaveLength(5);
+    const approval = { kind: 'approve', cohort, accept: held.digest, ifVersion: Date.parse(lastChanged) };
+    expect((await act(call, { ...approval, ifVersion: 1 })).body.message).toContain('has changed since');
+    expect((await act(call, approval)).body.result).toMatchObject({ outcome: 'promoted', size: 2 });
+    expect((await call('trends', { cohorts: [cohort] })).body).toEqual([[cohort, [50, 2]]]);
+    const { download } = (await act(call, { kind: 'download', cohort, forSpreadsheet: false })).body;
+    expect((await (await fetch(url + download)).text()).trim().split('\n').sort()).toEqual(ids(9000, 2));
   });
 
   // It comes last, as a listener lives for minutes.

@@ -4,8 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { CohortSyncError } from '../../contract/errors.js';
 import { hashedHeading } from '../../contract/id-scheme.js';
+import type { CohortStatus } from '../../contract/status.js';
 import type { CohortClient } from '../client/client.js';
 import type { CallOptions } from '../client/options.js';
+import type { Progress } from '../client/progress.js';
 import { Downloads } from './downloads.js';
 import { newToken } from './logins.js';
 import type { Action, Ending } from './protocol.js';
@@ -24,6 +26,8 @@ export class Actions {
     ttlAutopurge: true,
     updateAgeOnGet: true,
   });
+  /** By cohort. */
+  readonly #progress = new Map<string, Progress>();
   readonly #running = new Set<Promise<unknown>>();
 
   constructor(client: CohortClient, signal: AbortSignal, onEnd: () => void) {
@@ -35,7 +39,15 @@ export class Actions {
   /** Gives the task. */
   start(action: Action, author: Pick<CallOptions, 'by' | 'reason'>): string {
     const task = newToken();
-    const ending = this.#perform(action, { ...author, signal: this.#signal }).finally(this.#onEnd);
+    const reported = new Set<string>();
+    const onProgress = (progress: Progress): void => {
+      reported.add(progress.cohort);
+      this.#progress.set(progress.cohort, progress);
+    };
+    const ending = this.#perform(action, { ...author, onProgress, signal: this.#signal }).finally(() => {
+      for (const cohort of reported) this.#progress.delete(cohort);
+      this.#onEnd();
+    });
     const running = ending.catch(() => {}).finally(() => this.#running.delete(running));
     this.#running.add(running);
     this.#tasks.set(task, ending);
@@ -47,6 +59,13 @@ export class Actions {
     const ending = this.#tasks.get(task);
     if (ending) return Promise.race([ending, sleep(WAIT_MS, null, { ref: false })]);
     throw new CohortSyncError('WrongState', 'The console has lost track of that action. Look at the cohort.');
+  }
+
+  /** Redis learns of progress only every few seconds, so what is started here is known better. */
+  withProgress(status: CohortStatus): CohortStatus {
+    const [{ running }, own] = [status, this.#progress.get(status.cohort)];
+    if (!running || running.phase !== own?.phase) return status;
+    return { ...status, running: { ...running, percent: own.percent } };
   }
 
   /** After the signal, each gives back its lease. */

@@ -47,8 +47,8 @@ type Answer = (name: CallName, input: object, holder: KeyHolder) => Promise<unkn
 /** Serves until the signal, which also stops the actions that run in this process. */
 export async function serveConsole(options: ConsoleOptions): Promise<void> {
   const { client, signal, onError } = options;
-  const views = viewsOf(client, options.liveMs);
-  const actions = new Actions(client, signal, views.expire);
+  const views = viewsOf(client, options.liveMs, (status) => actions.withProgress(status));
+  const actions: Actions = new Actions(client, signal, views.expire);
   const token = newToken();
   const ofLink = new Keyring({}, [{ name: 'link', secret: '', role: 'operate', text: token }]);
   const nameOf = ({ name }: KeyHolder): string | undefined => options.keys && name;

@@ -24,7 +24,11 @@ export interface Views {
 }
 
 /** `liveMs` is how long a reading of what may change at any moment is shared. */
-export function viewsOf(client: CohortClient, liveMs: number): Views {
+export function viewsOf(
+  client: CohortClient,
+  liveMs: number,
+  withProgress: (status: CohortStatus) => CohortStatus,
+): Views {
   const fleet = new Reading(() => readFleet(client), liveMs);
   const statuses = new Readings((cohort: string) => client.status(cohort), { keepMs: liveMs, max: 200 });
   const activities = new Readings((cohort?: string) => client.activity(cohort, { limit: RECENT_ACTIVITY }), {
@@ -52,7 +56,7 @@ export function viewsOf(client: CohortClient, liveMs: number): Views {
   const answers: Views['answers'] = {
     async cohorts(input, holder) {
       const { value, ageSeconds } = await fleet.getPromptly();
-      const covered = value.statuses.filter(({ cohort }) => covers(holder, cohort));
+      const covered = value.statuses.filter(({ cohort }) => covers(holder, cohort)).map(withProgress);
       return { ...fleetOf(covered, input), whole: value.whole, ageSeconds };
     },
     async trends({ cohorts }) {
@@ -69,7 +73,7 @@ export function viewsOf(client: CohortClient, liveMs: number): Views {
     },
     async status({ cohort }) {
       const { value, ageSeconds } = await statuses.of(cohort).getPromptly();
-      return { status: value, ageSeconds };
+      return { status: withProgress(value), ageSeconds };
     },
     samples: async ({ cohort, digest }) => samples.of(cohort, digest, await stateOf(cohort)).get(),
     async series({ cohort }) {

@@ -5,7 +5,7 @@ import { loopbackCertificate } from '../../../scripts/servers/certificate.js';
 import { startCluster } from '../../../scripts/servers/index.js';
 import { configuredStack, newApp } from '../../cdk/support.js';
 import { startIamFront } from '../../login/iam-front.js';
-import { runCli } from '../../support/cli.js';
+import { spawnCli } from '../../support/cli.js';
 import { Guard } from './guard.js';
 import { startFunctions } from './lambda.js';
 import { S3 } from './s3.js';
@@ -93,6 +93,13 @@ export async function startStack(config, secrets) {
     );
   }
 
+  /** The command, as someone who was given `grantOperate`. */
+  function spawn(args, input?) {
+    const operator = template.all('IAM::Role').find(({ id }) => id.startsWith('Operator'));
+    const env = { AWS_ENDPOINT_URL: services.url, AWS_ACCESS_KEY_ID: operator.id };
+    return spawnCli(['--stack', 'CohortSync', '--json', '--yes', ...args], { env, input });
+  }
+
   return {
     template,
     guard,
@@ -119,11 +126,10 @@ export async function startStack(config, secrets) {
       await stepFunctions.settle();
     },
 
-    /** The command, as someone who was given `grantOperate`. */
+    spawn,
+
     async command(args, input?) {
-      const operator = template.all('IAM::Role').find(({ id }) => id.startsWith('Operator'));
-      const env = { AWS_ENDPOINT_URL: services.url, AWS_ACCESS_KEY_ID: operator.id };
-      const result = await runCli(['--stack', 'CohortSync', '--json', '--yes', ...args], { env, input });
+      const result = await spawn(args, input).result;
       await stepFunctions.settle();
       return { ...result, json: result.stdout && JSON.parse(result.stdout) };
     },

@@ -54,7 +54,7 @@ export function useCall<Name extends CallName>(
       if (everyMs) timer = window.setTimeout(loadIfSeen, everyMs);
     };
     const loadIfSeen = (): void => void (document.hidden || load());
-    events.addEventListener('changed', loadIfSeen, { signal: ended.signal });
+    events.addEventListener('changed', () => void load(), { signal: ended.signal });
     if (everyMs) document.addEventListener('visibilitychange', loadIfSeen, { signal: ended.signal });
     void load();
     return () => {

@@ -8,6 +8,21 @@ const UNITS = [
   ['second', 1],
 ] as const;
 
+/** Where the buttons have another word for an action than the command has. */
+const ACTIONS: Readonly<Record<string, string>> = {
+  sync: 'refresh',
+  'dry-run': 'preview',
+  accept: 'approve',
+  add: 'pin in',
+  remove: 'pin out',
+  apply: 'push',
+  reconcile: 'update',
+};
+
+export function nameOf(action: string): string {
+  return ACTIONS[action] ?? action;
+}
+
 /** Such as `3 hours`. A unit is used from two of it up, so that 90 minutes are not rounded. */
 export function spanOf(seconds: number): string {
   const [unit, length] = UNITS.find(([, one]) => seconds >= 2 * one || seconds === one) ?? UNITS[3];

@@ -30,6 +30,8 @@ interface Toast {
   readonly text?: string | undefined;
 }
 
+type Show = (toast: Toast, inPlaceOf?: Toast) => void;
+
 const Asking = createContext<(question: Question) => void>(() => {});
 
 /** A button that only an operator sees. */
@@ -47,14 +49,14 @@ export function Acting({ children }: { children: ComponentChildren }): VNode {
   const [question, setQuestion] = useState<Question>();
   const [toasts, setToasts] = useState<readonly Toast[]>([]);
   const dismiss = (toast: Toast): void => setToasts((all) => all.filter((other) => other !== toast));
-  const show = (toast: Toast): void => {
-    setToasts((all) => [...all, toast]);
+  const show: Show = (toast, inPlaceOf) => {
+    setToasts((all) => [...all.filter((other) => other !== inPlaceOf), toast]);
     if (toast.tone === 'good') setTimeout(() => dismiss(toast), TOAST_MS);
   };
   return (
     <Asking.Provider value={setQuestion}>
       {children}
-      {question && <Dialog question={question} onClose={() => setQuestion(undefined)} onEnd={show} />}
+      {question && <Dialog question={question} onClose={() => setQuestion(undefined)} show={show} />}
       <div class="toasts" role="status">
         {toasts.map((toast) => (
           <div key={toast} class={`toast ${toast.tone}`}>
@@ -85,7 +87,7 @@ export async function perform(action: Action, reason: string): Promise<Ending> {
   }
 }
 
-function Dialog(props: { question: Question; onClose: () => void; onEnd: (toast: Toast) => void }): VNode {
+function Dialog(props: { question: Question; onClose: () => void; show: Show }): VNode {
   const { title, verb, isGrave, body, action, done } = props.question;
   const dialog = useRef<HTMLDialogElement>(null);
   const heading = useId();
@@ -96,17 +98,21 @@ function Dialog(props: { question: Question; onClose: () => void; onEnd: (toast:
     if (isBusy) return;
     const element = dialog.current!;
     setState({ isBusy: true });
-    const impatience = setTimeout(() => element.close(), PATIENCE_MS);
+    const working: Toast = { tone: 'busy', title, text: 'Working…' };
+    const impatience = setTimeout(() => {
+      element.close();
+      props.show(working);
+    }, PATIENCE_MS);
     try {
       const ending = await perform(action(fields), fields('reason'));
       element.close();
       if (ending.download)
         Object.assign(document.createElement('a'), { href: ending.download, download: 'ids.csv' }).click();
-      props.onEnd(toastOf(done, title, ending));
+      props.show(toastOf(done, title, ending), working);
     } catch (error) {
       const { message } = error as Error;
       if (element.open) setState({ problem: message });
-      else props.onEnd({ tone: 'bad', title: `${title} failed`, text: message });
+      else props.show({ tone: 'bad', title: `${title} failed`, text: message }, working);
     } finally {
       clearTimeout(impatience);
     }

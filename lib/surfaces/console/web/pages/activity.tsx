@@ -6,6 +6,7 @@ import { usePageNumber, useTitle } from '../links.js';
 import { CohortName, When } from '../parts/figures.js';
 import { Awaited, Empty } from '../parts/states.js';
 import { type Column, Table } from '../parts/table.js';
+import { nameOf } from '../words.js';
 
 export function ActivityPage(): VNode {
   useTitle('Activity');
@@ -43,7 +44,7 @@ function Action({ entry: { action, detail, repeated } }: { entry: ActivityEntry 
   const notes = [detail, repeated && `${formatCount(repeated.count)} times`].filter(Boolean);
   return (
     <>
-      {action} <span class="dim">{notes.join(', ')}</span>
+      {nameOf(action)} <span class="dim">{notes.join(', ')}</span>
     </>
   );
 }

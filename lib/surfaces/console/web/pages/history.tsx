@@ -9,6 +9,7 @@ import { usePageNumber } from '../links.js';
 import { Badge, Change, When } from '../parts/figures.js';
 import { Awaited, Empty } from '../parts/states.js';
 import { type Column, Table } from '../parts/table.js';
+import { nameOf } from '../words.js';
 
 export function History({ status }: { status: CohortStatus }): VNode {
   const { cohort, lastChanged, previous } = status;
@@ -19,7 +20,7 @@ export function History({ status }: { status: CohortStatus }): VNode {
       kind: 'wide',
       cell: ({ action, source }) => (
         <p class="aside" title={source ?? undefined}>
-          {action}
+          {nameOf(action)}
           {source && ` · ${source}`}
         </p>
       ),

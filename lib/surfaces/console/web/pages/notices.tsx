@@ -9,14 +9,14 @@ import { approve, undo } from '../acting/questions.js';
 import { useCall } from '../api.js';
 import { Ago, Facts, Progress } from '../parts/figures.js';
 import { Notice } from '../parts/states.js';
-import { spanOf } from '../words.js';
+import { nameOf, spanOf } from '../words.js';
 
 export function Notices({ status }: { status: CohortStatus }): VNode {
   const { running, waitingFor, held, paused, deleted, stale, staleAfter = 0, drift, inbox } = status;
   return (
     <>
       {running && (
-        <Notice tone="busy" title={`Running: ${running.action}`}>
+        <Notice tone="busy" title={`Running: ${nameOf(running.action)}`}>
           <Progress running={running} />
           {waitingFor && <p>It waits for {waitingFor}.</p>}
         </Notice>

@@ -20,7 +20,7 @@ export function Pins({ status: { cohort, idScheme, pins } }: { status: CohortSta
   const columns: Column<Pin>[] = [
     { heading: idScheme?.keyCheck ? 'Hashed id' : 'Id', kind: 'lead', cell: ({ id }) => <code>{id}</code> },
     { heading: 'Pin', cell: ({ pin }) => <Badge tone={pin === 'in' ? 'good' : 'plain'}>{pin}</Badge> },
-    { heading: 'Made', kind: 'dim labelled', cell: ({ time }) => <Ago time={time} /> },
+    { heading: 'Made', kind: 'dim minor', cell: ({ time }) => <Ago time={time} /> },
     { heading: 'Ends', kind: 'dim labelled', cell: ({ until }) => (until ? <Ago time={until} /> : 'never') },
     { heading: 'Note', kind: 'wide', cell: ({ note }) => note },
     {

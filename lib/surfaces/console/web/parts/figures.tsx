@@ -55,7 +55,7 @@ export function Progress({ running }: { running: NonNullable<CohortStatus['runni
   return (
     <label class="progress">
       {PHASES[phase] ?? phase}
-      {percent !== undefined && ` ${percent}%`}
+      {percent ? ` ${percent}%` : '…'}
       <progress max={100} value={percent ?? 0} />
     </label>
   );

@@ -10,7 +10,6 @@ import { dateOf } from '../words.js';
 const HEIGHT = 200;
 const DAY_MS = 86_400_000;
 const DARK = matchMedia('(prefers-color-scheme: dark)');
-const SHORT = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 4 });
 const WHOLE_STEPS = Array.from({ length: 9 }, (_, power) => [1, 2, 5].map((one) => one * 10 ** power)).flat();
 
 interface Line {
@@ -85,6 +84,9 @@ function optionsOf({ times, lines, asBars }: PlotProps, width: number): uPlot.Op
     incrs: WHOLE_STEPS,
   };
   const ticks = tickFormatFor(times.at(-1)! - times[0]!);
+  const widest = formatCount(
+    Math.max(...lines.flatMap(({ values }) => values.map((count) => Math.abs(count ?? 0)))),
+  );
   const last = times.length - 1;
   return {
     width,
@@ -104,9 +106,9 @@ function optionsOf({ times, lines, asBars }: PlotProps, width: number): uPlot.Op
       },
       {
         ...axis,
-        size: 54,
+        size: 20 + 7 * widest.length,
         grid: { stroke: colorOf('--line'), width: 1 },
-        values: (_, all) => all.map((count) => SHORT.format(Math.abs(count))),
+        values: (_, all) => all.map((count) => formatCount(Math.abs(count))),
       },
     ],
     // Away from the pointer, the legend shows the newest version.
