@@ -11,6 +11,7 @@ import { latencyOf, Reader } from '../refresh/reader.js';
 import { median } from '../refresh/report.js';
 import { Rig } from '../refresh/rig.js';
 import { checkTargets, type Finding, type Target } from '../refresh/targets.js';
+import { loadLongHistory } from './long-history.js';
 
 const WATCH_SECONDS = 20;
 const POLL_MS = 1500;
@@ -31,7 +32,7 @@ const fleet = new Fleet(url);
 console.error('Loading the cohorts');
 await fleet.fed(fleet.tinySyncs(cohorts));
 console.error('Loading the versions and the pins');
-for (let version = 0; version < versions; version++) await fleet.run(fleet.sync('long', version, 10));
+await loadLongHistory(fleet, 'long', versions);
 await new CohortClient({ redis: url }).add(
   'tiny-0',
   Array.from({ length: pins }, (_, at) => `pinned-${at}`),
@@ -40,6 +41,7 @@ await new CohortClient({ redis: url }).add(
 await using started = await startConsole(['--redis', url]);
 await using browser = await launchBrowser();
 const page = await browser.newPage();
+page.setDefaultTimeout(120_000);
 await page.goto(started.link);
 await page.locator('tbody tr').first().waitFor();
 
