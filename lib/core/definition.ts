@@ -138,7 +138,13 @@ export function trackingDefinition(record: Draft, change: () => void): string[] 
 }
 
 function inForce(record: CohortRecord): Record<string, unknown> {
-  const { configured: _a, remembered: _b, staleSince: _c, ...rest } = record.definition ?? emptyDefinition();
+  const {
+    configured: _a,
+    remembered: _b,
+    staleSince: _c,
+    isSourceNew: _d,
+    ...rest
+  } = record.definition ?? emptyDefinition();
   return { ...rest, ...labelsOf(record), staleAfter: staleAfterIn(record), ...definedSettings(record) };
 }
 
