@@ -191,6 +191,7 @@ describe('the app as cloned', () => {
       ['cron(37 3 * * ? *)', { deep: true, spareProxy: true }],
       ['cron(17 4 ? * SUN *)', { only: ['beta-testers'] }],
       ['rate(1 minute)', {}],
+      ['rate(1 minute)', { operation: 'expirePins' }],
       [
         'rate(2 minutes)',
         { cohorts: [expect.objectContaining({ cohort: 'beta-testers', staleAfter: 10_800 })] },

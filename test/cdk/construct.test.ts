@@ -28,7 +28,7 @@ const ACKNOWLEDGED = [
     "A source is every object under a prefix, and a secret's ARN ends at random.",
   ],
   [
-    /^AwsSolutions-IAM5\[Resource::<\w+\.Arn>:\*] .*\/(Refresh|Upkeep|WeeklyVerify|Keeper|Watch)\//,
+    /^AwsSolutions-IAM5\[Resource::<\w+\.Arn>:\*] .*\/(Refresh|Upkeep|WeeklyVerify|Keeper|Expiry|Follower|Watch)\//,
     "CDK lets a state machine or a schedule invoke each function's versions too.",
   ],
   [
@@ -197,7 +197,7 @@ describe('with the listener, the API and a retained cache', () => {
   test("no schedule can tick before its role's policy exists", () => {
     const schedules = Object.values(template.findResources('AWS::Scheduler::Schedule'));
     const waiting = { DependsOn: expect.arrayContaining([expect.stringContaining('RoleDefaultPolicy')]) };
-    expect(schedules).toMatchObject(Array(6).fill(waiting));
+    expect(schedules).toMatchObject(Array(7).fill(waiting));
   });
 
   test('the failure alarms do not fill in for a metric that is late', () => {

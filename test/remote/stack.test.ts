@@ -1,7 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { checkout } from '../../scripts/programs.js';
+import { act, loggedIn } from '../console/support.js';
 import { runCli } from '../support/cli.js';
 import { ids } from '../support/site.js';
 import { startStack } from './stack/index.js';
@@ -20,7 +21,13 @@ const CONFIG = {
   api: { secret: API_SECRET },
   idSchemes: { Email: { hashKey: `secretsmanager:${HASH_SECRET}` } },
   cohorts: [
-    { id: 'beta', source: 's3://exports/beta.txt', schedule: 'rate(1 hour)', settings: { partitions: 2 } },
+    {
+      id: 'beta',
+      owner: 'growth',
+      source: 's3://exports/beta.txt',
+      schedule: 'rate(1 hour)',
+      settings: { partitions: 2 },
+    },
     { id: 'news', source: 's3://exports/news.txt', groupType: 'Email', marker: 's3://exports/news.done' },
   ],
 };
@@ -65,7 +72,12 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
     expect(await stack.tick(/sync beta/)).toMatchObject({ status: 'SUCCEEDED' });
 
     expect([await cohortsOf('user-9'), await cohortsOf('user-10')]).toEqual([[], ['beta']]);
-    expect(stack.events.at(-1)).toMatchObject({ type: 'Cohort Promoted', cohort: 'beta', added: 10 });
+    expect(stack.events.at(-1)).toMatchObject({
+      type: 'Cohort Promoted',
+      cohort: 'beta',
+      owner: 'growth',
+      added: 10,
+    });
   });
 
   test('a marker refreshes a cohort whose ids are hashed', async () => {
@@ -90,6 +102,18 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
       expect(findings).toContainEqual(expect.objectContaining({ check, status: 'ok' }));
   });
 
+  test('a pin expires by itself, and the activity names the AWS identity', async () => {
+    await succeed('add', 'beta', 'guest', '--for', '1', '--reason', 'a demo');
+    expect(await cohortsOf('guest')).toEqual(['beta']);
+    const afterTick = () => stack.tick(/pins that have expired/).then(() => cohortsOf('guest'));
+    await expect.poll(afterTick, { timeout: 60_000 }).toEqual([]);
+    expect(await succeed('activity', 'beta')).toMatchObject([
+      { action: 'unpin', by: 'schedule' },
+      { action: 'add', by: expect.stringMatching(/^arn:aws:sts:/), reason: 'a demo' },
+      { action: 'sync', by: 'schedule', repeated: { count: 2 } },
+    ]);
+  });
+
   test('GC, the weekly verify and Watch run', async () => {
     for (const schedule of [/garbage/, /lost buckets/, /Verifies/])
       expect(await stack.tick(schedule)).toMatchObject({ status: 'SUCCEEDED' });
@@ -104,7 +128,7 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
     upload('beta', ids(11, 1500));
     using _withheld = stack.guard.withhold(name, action);
     expect(await stack.tick(/sync beta/)).toMatchObject({ status: 'FAILED', error });
-    expect(stack.events.at(-1)).toMatchObject({ type: 'Cohort Refresh Failed', error });
+    expect(stack.events.at(-1)).toMatchObject({ type: 'Cohort Refresh Failed', owner: 'growth', error });
     expect(takeRefusals()).toEqual([expect.stringContaining(`${name} may not ${action}`)]);
   });
 
@@ -222,6 +246,29 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
       });
       expect(new Set(takeRefusals().map((line) => line.split(' ')[0]))).toEqual(new Set(['Push', 'Admin']));
     });
+  });
+
+  test('the console shows a held version, approves it, and downloads the members', async () => {
+    for (const size of [50, 2]) {
+      upload('beta', ids(9000, size));
+      await stack.command(['sync', 'shown', 's3://exports/beta.txt']);
+    }
+    const running = stack.spawn(['console']);
+    onTestFinished(() => void running.child.kill());
+    const [, url, token] = await running.printed(/(http:\S+)\/#token=([\w-]+)/);
+    const call = await loggedIn(url, token);
+    const cohort = 'shown';
+
+    const { page, whole } = (await call('cohorts', { search: cohort })).body;
+    expect(whole.memory.used).toBeGreaterThan(0);
+    const [{ held, lastChanged }] = page.rows;
+    expect((await call('samples', { cohort, digest: held.digest })).body.removed).toHaveLength(5);
+    const approval = { kind: 'approve', cohort, accept: held.digest, ifVersion: Date.parse(lastChanged) };
+    expect((await act(call, { ...approval, ifVersion: 1 })).body.message).toContain('has changed since');
+    expect((await act(call, approval)).body.result).toMatchObject({ outcome: 'promoted', size: 2 });
+    expect((await call('trends', { cohorts: [cohort] })).body).toEqual([[cohort, [50, 2]]]);
+    const { download } = (await act(call, { kind: 'download', cohort, forSpreadsheet: false })).body;
+    expect((await (await fetch(url + download)).text()).trim().split('\n').sort()).toEqual(ids(9000, 2));
   });
 
   // It comes last, as a listener lives for minutes.
