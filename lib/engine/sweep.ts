@@ -1,7 +1,7 @@
 // Reclaiming what a record no longer needs. All of it is safe beside anything else.
 
 import { forgetDoomed } from '../core/invariants.js';
-import type { CohortRecord } from '../core/record.js';
+import type { CohortRecord, Draft } from '../core/record.js';
 import type { KeepersOfIds } from '../erasure/purge.js';
 import { purgeIfReady } from '../erasure/purge.js';
 import { forgetDoomedChanges, hasDoomedChanges } from '../history/rules.js';
@@ -32,13 +32,16 @@ export async function sweep(store: Store, record: CohortRecord): Promise<void> {
   await unlinkKeys(store, await doomedKeys(store, record));
   // Otherwise a failover could bring back keys that nothing lists any more.
   await confirmReplicated(store);
-  await updateRecord(store, record.cohort, (current) => {
+  const forget = (current: Draft): boolean => {
     forgetDoomed(current, record);
-    forgetDoomedChanges(current, record);
-  }).catch((error: unknown) => {
+    return forgetDoomedChanges(current, record);
+  };
+  try {
+    for (let isDone = false; !isDone; ) isDone = (await updateRecord(store, record.cohort, forget)).value;
+  } catch (error) {
     // Another sweep may have been the last thing that a provisional record was needed for.
     if (!(error instanceof MissingRecord)) throw error;
-  });
+  }
 }
 
 /** All that is due when a request ends. */

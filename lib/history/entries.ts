@@ -20,6 +20,8 @@ const entrySchema = z.object({
   pushed: periodSchema.optional(),
   /** The export that a sync loaded. */
   exported: exportMarkSchema.optional(),
+  /** Present if it stands for several rounds of pushes. It then describes the version after the last. */
+  rounds: z.number().optional(),
 });
 export type Entry = z.infer<typeof entrySchema>;
 
@@ -45,6 +47,10 @@ export const historySchema = z.object({
   next: z.number(),
   /** Entries are kept from this number on. */
   first: z.number(),
+  /** Those below this number are from before a delete, and only wait to be removed. */
+  cleared: z.number().optional(),
+  /** Older entries, with numbers of their own. past.ts has the rules. */
+  past: z.object({ first: z.number(), next: z.number(), newest: entrySchema.optional() }).optional(),
   /** From this number on, change sets lead without a gap to the newest entry. */
   reach: z.number(),
   /** Change sets from this number up to `reach` are doomed, and their keys may still exist. */
@@ -71,6 +77,10 @@ export function numberOf(id: string): number {
 
 export function entryField(number: number): string {
   return `entry:${number}`;
+}
+
+export function pastField(number: number): string {
+  return `past:${number}`;
 }
 
 export function changeSetField(number: number): string {

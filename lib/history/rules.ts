@@ -14,14 +14,18 @@ import type { Promoted } from '../core/promotion.js';
 import { type CohortRecord, type Draft, type Move, storedVersion, versionOf } from '../core/record.js';
 import type { ChangeSet, Entry, History } from './entries.js';
 import { changeSetField, entryField, historyPart, numberOf } from './entries.js';
+import { addToPast, trimPast } from './past.js';
 
-/** Enough for 90 days of hourly promotions. */
+/** Enough for 90 days of hourly promotions. The past has as many again. */
 export const MAX_ENTRIES = 2500;
+/** Enough for two days of a round of pushes every 5 s. */
+export const MAX_CHANGE_SETS = 40_000;
+const FORGOTTEN_AT_ONCE = 1000;
 const KEEP_ENTRIES_MS = 90 * 86_400_000;
 const DEFAULT_KEEP_CHANGES_SECONDS = 2 * 86_400;
 const LEAST_DEFAULT_MAX_BYTES = 16 * 1024 * 1024;
-/** Roughly what Redis and the record spend on a change set beside its keys. */
-const BYTES_A_CHANGE_SET = 300;
+/** Roughly what Redis and the record spend on a change set beside its keys, with its entry. */
+const BYTES_A_CHANGE_SET = 500;
 
 /**
  * What one partition has written of a move's change set. That is whole only if `buckets` add up to all of them.
@@ -114,12 +118,14 @@ export function clearHistory(record: Draft): void {
   const history = historyPart.edit(record);
   if (!history) return;
   cutReach(history);
-  while (history.first < history.next) attach(record, entryField(history.first++), undefined);
+  history.cleared = history.next;
+  trimPast(record, history, () => true);
   history.newest = history.firstLoad = undefined;
 }
 
 /** Some of the oldest entries and change sets, by number. */
 export interface OldestHistory {
+  readonly past: ReadonlyMap<number, Entry>;
   readonly entries: ReadonlyMap<number, Entry>;
   readonly changeSets: ReadonlyMap<number, ChangeSet>;
 }
@@ -128,9 +134,11 @@ export interface OldestHistory {
 export function trimHistory(record: Draft, now: number, oldest: OldestHistory): boolean {
   const history = historyPart.edit(record);
   if (!history) return false;
-  const before = history.first + history.reach;
+  const dropped = (): number => history.first + history.reach + (history.past?.first ?? 0);
+  const before = dropped();
+  const hasAged = (time = now): boolean => time + KEEP_ENTRIES_MS <= now;
   const isEntryDue = (number: number, time: number): boolean =>
-    number < history.next - MAX_ENTRIES || (time + KEEP_ENTRIES_MS <= now && number < history.next - 1);
+    number < (history.cleared ?? 0) || (hasAged(time) && number < history.next - 1);
 
   for (let set = oldest.changeSets.get(history.reach); set; set = oldest.changeSets.get(history.reach)) {
     // The one that stands in for the previous version is exempt, so that downloads can finish from it. It leaves
@@ -140,15 +148,21 @@ export function trimHistory(record: Draft, now: number, oldest: OldestHistory): 
         ? [oldest.changeSets.get(history.reach + 1), history.bytes - set.bytes]
         : [set, history.bytes];
     if (!judged) break;
-    if (judged.keepUntil > now && bytes <= history.maxBytes && !isEntryDue(history.reach, judged.time)) break;
+    const fits = bytes <= history.maxBytes && history.next - history.reach <= MAX_CHANGE_SETS;
+    if (judged.keepUntil > now && fits && !isEntryDue(history.reach, judged.time)) break;
     history.bytes -= set.bytes;
     history.reach += 1;
   }
   for (let entry = oldest.entries.get(history.first); entry; entry = oldest.entries.get(history.first)) {
-    if (history.first === history.reach || !isEntryDue(history.first, entry.time)) break;
+    if (history.first === history.reach) break;
+    if (!isEntryDue(history.first, entry.time)) {
+      if (history.next - history.first <= MAX_ENTRIES) break;
+      addToPast(record, history, entry);
+    }
     attach(record, entryField(history.first++), undefined);
   }
-  return history.first + history.reach > before;
+  trimPast(record, history, (number, count) => count > MAX_ENTRIES || hasAged(oldest.past.get(number)?.time));
+  return dropped() > before;
 }
 
 function cutReach(history: History): void {
@@ -187,11 +201,12 @@ export function hasDoomedChanges(record: CohortRecord): boolean {
   return history.unlinked < history.reach || abandonedChangeSets(record).length > 0;
 }
 
-/** Takes change sets off the doomed list, once a sweep has unlinked their keys. */
-export function forgetDoomedChanges(record: Draft, swept: CohortRecord): void {
+/** Takes change sets off the doomed list, once a sweep has unlinked their keys. False if there are too many for one write. */
+export function forgetDoomedChanges(record: Draft, swept: CohortRecord): boolean {
   const history = historyPart.edit(record);
-  if (!history || !hasDoomedChanges(swept)) return;
-  const below = Math.min(historyPart.of(swept)!.reach, history.reach);
+  if (!history || !hasDoomedChanges(swept)) return true;
+  const end = Math.min(historyPart.of(swept)!.reach, history.reach);
+  const below = Math.min(end, history.unlinked + FORGOTTEN_AT_ONCE);
   const spared = swept.previous?.undo?.id;
   if (spared && history.unlinked <= numberOf(spared) && numberOf(spared) < below)
     history.abandoned.push(spared);
@@ -199,6 +214,7 @@ export function forgetDoomedChanges(record: Draft, swept: CohortRecord): void {
   const gone = abandonedChangeSets(swept);
   history.abandoned = history.abandoned.filter((id) => !gone.includes(id));
   if (gone.includes(history.recording?.id ?? '')) history.recording = undefined;
+  return below === end;
 }
 
 function entryOf(

@@ -12,7 +12,7 @@ import type { ChangeSet } from './entries.js';
 import { historyPart } from './entries.js';
 import { changesKey } from './keys.js';
 import { HistoryTooShort, type MemberChange, type Since } from './schema.js';
-import { FIELDS_A_PAGE, isChangeSetStored, readChangeSets } from './store.js';
+import { countStored, FIELDS_A_PAGE, readChangeSets } from './store.js';
 
 const KEYS_AT_ONCE = 32;
 const BYTES_AT_ONCE = 64 * 1024;
@@ -139,11 +139,13 @@ export async function stretchSince(
   };
   if (isReached(at)) return new Stretch(store, record, sets);
   for await (const set of walkBack(store, record)) {
-    if (!(await isChangeSetStored(store, cohort, set))) throw changesLost(cohort, set);
     sets.push(set);
     at = set.from;
-    if (isReached(at)) return new Stretch(store, record, sets);
+    if (isReached(at)) break;
   }
+  const lost = sets[await countStored(store, cohort, sets)];
+  if (lost) throw changesLost(cohort, lost);
+  if (isReached(at)) return new Stretch(store, record, sets);
   if (typeof since === 'number' && since > at.version) throw noSuchVersion(cohort, since, at.version);
   const wanted = since === undefined ? 'beyond its live version' : `to ${since}`;
   throw new HistoryTooShort(

@@ -16,7 +16,7 @@ import { historyPart, numberOf } from './entries.js';
 import { changesKey, parseChangesKey } from './keys.js';
 import type { OldestHistory } from './rules.js';
 import { abandonedChangeSets, hasDoomedChanges, trimHistory } from './rules.js';
-import { changeSetKeys, FIELDS_A_PAGE, readChangeSets, readEntries } from './store.js';
+import { changeSetKeys, FIELDS_A_PAGE, readChangeSets, readEntries, readPast } from './store.js';
 
 export const historyFeature: Feature = {
   purge,
@@ -65,12 +65,13 @@ export async function cutHistory(store: Store, found: CohortRecord, now: number)
 }
 
 export async function readOldest(store: Store, record: CohortRecord, count: number): Promise<OldestHistory> {
-  const { first = 0, reach = 0, next = 0 } = historyPart.of(record) ?? {};
-  const [entries, changeSets] = await Promise.all([
+  const { first = 0, reach = 0, next = 0, past: kept = { first: 0, next: 0 } } = historyPart.of(record) ?? {};
+  const [past, entries, changeSets] = await Promise.all([
+    readPast(store, record.cohort, kept.first, Math.min(kept.first + count, kept.next)),
     readEntries(store, record.cohort, first, Math.min(first + count, next)),
     readChangeSets(store, record.cohort, reach, Math.min(reach + count, next)),
   ]);
-  return { entries, changeSets };
+  return { past, entries, changeSets };
 }
 
 async function purge(

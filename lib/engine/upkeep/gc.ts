@@ -5,7 +5,7 @@ import type { CohortRecord } from '../../core/record.js';
 import { readListHead } from '../../erasure/list.js';
 import { NO_LIST } from '../../erasure/list-head.js';
 import { purgeCohort } from '../../erasure/pass.js';
-import { MAX_ENTRIES, trimHistory } from '../../history/rules.js';
+import { MAX_CHANGE_SETS, trimHistory } from '../../history/rules.js';
 import { cutHistory, readOldest } from '../../history/upkeep.js';
 import { measureKeys, unlinkKeys } from '../../store/buckets.js';
 import { publishDirectory } from '../../store/directory/publish.js';
@@ -71,7 +71,7 @@ async function tidyCohort(
   const before = JSON.stringify(copy);
   const wouldRestart = tidy(copy, now);
   doomUnreferenced(copy);
-  trimHistory(copy, now, await readOldest(store, copy, dryRun ? MAX_ENTRIES : 2));
+  trimHistory(copy, now, await readOldest(store, copy, dryRun ? MAX_CHANGE_SETS : 2));
   if (!wouldRestart && !hasDoomed(copy) && !isSpent(copy) && JSON.stringify(copy) === before) return;
 
   const tidied = dryRun ? { record: copy, value: wouldRestart } : await updateRecord(store, cohort, tidy);
