@@ -7,6 +7,7 @@ import type { StepContext } from '../../engine/context.js';
 import { expirePins } from '../../engine/upkeep/expiring.js';
 import { explain } from '../../engine/upkeep/explain.js';
 import { collectGarbage } from '../../engine/upkeep/gc.js';
+import { readHeldSamples } from '../../engine/upkeep/held-samples.js';
 import { keepAndRestore, restore } from '../../engine/upkeep/keeping.js';
 import { readAllStatuses, readStatus } from '../../engine/upkeep/status.js';
 import { verifyAll } from '../../engine/upkeep/verify-all.js';
@@ -18,6 +19,7 @@ import { explainPerson } from '../../person/explain-person.js';
 import { changePins } from '../../pins/change.js';
 import { listPins } from '../../pins/list.js';
 import { cancelPush } from '../../pushes/receiving/accept.js';
+import { readMemoryUse } from '../../store/memory.js';
 import { requireNoLoss } from '../../vault/gate.js';
 import { readVaultStatus } from '../../vault/input.js';
 import { acceptAndKeep, NotKept } from '../../vault/keep.js';
@@ -64,6 +66,8 @@ async function answer(
       return readMemberPage(store, call.cohort, call.from);
     case 'history':
       return readHistory(store, call.cohort);
+    case 'heldSamples':
+      return readHeldSamples(store, call.cohort, call.digest);
     case 'recentSizes':
       return Promise.all(call.cohorts.map((cohort) => readRecentSizes(store, cohort)));
     case 'changes':
@@ -103,6 +107,8 @@ async function answer(
       return decide({ kind: 'all' }, () => setAllPaused(store, call.paused, call));
     case 'activity':
       return listActivity(store, call);
+    case 'memory':
+      return readMemoryUse(store);
     case 'vault':
       return (await readVaultStatus(store)) ?? null;
     case 'keep':
