@@ -14,7 +14,7 @@ export interface Holdings {
 export function holdingsOf(cohort: string, fields: Readonly<Record<string, string>>): Holdings {
   const { live, previous, move, versions, lastModified, parts } = Object.assign(
     {},
-    ...[fields.state, fields.work].map((json = '{}') =>
+    ...[fields.state ?? '{}', fields.work ?? '{}'].map((json) =>
       JSON.parse(json, (_, value) => (value?.['\0'] ? fields[value['\0']] : value)),
     ),
   );
