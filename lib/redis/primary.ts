@@ -1,4 +1,3 @@
-import type { Redis } from 'ioredis';
 import { CohortSyncError } from '../contract/errors.js';
 import type { Argument } from './commands.js';
 import { type Address, type Endpoint, formatAddress } from './endpoint.js';

@@ -4,7 +4,6 @@ import { once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { CohortSyncError } from '../../contract/errors.js';
 import type { Source } from '../../contract/source.js';
-import { CHUNK_BYTES } from '../limits.js';
 import { identityOf } from '../origin.js';
 import type { ReadContext, Reading } from '../reading.js';
 import { Rows } from '../rows.js';
@@ -12,6 +11,8 @@ import { Rows } from '../rows.js';
 export type Ids = Iterable<string> | AsyncIterable<string>;
 
 const NAME = 'the list of ids';
+/** The caller's own work waits for no more than so many bytes of ids. */
+const BYTES_AT_ONCE = 1 << 16;
 
 const held = new Map<string, Ids>();
 
@@ -61,7 +62,7 @@ async function addAll(ids: Ids, rows: Rows, context: ReadContext): Promise<void>
       if (typeof id !== 'string') throw rows.invalid(`an id must be a string, and this is a ${typeof id}.`);
       rows.addText(id);
       bytes += id.length + 1;
-      if (bytes - pausedAt < CHUNK_BYTES) continue;
+      if (bytes - pausedAt < BYTES_AT_ONCE) continue;
       pausedAt = bytes;
       context.onProgress(bytes);
       // Without a turn of the event loop, a long array would keep the lease from being renewed.
