@@ -123,11 +123,15 @@ export async function keepRefreshed(
   const isLeftToKeeper =
     situation?.kind !== 'own' || ((await readKeeper(store)) ?? Number.POSITIVE_INFINITY) <= PROMPT_KEEPER_MS;
   if (isLeftToKeeper) return situation?.kind === 'none' ? undefined : noteUnkept(store, item);
-  await keepItem(store, situation, item, { eager: false }).catch(async (error: unknown) => {
+  try {
+    await keepItem(store, situation, item, { eager: false });
+    // Even if the vault lacked nothing, one shard that loses this change must call for a restore.
+    if (store.redis.clustered) await takePosition(store, situation.seals);
+  } catch (error) {
     if (!(error instanceof CohortSyncError)) throw error;
     log.warn(`The vault does not have this change of ${quoted(cohort)} yet. ${error.message}`);
     await noteUnkept(store, item);
-  });
+  }
 }
 
 /** Keeps what other processes have asked for. One item's failure does not stop the others. */

@@ -276,4 +276,15 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
       { do: 'erase', people: 'd', faults: [{ kind: 'rewind', shard: 'each', loses: 'all', at: 1 }] },
     ],
   },
+  'one shard loses a promotion of which the vault had nothing to keep': {
+    seed: 177,
+    shards: 3,
+    groupType: 'User',
+    vault: 'named',
+    steps: [
+      { do: 'sync', people: 'abdf' },
+      { do: 'remove', people: 'ae' },
+      { do: 'gc', faults: [{ kind: 'rewind', shard: 2, loses: 6, at: 2, after: true }] },
+    ],
+  },
 };
