@@ -5,7 +5,7 @@ import type { Page } from 'playwright-core';
 import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { launchBrowser } from '../../scripts/console/browser.js';
 import { startConsole } from '../../scripts/console/started.js';
-import { ENGINES, type Engine } from '../../scripts/servers/index.js';
+import { ENGINES, type Engine, until } from '../../scripts/servers/index.js';
 import { Fleet } from '../cohorts/fleet.js';
 import { latencyOf, Reader } from '../refresh/reader.js';
 import { median } from '../refresh/report.js';
@@ -50,7 +50,8 @@ async function msUntil(on: Page, path: string, selector: string): Promise<number
   await on.goto('about:blank');
   const askedAt = performance.now();
   await on.goto(new URL(path, started.link).href, { waitUntil: 'commit' });
-  await on.waitForFunction(`document.querySelector(${JSON.stringify(selector)})`);
+  // Playwright's own wait looks too seldom for a timing.
+  await until(`${path} is shown`, async () => (await on.locator(selector).count()) > 0, 120_000);
   return performance.now() - askedAt;
 }
 
@@ -70,10 +71,10 @@ await browser.close();
 /** Asks as open lists do. Real tabs would take the cores that the reader needs. */
 async function watch(pages: number): Promise<void> {
   const headers = { 'Content-Type': 'application/json', Authorization: `Bearer ${session}` };
-  const until = performance.now() + WATCH_SECONDS * 1000;
+  const end = performance.now() + WATCH_SECONDS * 1000;
   const poll = async (_: unknown, at: number): Promise<void> => {
     await sleep((at * POLL_MS) / pages);
-    while (performance.now() < until) {
+    while (performance.now() < end) {
       const response = await fetch(new URL('/api/cohorts', started.link), {
         method: 'POST',
         headers,

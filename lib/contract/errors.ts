@@ -2,7 +2,7 @@ import { Quotation, type Wording, withContent } from './wording.js';
 
 /**
  * Every failure that the product expects. The name is what Step Functions matches in a Retry and
- * what the console shows; the message names the cause and says what to do.
+ * what the AWS console shows; the message names the cause and says what to do.
  */
 export type ErrorName =
   /** An option, a setting or an execution's input is wrong. */

@@ -16,7 +16,7 @@ export function executionName(
   return `${labelOf(cohort)}-${action}-${id}`;
 }
 
-/** Undefined if the name does not say, as when the console or another state machine started the execution. */
+/** Undefined if the name does not say, as when the AWS console or another state machine started the execution. */
 export function isNamedAfter(cohort: string, name: string): boolean | undefined {
   if (!OUR_FORM.test(name)) return undefined;
   const label = labelOf(cohort);

@@ -13,4 +13,4 @@ await using browser = await launchBrowser();
 const page = await browser.newPage({ viewport: { width: 1200, height: 790 }, deviceScaleFactor: 1.5 });
 await page.goto(started.link);
 await page.locator('.trend').first().waitFor();
-await page.screenshot({ path: join(checkout, 'docs/console.png') });
+await page.screenshot({ path: join(checkout, 'docs/console.png'), fullPage: true });

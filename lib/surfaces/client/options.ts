@@ -35,7 +35,7 @@ export interface SharedOptions {
   readonly onQuote?: ((line: QuotedLine) => void) | undefined;
   /** Is given what was noticed in a source of ids that no result reports on, such as the ids to pin. */
   readonly onNotes?: ((notes: Notes) => void) | undefined;
-  /** On a deployment: is given the console's link to each execution that starts. */
+  /** On a deployment: is given the AWS console's link to each execution that starts. */
   readonly onExecution?: ((link: string) => void) | undefined;
 }
 

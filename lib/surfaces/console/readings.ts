@@ -5,6 +5,8 @@ import { LRUCache } from 'lru-cache';
 
 /** After a slow reading, Redis is left alone for this many times as long as it took. */
 const REST_FACTOR = 4;
+/** One stall must not freeze the pages for minutes. */
+const MAX_REST_MS = 30_000;
 const RETRY_MS = 1000;
 const PATIENCE_MS = 250;
 
@@ -13,13 +15,19 @@ export interface Aged<Value> {
   readonly ageSeconds: number;
 }
 
+interface Read<Value> {
+  readonly value: Value;
+  readonly at: number;
+  readonly tookMs: number;
+}
+
 export class Reading<Value> {
   readonly #read: () => Promise<Value>;
   readonly #keepMs: number;
   #current: Promise<Value> | undefined;
   #patience: Promise<unknown> | undefined;
   #dueAt = 0;
-  #last: { value: Value; at: number } | undefined;
+  #last: Read<Value> | undefined;
 
   constructor(read: () => Promise<Value>, keepMs: number) {
     this.#read = read;
@@ -33,23 +41,25 @@ export class Reading<Value> {
     this.#dueAt = Number.POSITIVE_INFINITY;
     this.#patience = Promise.race([current.catch(() => {}), sleep(PATIENCE_MS)]);
     // A failure drops the last value, so that an outage is not hidden behind it.
-    const settle = (last: { value: Value; at: number } | undefined): void => {
+    const settle = (last: Read<Value> | undefined): void => {
       if (this.#current !== current) return;
-      const restMs = last ? Math.max(this.#keepMs, REST_FACTOR * (last.at - startedAt)) : RETRY_MS;
+      const restMs = last
+        ? Math.max(this.#keepMs, Math.min(REST_FACTOR * last.tookMs, MAX_REST_MS))
+        : RETRY_MS;
       this.#last = last;
       this.#dueAt = Date.now() + restMs;
     };
     current.then(
-      (value) => settle({ value, at: Date.now() }),
+      (value) => settle({ value, at: Date.now(), tookMs: Date.now() - startedAt }),
       () => settle(undefined),
     );
     return current;
   }
 
-  /** If a new reading is slow, it gives the one before. */
+  /** If a new reading is slow, or the one before was, it gives the one before. */
   async getPromptly(): Promise<Aged<Value>> {
     const current = this.get();
-    await this.#patience;
+    if ((this.#last?.tookMs ?? 0) < PATIENCE_MS) await this.#patience;
     const last = this.#last ?? { value: await current, at: Date.now() };
     return { value: last.value, ageSeconds: (Date.now() - last.at) / 1000 };
   }

@@ -5,6 +5,7 @@ import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
+import { etag } from 'hono/etag';
 import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod';
 import { CohortSyncError, PASSING_ERRORS, quoted, toError } from '../../contract/errors.js';
@@ -134,7 +135,8 @@ function routesOf(
 
   for (const [name, type] of Object.entries(ASSETS)) {
     const text = builtFile(name);
-    app.get(`/assets/${name}`, (c) => c.body(text, 200, { 'Content-Type': `${type}; charset=utf-8` }));
+    const headers = { 'Content-Type': `${type}; charset=utf-8`, 'Cache-Control': 'no-cache' };
+    app.get(`/assets/${name}`, etag(), (c) => c.body(text, 200, headers));
   }
   const page = builtFile('index.html');
   app.get('*', (c) => c.html(page));

@@ -110,7 +110,7 @@ export class Executions {
       throw new CohortSyncError(
         signal?.aborted ? 'Interrupted' : 'DeploymentFailed',
         `${toError(signal?.reason ?? error).message} The execution ${execution.name} was not stopped: ` +
-          'see how it ends with runs, or stop it in the console.',
+          'see how it ends with runs, or stop it in the AWS console.',
         { cause: error },
       );
     });

@@ -22,7 +22,15 @@ function fromTo(from: number, to: number): string {
   return `${formatCount(from)} → ${formatCount(to)}`;
 }
 
-export function refresh({ cohort, size, definition, paused }: CohortStatus): Question {
+/** Computed cohorts follow their inputs. */
+function followersOf({ dependants = [] }: CohortStatus): Record<string, string> {
+  return {
+    'Also changes': dependants.map((cohort) => cohort || 'a cohort that your key does not cover').join(', '),
+  };
+}
+
+export function refresh(status: CohortStatus): Question {
+  const { cohort, size, definition, paused } = status;
   return {
     title: `Refresh ${cohort}`,
     verb: 'Refresh',
@@ -32,7 +40,9 @@ export function refresh({ cohort, size, definition, paused }: CohortStatus): Que
           Its members become those that its source has now{paused && ', although it is paused'}. A version
           that looks broken is held for approval.
         </p>
-        <Facts of={{ Source: definition?.source, 'Members now': formatCount(size) }} />
+        <Facts
+          of={{ Source: definition?.source, 'Members now': formatCount(size), ...followersOf(status) }}
+        />
         <Preview cohort={cohort} />
       </>
     ),
@@ -134,6 +144,7 @@ export function approve(status: CohortStatus, held: Result): Question {
             Members: fromTo(size, held.size),
             Change: <Change {...held} />,
             Digest: <code>{held.digest}</code>,
+            ...followersOf(status),
           }}
         />
       </>
@@ -152,7 +163,14 @@ export function rollBack(status: CohortStatus, to: HistoryEntry): Question {
     body: (
       <>
         <p>It gets the members of this version again, with today's pins. {THEN_PAUSED}</p>
-        <Facts of={{ Version: <When time={to.time} />, Members: fromTo(size, to.size), Source: to.source }} />
+        <Facts
+          of={{
+            Version: <When time={to.time} />,
+            Members: fromTo(size, to.size),
+            Source: to.source,
+            ...followersOf(status),
+          }}
+        />
       </>
     ),
     action: () => ({ kind: 'rollback', cohort, to: to.version, ifVersion: liveVersionOf(status) }),
@@ -172,7 +190,7 @@ export function undo(status: CohortStatus): Question {
     body: (
       <>
         <p>It gets the members that it had before that refresh. {THEN_PAUSED}</p>
-        <Facts of={{ Members: members }} />
+        <Facts of={{ Members: members, ...followersOf(status) }} />
       </>
     ),
     action: () => ({ kind: 'rollback', cohort, rollbackToken, ifVersion: liveVersionOf(status) }),
