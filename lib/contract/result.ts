@@ -24,6 +24,8 @@ export const resultSchema = changeSchema.extend({
   /** Which column was read, which lines were skipped, and which rows do not look like ids. */
   notes: notesSchema.optional(),
   samples: z.object({ added: z.array(z.string()), removed: z.array(z.string()) }).optional(),
+  /** About how many more bytes Redis would hold after a planned load, which may be negative, and at most during it. */
+  memory: z.object({ added: z.number(), peak: z.number() }).optional(),
   /** Why it was superseded, ignored, held or drifted, or why a real run of a planned one would be held. */
   reason: z.string().optional(),
   /** A sync has removed most of the cohort, or a rollback has discarded pushes. */

@@ -56,8 +56,10 @@ export interface CohortStatus {
   /** Why a `run` has rejected an edit of the config. It is given for every cohort that a config lists. */
   readonly configRejected?: string | undefined;
   readonly deleted?: boolean | undefined;
-  /** About what its stored versions and change sets take in Redis. The index is not counted, as all cohorts share it. */
+  /** About what it takes in Redis besides the index: its versions, history, pins and pushes. */
   readonly storedBytes?: number | undefined;
+  /** About its share of the index, from a sample. An id's key is shared equally among that id's cohorts. */
+  readonly indexBytes?: number | undefined;
   /** Counts that only rise: members that joined and left, and requests that failed. */
   readonly totals?: { added: number; removed: number; failures: number } | undefined;
   /** Index entries that the last verify found missing or extra. */
@@ -92,6 +94,11 @@ export interface CohortStatus {
   readonly rollbackToken?: string | undefined;
   /** What an operator should do, if anything. */
   readonly advice?: string | undefined;
+}
+
+/** All that a cohort takes in Redis. */
+export function memoryOf({ storedBytes = 0, indexBytes = 0 }: CohortStatus): number {
+  return storedBytes + indexBytes;
 }
 
 /** A retry does not hide a failure: one that hangs each time is nearly always loading. */

@@ -34,7 +34,7 @@ export function bucketSetsOf(record: CohortRecord, id: string | undefined): Stor
 }
 
 /** Bytes that a bucket takes beyond its ids: its name, and the set around its blocks. */
-const BUCKET_OVERHEAD = 200;
+export const BUCKET_OVERHEAD = 200;
 
 /** The memory that these versions take. It is from the manifests, since asking Redis would take a command for each bucket. */
 export function storedBytesOf(record: CohortRecord, ids: readonly string[]): number {

@@ -18,19 +18,21 @@ import type { OldestHistory } from './rules.js';
 import { abandonedChangeSets, hasDoomedChanges, trimHistory } from './rules.js';
 import { changeSetKeys, FIELDS_A_PAGE, readChangeSets, readEntries } from './store.js';
 
+const BYTES_AN_ENTRY = 300;
+
 export const historyFeature: Feature = {
   purge,
   readStatus: async () => (status, record) => ({
     ...status,
-    storedBytes: status.storedBytes! + changeBytesOf(record),
+    storedBytes: status.storedBytes! + historyBytesOf(record),
   }),
   keyKind: { parse: parseChangesKey, listed: listedChanges },
 };
 
-function changeBytesOf(record: CohortRecord): number {
-  const { bytes = 0, reach = 0 } = historyPart.of(record) ?? {};
+function historyBytesOf(record: CohortRecord): number {
+  const { bytes = 0, reach = 0, first = 0, next = 0 } = historyPart.of(record) ?? {};
   const undo = record.previous?.undo;
-  return bytes + (undo && numberOf(undo.id) < reach ? undo.bytes : 0);
+  return (next - first) * BYTES_AN_ENTRY + bytes + (undo && numberOf(undo.id) < reach ? undo.bytes : 0);
 }
 
 export async function doomedChangeKeys(store: Store, record: CohortRecord): Promise<string[]> {

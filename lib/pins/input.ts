@@ -19,6 +19,8 @@ import type { Store } from '../store/store.js';
 import { lacksPins, notePins, PINS, pinsPart } from './rules.js';
 import { lookUpPins, purgePins, readPinState, readPins, removePins } from './store.js';
 
+const BYTES_A_PIN = 100;
+
 export const pinsInput: Input = {
   name: PINS,
   label: 'pins',
@@ -28,7 +30,11 @@ export const pinsInput: Input = {
   remove: removePins,
   forget: (record) => pinsPart.set(record, undefined),
   purge,
-  readStatus: async () => (status, record) => ({ ...status, pins: pinsStatusOf(record) }),
+  readStatus: async () => (status, record) => ({
+    ...status,
+    pins: pinsStatusOf(record),
+    storedBytes: status.storedBytes! + (pinsPart.of(record)?.count ?? 0) * BYTES_A_PIN,
+  }),
 };
 
 async function observe(store: Store, seen: CohortRecord): Promise<Change<void> | undefined> {

@@ -7,22 +7,30 @@ import { inCohortBatches } from '../store/registry.js';
 import type { Store } from '../store/store.js';
 import { giveUpIfDue, STAMPS_A_MS } from './inbox/delivery.js';
 import { glanceAtInbox } from './inbox/glance.js';
-import { listInboxes, readInboxes, readSkipped } from './inbox/inbox.js';
+import { listInboxes, readInboxEntries, readInboxes, readSkipped } from './inbox/inbox.js';
 import { areTooLarge, inboxPart, noteInbox } from './rules.js';
+
+/** Its entry, and the key of a page. */
+const BYTES_A_DELIVERY = 600;
+
+/** With about what the inbox takes in Redis. */
+type InboxGlance = InboxStatus & { readonly bytes: number };
 
 /** It also tells these copies of the records what it finds. */
 export async function readInboxStatuses(
   store: Store,
   records: readonly CohortRecord[],
 ): Promise<StatusAmendment> {
-  const read = async (record: CohortRecord): Promise<[string, InboxStatus]> => [
+  const read = async (record: CohortRecord): Promise<[string, InboxGlance]> => [
     record.cohort,
     await readInboxStatus(store, record),
   ];
   const inboxes = new Map(await Promise.all(records.filter((record) => inboxPart.of(record)).map(read)));
-  return (status, record) => {
-    const inbox = inboxes.get(record.cohort);
-    if (!inbox) return status;
+  return (before, record) => {
+    const found = inboxes.get(record.cohort);
+    if (!found) return before;
+    const { bytes, ...inbox } = found;
+    const status = { ...before, storedBytes: before.storedBytes! + bytes };
     if (status.state === 'loading') return { ...status, inbox };
     const state = areTooLarge(record) ? 'failed' : status.state;
     return { ...status, inbox, state, advice: adviceFor(record, status.advice) };
@@ -39,7 +47,7 @@ export async function reportInboxAge({ store, count }: WorkContext): Promise<voi
   count('InboxAge', seconds);
 }
 
-async function readInboxStatus(store: Store, record: CohortRecord): Promise<InboxStatus> {
+async function readInboxStatus(store: Store, record: CohortRecord): Promise<InboxGlance> {
   const { cohort } = record;
   const [{ head, deliveries }, skipped] = await Promise.all([
     glanceAtInbox(store, cohort),
@@ -48,11 +56,13 @@ async function readInboxStatus(store: Store, record: CohortRecord): Promise<Inbo
   // A request may have promoted a version since the record was read, which is no loss.
   noteInbox(record, head.now / STAMPS_A_MS, { ...head, applied: 0 }, inboxPart.of(record)!.revision);
   const { oldest } = head;
+  const [first] = await readInboxEntries(store, cohort, head.first, Math.min(head.first + 1, head.next));
   const incomplete = deliveries
     .map((delivery) => giveUpIfDue(delivery, head))
     .filter(({ state, isPaged }) => isPaged && (state === 'open' || state === 'expired'))
     .sort((a, b) => a.openedAt - b.openedAt);
   return {
+    bytes: first ? head.bytes - first.bytesBefore + (head.next - head.first) * BYTES_A_DELIVERY : 0,
     waiting: head.next - head.done,
     ids: oldest ? head.ids - oldest.idsBefore : 0,
     oldest: oldest && isoOf(oldest.stamp),

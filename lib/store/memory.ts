@@ -12,6 +12,8 @@ export interface ShardMemory {
   readonly indexEvictions: number;
   /** Whether a small set of text is one compact string, as from Redis 7.2 on and in Valkey, or a hash table. */
   readonly packsSets: boolean;
+  /** Whether a key's name is stored inside its value, as in Valkey. */
+  readonly embedsKeys: boolean;
 }
 
 export async function readMemory({ redis }: Store): Promise<ShardMemory[]> {
@@ -28,6 +30,7 @@ export async function readMemory({ redis }: Store): Promise<ShardMemory[]> {
         policy,
         indexEvictions: policy.startsWith('volatile') ? 0 : Number(info.evicted_keys ?? 0),
         packsSets: !info.redis_version?.startsWith('7.0.'),
+        embedsKeys: info.valkey_version !== undefined,
       };
     }),
   );

@@ -163,16 +163,19 @@ test('the table has problems first, and deleted cohorts only on request', async 
   const statuses = await site.withStore(readAllStatuses);
   statuses[4] = await statusIn(site, '日本', 2 * HOUR);
   const later = Date.now() + 2 * HOUR;
+  // The estimates depend on the engine, and memory.test.ts checks them.
+  for (const status of statuses)
+    Object.assign(status, { storedBytes: 10 * status.size, indexBytes: 90 * status.size });
 
   expect(statusTable(statuses, false, later).map((line) => line.trimEnd())).toMatchInlineSnapshot(`
     [
-      "COHORT   STATE   MEMBERS  LAST CHANGE  CHANGED      CHECKED      SOURCE WRITTEN   MEMORY",
-      "missing  failed        -            -  -            -            -                     -",
-      "held     held         10       +10 -0  2 hours ago  2 hours ago  2 hours ago     2.07 kB",
-      "日本     stale         1        +1 -0  2 hours ago  2 hours ago  2 hours ago       207 B",
-      "alive    live      1,208    +1,200 -2  2 hours ago  2 hours ago  30 days ago      130 kB",
+      "COHORT   STATE   MEMBERS  LAST CHANGE  CHANGED      CHECKED      SOURCE WRITTEN  MEMORY",
+      "missing  failed        -            -  -            -            -                    -",
+      "held     held         10       +10 -0  2 hours ago  2 hours ago  2 hours ago       1 kB",
+      "日本     stale         1        +1 -0  2 hours ago  2 hours ago  2 hours ago      100 B",
+      "alive    live      1,208    +1,200 -2  2 hours ago  2 hours ago  30 days ago     121 kB",
       "",
-      "4 cohorts: 1 failed, 1 held, 1 stale, 1 live. 1,219 members, 133 kB besides the index.",
+      "4 cohorts: 1 failed, 1 held, 1 stale, 1 live. 1,219 members, about 122 kB in Redis, 110 kB of it the index.",
       "Not shown: 1 deleted. Add --deleted to see them.",
       "",
       "missing: /no/file does not exist. Check the path.",

@@ -60,5 +60,10 @@ export function sizeAfter({ before, added, removed }: DiffEstimate): number {
 
 /** Adds copies of ids to the sample, so that it does not keep whole buckets in memory. */
 function fillSample(sample: Buffer[], ids: IdList): void {
-  for (const id of ids.slice(0, SAMPLE_IDS - sample.length).toBuffers()) sample.push(Buffer.from(id));
+  // Evenly spaced, as a bucket is in the order of the export, which may be by age.
+  const count = Math.min(SAMPLE_IDS - sample.length, ids.length);
+  for (let taken = 0; taken < count; taken++) {
+    const at = Math.floor((taken * ids.length) / count);
+    sample.push(Buffer.from(ids.slice(at, at + 1).toBuffers()[0]!));
+  }
 }

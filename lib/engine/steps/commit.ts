@@ -30,6 +30,7 @@ import { type CohortLease, withLease } from '../cohort-lease.js';
 import type { StepContext } from '../context.js';
 import { derivesTarget } from '../decide.js';
 import { type Derived, reviseSpares } from '../derive.js';
+import { estimateLoad } from '../footprint.js';
 import { hasLaterEdits } from '../inputs.js';
 import { resetLossDetection, sealShards } from '../moving/generations.js';
 import { makePermanent } from '../new-version.js';
@@ -121,12 +122,17 @@ async function endReadOnly(
   verdict: Verdict,
 ): Promise<Run> {
   const { added, removed } = verdict.estimate;
+  const memory =
+    lease.job.action === 'dry-run' ? await estimateLoad(lease.store, record, verdict) : undefined;
   await lease.update((current, now) => {
     if (lease.job.action === 'verify') noteDrift(current, added + removed);
     releaseLease(current, now);
   });
   const { job, context } = lease;
-  return done(run, reportResult(context, readOnlyResult(record, job, verdict, context.showsIds)));
+  return done(
+    run,
+    reportResult(context, { ...readOnlyResult(record, job, verdict, context.showsIds), memory }),
+  );
 }
 
 /** Ends the request, unless Redis has lost something: a result of "unchanged" also promises that the index is right. */

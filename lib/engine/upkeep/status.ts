@@ -5,7 +5,7 @@ import { describeAcceptance } from '../../contract/result.js';
 import { locationOf, type Origin } from '../../contract/source.js';
 import type { CohortState, CohortStatus } from '../../contract/status.js';
 import { isReadOnly } from '../../core/actions.js';
-import { contentDigestOf, storedBytesOf } from '../../core/content.js';
+import { contentDigestOf } from '../../core/content.js';
 import { noteDamage } from '../../core/damage.js';
 import { definedSettings, labelsOf, staleAfterIn } from '../../core/definition.js';
 import { isDeleted, isStale } from '../../core/health.js';
@@ -22,6 +22,7 @@ import { inCohortBatches, isRegistered, listCohorts } from '../../store/registry
 import { readRejectedConfig } from '../../store/rejected-config.js';
 import type { Store } from '../../store/store.js';
 import { FEATURES } from '../features.js';
+import { ownBytesOf, readIndexShares } from '../footprint.js';
 import { noteLapse } from './rules.js';
 
 export async function readStatus(store: Store, cohort: string): Promise<CohortStatus> {
@@ -45,7 +46,10 @@ async function statusesOf(
 ): Promise<CohortStatus[]> {
   const records = recordsAmong(readings);
   await noteLosses(store, records);
-  const amendments = await Promise.all(FEATURES.map(async (feature) => feature.readStatus?.(store, records)));
+  const amendments = await Promise.all([
+    readIndexShares(store, records),
+    ...FEATURES.map(async (feature) => feature.readStatus?.(store, records)),
+  ]);
   const configRejected = await readRejectedConfig(store);
   return readings.map((reading, at) => {
     if (reading instanceof Error) return unreadable(cohorts[at]!, reading);
@@ -53,6 +57,7 @@ async function statusesOf(
     if (!record) return lostStatus(cohorts[at]!);
     const own: CohortStatus = {
       ...statusOf(record, now),
+      storedBytes: ownBytesOf(store, record),
       ...(record.definition?.listed && { configRejected }),
     };
     return amendments.reduce((status, amend) => amend?.(status, record) ?? status, own);
@@ -110,7 +115,6 @@ export function statusOf(record: CohortRecord, now: number): CohortStatus {
     staleAfter: staleAfterIn(record),
     stale: isStale(record, now) || undefined,
     deleted: (state === 'paused' && isDeleted(record)) || undefined,
-    storedBytes: storedBytesOf(record, Object.keys(record.versions)),
     totals,
     drift,
     previous: previous && {

@@ -1,3 +1,4 @@
+import prettyBytes from 'pretty-bytes';
 import { quoted } from '../../contract/errors.js';
 import { counted, formatCount } from '../../contract/figures.js';
 import { describeHold, type Result } from '../../contract/result.js';
@@ -5,7 +6,7 @@ import { describeNotes } from './describe-notes.js';
 
 /** A result for people to read, a line at a time. */
 export function describeResult(result: Result, seconds?: number): string[] {
-  const { earlier, rows, samples, reason, outcome } = result;
+  const { earlier, rows, samples, memory, reason, outcome } = result;
   const sample = (label: string, ids: readonly string[] = []): string | false =>
     ids.length > 0 && `  ${label}, for example: ${ids.map(quoted).join(', ')}`;
   const drift = result.action === 'verify';
@@ -21,6 +22,8 @@ export function describeResult(result: Result, seconds?: number): string[] {
     ...(result.notes ? describeNotes(result.notes) : []),
     sample(drift ? 'Missing' : 'Added', samples?.added),
     sample(drift ? 'Extra' : 'Removed', samples?.removed),
+    memory &&
+      `  Memory: about ${prettyBytes(Math.abs(memory.added))} ${memory.added < 0 ? 'less' : 'more'} in Redis, and ${prettyBytes(memory.peak)} more while it runs.`,
     reason && outcome === 'planned' && `  A real run would be held. ${reason}`,
     reason && ['superseded', 'unchanged', 'drifted'].includes(outcome) && `  ${reason}`,
     outcome === 'drifted' && '  Run verify --repair to put it right.',

@@ -1,28 +1,18 @@
 import prettyBytes from 'pretty-bytes';
 import { quoted } from '../../contract/errors.js';
-import { counted, formatCount } from '../../contract/figures.js';
+import { counted, formatCount, sum } from '../../contract/figures.js';
 import { describeFormula } from '../../contract/formula.js';
 import { describeScheme } from '../../contract/id-scheme.js';
 import { describeLocation } from '../../contract/source.js';
 import type { CohortStatus, InboxStatus } from '../../contract/status.js';
+import { memoryOf } from '../../contract/status.js';
 import type { VaultStatus } from '../../contract/vault.js';
 import { inWords, withAge } from './describe-time.js';
 
 /** A cohort's status for people to read, a line at a time. */
 export function describeStatus(status: CohortStatus, now = Date.now()): string[] {
-  const {
-    running,
-    unfinished,
-    previous,
-    paused,
-    held,
-    lastError,
-    source,
-    lastChange,
-    staleAfter,
-    storedBytes,
-    drift,
-  } = status;
+  const { running, unfinished, previous, paused, held, lastError, source, lastChange, staleAfter, drift } =
+    status;
   const details: Record<string, string | undefined> = {
     Description: status.description,
     Owner: status.owner,
@@ -41,9 +31,7 @@ export function describeStatus(status: CohortStatus, now = Date.now()): string[]
     Rules: status.definition && describeDefinition(status.definition),
     Config: status.configRejected,
     'Stale after': staleAfter ? `${inWords(staleAfter)} without a successful sync` : undefined,
-    Memory: storedBytes
-      ? `${prettyBytes(storedBytes)} in stored versions and changes, besides the index`
-      : undefined,
+    Memory: status.digest && describeMemory([status]),
     Pins: status.pins && describePins(status.pins),
     Inbox: status.inbox && describeInbox(status.inbox, now),
     Previous: previous && `${formatCount(previous.size)} members, kept until ${previous.keptUntil}`,
@@ -81,6 +69,11 @@ export function describeState(status: CohortStatus): string {
   ];
   if (state === 'live' && troubles.length > 0) return troubles.join(' and ');
   return [state === 'loading' ? state + percentOf(status) : state, ...troubles].join(' and ');
+}
+
+export function describeMemory(statuses: readonly CohortStatus[]): string {
+  const index = sum(statuses.map(({ indexBytes = 0 }) => indexBytes));
+  return `about ${prettyBytes(sum(statuses.map(memoryOf)))} in Redis, ${prettyBytes(index)} of it the index`;
 }
 
 function percentOf({ running }: CohortStatus): string {

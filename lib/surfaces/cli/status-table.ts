@@ -1,7 +1,13 @@
 import prettyBytes from 'pretty-bytes';
 import { formatCount, sum } from '../../contract/figures.js';
-import { COHORT_STATES, type CohortStatus, isFailing, needsAttention } from '../../contract/status.js';
-import { describeState } from './describe-status.js';
+import {
+  COHORT_STATES,
+  type CohortStatus,
+  isFailing,
+  memoryOf,
+  needsAttention,
+} from '../../contract/status.js';
+import { describeMemory, describeState } from './describe-status.js';
 import { ageOf } from './describe-time.js';
 import { type Column, table } from './table.js';
 
@@ -21,7 +27,7 @@ const columnsAt = (now: number): readonly Column<CohortStatus>[] => [
   {
     heading: 'MEMORY',
     align: 'right',
-    cell: ({ storedBytes }) => (storedBytes ? prettyBytes(storedBytes) : undefined),
+    cell: (status) => status.digest && prettyBytes(memoryOf(status)),
   },
 ];
 
@@ -52,9 +58,8 @@ function totalsOf(statuses: readonly CohortStatus[]): string {
     counts.set(state, (counts.get(state) ?? 0) + 1);
   const states = [...counts].map(([state, count]) => `${formatCount(count)} ${state}`).join(', ');
   const members = formatCount(sum(statuses.map(({ size }) => size)));
-  const memory = prettyBytes(sum(statuses.map(({ storedBytes = 0 }) => storedBytes)));
   const cohorts = `${formatCount(statuses.length)} ${statuses.length === 1 ? 'cohort' : 'cohorts'}`;
-  return `${cohorts}: ${states}. ${members} members, ${memory} besides the index.`;
+  return `${cohorts}: ${states}. ${members} members, ${describeMemory(statuses)}.`;
 }
 
 /** An outage fails every cohort, and the table must not be lost above a line for each. */

@@ -24,9 +24,10 @@ export const COHORT_FAMILIES: readonly Family<CohortStatus>[] = [
   { name: 'members', help: 'Members of the live version.', value: ({ size }) => size },
   {
     name: 'stored_bytes',
-    help: 'About what its stored versions take in Redis, besides the index.',
+    help: 'About what it takes in Redis, besides the index.',
     value: ({ storedBytes }) => storedBytes,
   },
+  { name: 'index_bytes', help: 'About its share of the index.', value: ({ indexBytes }) => indexBytes },
   {
     name: 'last_changed_timestamp_seconds',
     help: 'When the live version went live.',
