@@ -6,6 +6,7 @@ import { adoptCommand } from './commands/adopt.js';
 import { applyCommand } from './commands/apply.js';
 import { bridgeCommand } from './commands/bridge.js';
 import { changesCommand } from './commands/changes.js';
+import { consoleCommand } from './commands/console.js';
 import { consumeCommand } from './commands/consume.js';
 import { consumersCommand } from './commands/consumers.js';
 import { deleteCommand } from './commands/delete.js';
@@ -32,11 +33,11 @@ import { serveCommand } from './commands/serve.js';
 import { statusCommand } from './commands/status.js';
 import { syncCommand } from './commands/sync.js';
 import { verifyCommand } from './commands/verify.js';
-import { briefHelp, helpFooter } from './help.js';
+import { briefHelp, EVERYDAY_COMMANDS, helpFooter } from './help.js';
 import { addCommonOptions, withReason } from './options.js';
 import { printable } from './terminal.js';
 
-/** By the heading that `--help` gives them. */
+/** By the heading that `--help --verbose` gives those that are not everyday ones. */
 const COMMANDS = {
   'Cohort commands:': [
     withReason(syncCommand),
@@ -72,7 +73,7 @@ const COMMANDS = {
     runsCommand,
     redriveCommand,
   ],
-  'Serving commands:': [serveCommand],
+  'Serving commands:': [serveCommand, consoleCommand],
   'Consumer group commands:': [
     listenCommand,
     consumeCommand,
@@ -94,10 +95,12 @@ export function createProgram(): Command {
     .exitOverride();
   addCommonOptions(program);
   addAmplitudeOptions(program);
-  for (const [heading, commands] of Object.entries(COMMANDS)) {
-    for (const command of commands)
-      program.addCommand(command().copyInheritedSettings(program).helpGroup(heading));
-  }
+  const all = Object.entries(COMMANDS).flatMap(([heading, commands]) =>
+    commands.map((command) => command().copyInheritedSettings(program).helpGroup(heading)),
+  );
+  const everyday = EVERYDAY_COMMANDS.flatMap((name) => all.filter((command) => command.name() === name));
+  for (const command of everyday) command.helpGroup('Everyday commands:');
+  for (const command of new Set([...everyday, ...all])) program.addCommand(command);
   return program.commandsGroup('Help:').helpCommand(true);
 }
 
