@@ -7,7 +7,7 @@ import { checkIndex } from './check.js';
 import { cohortFile } from './files.js';
 import { floorSeconds } from './floor.js';
 import { type Measurement, measure } from './measure.js';
-import { commandArgs, METHODS, type MethodName } from './methods.js';
+import { commandArgs, METHODS, type Method, type MethodName } from './methods.js';
 import { Rig, type RigOptions } from './rig.js';
 import { COHORT } from './target.js';
 
@@ -31,6 +31,8 @@ export interface MethodRuns {
 /** Takes every method through the same versions, each on servers of its own. */
 export async function compare(plan: Plan): Promise<MethodRuns[]> {
   const { size, churn, rounds } = plan;
+  if (plan.shards > 1 && plan.methods.includes('duckdb'))
+    throw new Error("DuckDB's pipe cannot write to a cluster. Leave it out of --methods.");
   const lanes = await Promise.all(
     plan.methods.map(async (name) => ({
       rig: await Rig.start(plan),
@@ -41,9 +43,16 @@ export async function compare(plan: Plan): Promise<MethodRuns[]> {
   for (let version = 0; version <= rounds; version++) {
     // The machine's speed drifts, so no method always goes first.
     for (const { rig, result } of version % 2 === 0 ? lanes : lanes.toReversed()) {
-      const method = METHODS[result.name];
+      const method: Method = METHODS[result.name];
       const file = await cohortFile({ ...plan, version }, method.format);
-      const run = await measure(rig, size, method.args(rig.redis.url, file, version));
+      const oldFile =
+        version > 0 ? await cohortFile({ ...plan, version: version - 1 }, method.format) : undefined;
+      const run = await measure(
+        rig,
+        size,
+        method.args(rig.redis.url, file, version, oldFile),
+        method.program,
+      );
       result.runs.push(run);
       console.error(`${result.name}, version ${version}: ${run.seconds.toFixed(1)} s`);
     }

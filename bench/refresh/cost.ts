@@ -11,14 +11,13 @@ export interface Cost {
 
 /** With no reader beside it, whose commands would outweigh those of a pin. */
 export async function costOf(rig: Rig, ...args: readonly string[]): Promise<Cost> {
-  const traffic = (): Promise<number> => rig.total('total_net_input_bytes', 'total_net_output_bytes');
-  const [cpuBefore, bytesBefore] = [await rig.cpuSeconds(), await traffic()];
+  const [cpuBefore, bytesBefore] = [await rig.cpuSeconds(), await rig.trafficBytes()];
   const { seconds } = await runNode(commandArgs(rig.redis.url, ...args));
   await rig.finishFreeing();
   return {
     seconds,
     redisCpuSeconds: (await rig.cpuSeconds()) - cpuBefore,
-    megabytes: ((await traffic()) - bytesBefore) / 1e6,
+    megabytes: ((await rig.trafficBytes()) - bytesBefore) / 1e6,
   };
 }
 

@@ -29,6 +29,10 @@ function* rows(spec: FileSpec, row: (id: string) => string, header = ''): Genera
   for (const ids of groups(spec)) yield `${ids.map(row).join('\n')}\n`;
 }
 
+function csvRows(spec: FileSpec): Generator<string> {
+  return rows(spec, (id) => `${id},pro,2026-01-01`, 'user_id,plan,joined\n');
+}
+
 function jsonRow(id: string): string {
   return `{"user_id":"${id}","plan":"pro"}`;
 }
@@ -58,11 +62,8 @@ async function writeParquet(path: string, spec: FileSpec): Promise<void> {
 const WRITERS = {
   txt: (path, spec) => pipeline(rows(spec, String), createWriteStream(path)),
   gz: (path, spec) => pipeline(rows(spec, String), createGzip({ level: 1 }), createWriteStream(path)),
-  csv: (path, spec) =>
-    pipeline(
-      rows(spec, (id) => `${id},pro,2026-01-01`, 'user_id,plan,joined\n'),
-      createWriteStream(path),
-    ),
+  csv: (path, spec) => pipeline(csvRows(spec), createWriteStream(path)),
+  'csv.gz': (path, spec) => pipeline(csvRows(spec), createGzip({ level: 1 }), createWriteStream(path)),
   jsonl: (path, spec) => pipeline(rows(spec, jsonRow), createWriteStream(path)),
   json: (path, spec) => pipeline(jsonArray(spec), createWriteStream(path)),
   parquet: writeParquet,

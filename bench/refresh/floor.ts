@@ -1,8 +1,9 @@
 // What any refresh from a whole file has to do: read and hash the file, and write the changes.
 
 import { once } from 'node:events';
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFileSync } from 'node:fs';
 import { connect } from 'node:net';
+import { connect as connectWithTls } from 'node:tls';
 import { crc32 } from 'node:zlib';
 import { bytesOf, pipelineOf } from '../../lib/redis/pipeline.js';
 import { cohortId } from '../../scripts/generate-cohort.js';
@@ -25,8 +26,11 @@ export async function floorSeconds(rig: Rig, plan: Plan): Promise<number> {
   );
   const bytes = bytesOf(writes);
   const { hostname, port } = new URL(rig.redis.url);
-  const socket = connect(Number(port), hostname);
-  await once(socket, 'connect');
+  const { caFile } = rig.servers[0]!;
+  const socket = caFile
+    ? connectWithTls(Number(port), hostname, { ca: readFileSync(caFile) })
+    : connect(Number(port), hostname);
+  await once(socket, caFile ? 'secureConnect' : 'connect');
 
   const startedAt = performance.now();
   for await (const chunk of createReadStream(file, { highWaterMark: 1 << 20 })) crc32(chunk);

@@ -2,14 +2,16 @@ import { writeFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
 import { ENGINES } from '../../scripts/servers/index.js';
 import { busyReport } from './busy.js';
-import { compare, type Plan } from './compare.js';
+import { compare } from './compare.js';
 import { erasureReport } from './erasure.js';
 import { historyReport } from './history.js';
+import { type FleetPlan, memoryReport } from './memory.js';
 import { METHODS } from './methods.js';
 import { networkReport } from './network.js';
 import { onePushReport } from './one-push.js';
 import { plot } from './plot.js';
 import { pushesReport } from './pushes.js';
+import { RELEASE } from './release.js';
 import { report } from './report.js';
 import { checkTargets, headlineTargets } from './targets.js';
 
@@ -20,10 +22,11 @@ const OTHER_REPORTS = {
   pushes: pushesReport,
   onePush: onePushReport,
   erasure: erasureReport,
+  memory: memoryReport,
 };
 
 const options = new Command('npm run bench --')
-  .description('Measures a refresh beside the two baselines, on private servers')
+  .description('Measures a refresh beside its baselines, on private servers')
   .option('--size <ids>', 'ids in the cohort', Number, 10_000_000)
   .option('--churn <share>', 'share of ids replaced in each round', Number, 0.01)
   .option('--no-shuffle', 'keep the ids in the same order from one version to the next')
@@ -34,7 +37,12 @@ const options = new Command('npm run bench --')
   .addOption(
     new Option('--methods <names...>', 'ratios are to the first; a format is cohort-sync reading that format')
       .choices(Object.keys(METHODS))
-      .default(['cohort-sync', 'sdiffstore', 'rescan']),
+      .default(['cohort-sync', RELEASE, 'duckdb', 'sdiffstore']),
+  )
+  .addOption(
+    new Option('--tls', 'connect with TLS, and leave out gc and delete')
+      .implies({ upkeep: false })
+      .conflicts(Object.keys(OTHER_REPORTS)),
   )
   .option('--plot <file>', "draw the reader's latency as SVG")
   .option('--busy', 'instead, show back-off on a server that is already busy')
@@ -43,8 +51,11 @@ const options = new Command('npm run bench --')
   .option('--pushes', "instead, measure a vendor's first sync and a steady stream of changes")
   .option('--one-push [main.js]', 'instead, count what one pushed id costs Redis, beside a build of 0.1.0')
   .option('--erasure', 'instead, measure erasing, and a refresh beside a long list of erased ids')
+  .option('--memory', `instead, compare Redis's memory for a fleet of UUIDs with that of ${RELEASE}`)
+  .option('--users <count>', 'ids in that fleet', Number, 2_000_000)
+  .option('--cohorts <count>', 'cohorts in that fleet', Number, 200)
   .parse()
-  .opts<Plan & { plot?: string } & Partial<Record<keyof typeof OTHER_REPORTS, boolean>>>();
+  .opts<FleetPlan & { plot?: string } & Partial<Record<keyof typeof OTHER_REPORTS, boolean>>>();
 
 const other = (Object.keys(OTHER_REPORTS) as (keyof typeof OTHER_REPORTS)[]).find((name) => options[name]);
 if (other) {

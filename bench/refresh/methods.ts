@@ -1,13 +1,17 @@
 import { createHmac } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { builtCommand } from '../../scripts/programs.js';
+import { duckdbArgs } from './duckdb.js';
 import type { Format } from './files.js';
+import { RELEASE, releasedCommand } from './release.js';
 import { COHORT } from './target.js';
 
 export interface Method {
   readonly format: Format;
-  /** Node's arguments for bringing the index to the given version. */
-  readonly args: (url: string, file: string, version: number) => string[];
+  /** Absent, it is Node. */
+  readonly program?: string;
+  /** Its arguments for bringing the index to the given version. */
+  readonly args: (url: string, file: string, version: number, oldFile?: string) => string[];
   /** What an id becomes in the index, if not itself. */
   readonly storedId?: (id: string) => string;
 }
@@ -32,12 +36,26 @@ function baseline(name: string): Method {
   };
 }
 
+const released: Method = {
+  format: 'txt',
+  args: (url, file) => [releasedCommand(), 'sync', COHORT, file, '--redis', url],
+};
+
+const duckdb: Method = {
+  format: 'txt',
+  program: 'bash',
+  args: (url, file, _version, oldFile) => duckdbArgs(url, file, oldFile),
+};
+
 export const METHODS = {
   'cohort-sync': product('txt'),
+  [RELEASE]: released,
+  duckdb,
   sdiffstore: baseline('sdiffstore'),
   rescan: baseline('rescan'),
   gzip: product('gz'),
   csv: product('csv'),
+  'csv-gzip': product('csv.gz'),
   jsonl: product('jsonl'),
   json: product('json'),
   parquet: product('parquet'),

@@ -22,7 +22,7 @@ export function plot(results: readonly MethodRuns[]): string {
   chart.setOption({
     animation: false,
     backgroundColor: '#fff',
-    color: ['#0072b2', '#d55e00', '#999999'],
+    color: ['#0072b2', '#d55e00', '#999999', '#009e73', '#cc79a7', '#e69f00', '#56b4e9'],
     title: {
       text: "A reader's latency through one refresh",
       subtext: 'Each line ends when its refresh does',

@@ -8,7 +8,9 @@ type Column = readonly [heading: string, value: (run: Measurement) => number];
 
 const COMPARED: readonly Column[] = [
   ['Time, s', (run) => run.seconds],
+  ['Writer CPU, s', (run) => run.cpuSeconds],
   ['Redis CPU, s', (run) => run.redisCpuSeconds],
+  ['Traffic, MB', (run) => run.trafficBytes / 1e6],
   ['Longest command, ms', (run) => run.longestCommandMs],
 ];
 
@@ -74,13 +76,13 @@ function ratioTable([first, ...others]: readonly MethodRuns[]): string {
 
 /** Markdown. */
 export function report(
-  { size, churn, shuffle, engine, shards, rounds }: Plan,
+  { size, churn, shuffle, engine, shards, tls, rounds }: Plan,
   results: readonly MethodRuns[],
 ): string {
   const upkeep = results.find((result) => result.upkeep)?.upkeep;
   const floor = results.find((result) => result.floorSeconds)?.floorSeconds;
   return [
-    `${formatCount(size)} ids, ${churn * 100}% churn${shuffle ? ', shuffled' : ''}, ${engine}, ${shards} shard(s), ${rounds} round(s), on ` +
+    `${formatCount(size)} ids, ${churn * 100}% churn${shuffle ? ', shuffled' : ''}, ${engine}${tls ? ' with TLS' : ''}, ${shards} shard(s), ${rounds} round(s), on ` +
       `${cpus().length} cores of ${cpus()[0]?.model} with Node ${process.version}. Every index was right.`,
     runsTable(
       'Refresh',

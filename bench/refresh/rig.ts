@@ -1,4 +1,5 @@
 import { sum } from '../../lib/contract/figures.js';
+import { loopbackCertificate } from '../../scripts/servers/certificate.js';
 import {
   type Cluster,
   type Engine,
@@ -11,6 +12,7 @@ import {
 export interface RigOptions {
   readonly engine: Engine;
   readonly shards: number;
+  readonly tls?: boolean | undefined;
 }
 
 const SERVER_ARGS = ['--slowlog-log-slower-than', '250', '--slowlog-max-len', '100000'];
@@ -27,9 +29,11 @@ export class Rig implements AsyncDisposable {
     this.servers = 'nodes' in redis ? redis.nodes : [redis];
   }
 
-  static async start({ engine, shards }: RigOptions): Promise<Rig> {
-    if (shards === 1) return new Rig(await startServer({ engine, args: SERVER_ARGS }));
-    return new Rig(await startCluster({ engine, shards, args: [...SERVER_ARGS, ...CLUSTER_ARGS] }));
+  static async start({ engine, shards, tls = false }: RigOptions): Promise<Rig> {
+    // The measured processes and the reader inherit it.
+    if (tls) process.env.NODE_EXTRA_CA_CERTS = loopbackCertificate().certFile;
+    if (shards === 1) return new Rig(await startServer({ engine, tls, args: SERVER_ARGS }));
+    return new Rig(await startCluster({ engine, shards, tls, args: [...SERVER_ARGS, ...CLUSTER_ARGS] }));
   }
 
   /** The sum of some INFO fields over all servers. */
@@ -51,6 +55,10 @@ export class Rig implements AsyncDisposable {
 
   cpuSeconds(): Promise<number> {
     return this.total('used_cpu_sys', 'used_cpu_user');
+  }
+
+  trafficBytes(): Promise<number> {
+    return this.total('total_net_input_bytes', 'total_net_output_bytes');
   }
 
   async finishFreeing(): Promise<void> {

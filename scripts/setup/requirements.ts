@@ -107,7 +107,7 @@ const chromium: Requirement = {
 export const requirements: Record<string, Requirement[]> = {
   prepare: [],
   start: [anyServer],
-  bench: [redis, valkey],
+  bench: [redis, valkey, openssl, duckdb],
   browser: [anyServer, chromium],
   test: [
     ...(process.env.CI ? [redis, valkey] : [anyServer]),
