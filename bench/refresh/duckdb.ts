@@ -3,7 +3,7 @@ import { findPrograms } from '../../scripts/programs.js';
 import { COHORT, INDEX_PREFIX } from './target.js';
 
 /** DuckDB tells its own peak, in the words of print-peak-memory.js. */
-const PRINT_PEAK = '.shell sed -n "s/^VmHWM:/peak/w /dev/stderr" /proc/$PPID/status';
+const PRINT_PEAK = '.shell sed -n s/^VmHWM:/peak/w/dev/stderr /proc/$PPID/status';
 const PIPE = 'set -o pipefail; printf "%s\\n" "$1" | "$2" -bail | "${@:3}"';
 
 /** The arguments for bash. With no old file, every id joins. */
