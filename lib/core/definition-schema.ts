@@ -8,10 +8,12 @@ import { labelsSchema } from '../contract/labels.js';
 import type { SettingOverrides } from '../contract/settings.js';
 import type { Source } from '../contract/source.js';
 
-const rulesSchema = labelsSchema.extend({
+/** `define` writes the fields in this order. In another, each sync would seem to change the definition. */
+const rulesSchema = z.object({
   settings: z.custom<SettingOverrides>(),
   /** Seconds without a successful sync after which the cohort is stale. False is never. */
   staleAfter: z.union([z.number(), z.literal(false)]).optional(),
+  ...labelsSchema.shape,
 });
 export type Rules = z.infer<typeof rulesSchema>;
 

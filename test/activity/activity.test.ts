@@ -182,12 +182,16 @@ describe('a definition', () => {
     expect(await client.status('a')).toMatchObject({ ...labels, owner: undefined });
   });
 
-  test("takes a config's owner over a sync's", async () => {
+  test("takes a config's owner over a sync's, and an unchanged sync then writes nothing to the vault", async () => {
     const site = new VaultedSite(server);
     const listed = { cohort: 'a', source: site.source(ids(0, 3)), owner: 'platform' };
     const client = site.client({ configOf: () => ({ settings: {}, listed }) });
     await client.sync('a', undefined, { owner: 'someone', description: 'given by hand' });
     expect(await client.status('a')).toMatchObject({ owner: 'platform', description: 'given by hand' });
+
+    const kept = site.entries();
+    await client.sync('a', undefined, { automatic: true });
+    expect(site.entries()).toEqual(kept);
   });
 });
 
