@@ -1,6 +1,6 @@
 // The estimates of memory, against what the server itself counts.
 import { createHash } from 'node:crypto';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { sum } from '../../lib/contract/figures.js';
 import { describeResult } from '../../lib/surfaces/cli/describe-result.js';
 import { statusTable } from '../../lib/surfaces/cli/status-table.js';
@@ -20,6 +20,9 @@ describe.each(availableEngines())('on %s', (engine) => {
   beforeAll(async () => {
     server = await startServer({ engine, args: ['--slowlog-max-len', '0', '--latency-tracking', 'no'] });
     client = new CohortClient({ redis: server.url, environment: {} });
+  });
+  beforeEach(async () => {
+    await server.client.flushall();
     // Scripts and the directory belong to no cohort.
     await client.sync('first', ['someone']);
   });
@@ -43,14 +46,14 @@ describe.each(availableEngines())('on %s', (engine) => {
   }
 
   test.each([
-    ['names', ['big-spenders', 'beta-testers-of-2026', 'churn-risk'], 0],
-    ['integers', ['7', '8', '900'], 100_000],
-  ])('status and a dry run agree with the server, for cohorts with %s', async (_kind, cohorts, first) => {
+    ['names', ['big-spenders', 'beta-testers-of-2026', 'churn-risk']],
+    ['integers', ['7', '8', '900']],
+  ])('status and a dry run agree with the server, for cohorts with %s', async (_kind, cohorts) => {
     const [before, estimatedBefore] = [await used(), await estimated()];
 
     // New ids, then ids of which some have a key already, and then a refresh.
-    const loads = cohorts.map((cohort, at) => [cohort, people(first + at * 4000, 8000)]);
-    loads.push([cohorts[0], people(first + 1000, 20_000)]);
+    const loads = cohorts.map((cohort, at) => [cohort, people(at * 4000, 8000)]);
+    loads.push([cohorts[0], people(1000, 20_000)]);
     // The server's table of keys grows in steps, so the plans are judged by their running total.
     let planned = 0;
     for (const [cohort, members] of loads) {
