@@ -34,7 +34,8 @@ async function stack(operations, statuses = []) {
   );
   server = await serve((operation, body, { url }) => {
     if (operation) return operations[operation](JSON.parse(body));
-    if (url.includes('/functions/')) return { body: statuses };
+    if (url.includes('/functions/'))
+      return { body: JSON.parse(body).operation === 'behind' ? { due: [], problems: [] } : statuses };
     const outputs = body.includes('StackName=Test') ? members.join('') : '';
     const stacks = `<Stacks><member><Outputs>${outputs}</Outputs></member></Stacks>`;
     return {

@@ -1,7 +1,7 @@
 // A client that has changed a cohort brings those that are computed from it up to date, as no `run` may be there.
 
 import { mapAtOnce } from '../../contract/at-once.js';
-import { CohortSyncError, isError, PASSING_ERRORS, quoted } from '../../contract/errors.js';
+import { CohortSyncError, isError, quoted } from '../../contract/errors.js';
 import type { Request } from '../../contract/request.js';
 import { describeHold, type Result } from '../../contract/result.js';
 import { resolveSettings, type SettingName } from '../../contract/settings.js';
@@ -25,8 +25,9 @@ export function following(backend: Backend, options: CallOptions): Backend {
     if (request.action === 'verify' || request.action === 'dry-run') return backend.run(request, how);
     const follow = (): ReturnType<typeof followThrough> => followThrough(backend, [request.cohort], options);
     const result = await backend.run(request, how).catch(async (error: unknown) => {
-      // It may have finished an earlier move before it failed.
-      if (!isError(error, ...PASSING_ERRORS, 'RedisRefused', 'DeploymentFailed')) await follow();
+      // It may have promoted a version before it failed, such as that of an unfinished move.
+      if (isError(error, 'SourceUnreadable', 'SourceInvalid', 'SourceTooLarge', 'SourceTooOld', 'NotKept'))
+        await follow();
       throw error;
     });
     const { results, problems } = await follow();
