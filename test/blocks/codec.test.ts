@@ -23,7 +23,7 @@ function textsOf(stored) {
 }
 
 const digits = (alphabet: string) =>
-  fc.string({ unit: fc.constantFrom(...alphabet), minLength: 1, maxLength: 70, size: 'max' });
+  fc.string({ unit: fc.constantFrom(...alphabet.split('')), minLength: 1, maxLength: 70, size: 'max' });
 const form = fc.oneof(
   digits('0123456789abcdef'),
   digits('0123456789ABCDEF'),
@@ -33,7 +33,7 @@ const form = fc.oneof(
   fc.uuid(),
   fc.uuid().map((uuid) => uuid.toUpperCase()),
   fc
-    .tuple(fc.uuid(), fc.nat(35), fc.constantFrom(...'-0aAg'))
+    .tuple(fc.uuid(), fc.nat(35), fc.constantFrom('-', '0', 'a', 'A', 'g'))
     .map(([id, at, by]) => id.slice(0, at) + by + id.slice(at + 1)),
   fc.constantFrom(
     '0',

@@ -19,7 +19,12 @@ test('replies are the same wherever the network cuts them', () => {
   const error = (message: string) => expect.objectContaining({ name: 'ReplyError', message });
   const expected = [
     'OK',
-    ...[0, -12, 1_798_761_600_000, null, null, []],
+    0,
+    -12,
+    1_798_761_600_000,
+    null,
+    null,
+    [],
     Buffer.alloc(0),
     Buffer.from('\r\né'),
     error('ERR né'),

@@ -46,7 +46,7 @@ const USUAL = [
   'abcdef_1',
 ];
 const ODD = [
-  ...[
+  [
     '',
     '""',
     ' x',
@@ -63,7 +63,7 @@ const ODD = [
     '"a',
     '"a" ',
   ],
-  ...[
+  [
     'id',
     'Total',
     '"\tx"',
@@ -80,7 +80,7 @@ const ODD = [
     'é',
     'a+b',
   ],
-  ...[
+  [
     'A@b.cd',
     'hashed_1',
     '#N/A',
@@ -94,7 +94,7 @@ const ODD = [
     '1',
     'falsy',
   ],
-];
+].flat();
 const cell = fc.oneof({ arbitrary: fc.constantFrom(...USUAL), weight: 4 }, fc.constantFrom(...ODD));
 /** The first few ids of each shape are always looked at. */
 const OPENING = USUAL.flatMap((id) => Array.from({ length: 6 }, () => id));

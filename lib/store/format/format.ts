@@ -39,7 +39,8 @@ export function decodeRecord(cohort: string, fields: RecordFields): Draft {
 }
 
 /** What changes with nearly every write is kept apart, in `work`, so that the rest need not be written again. */
-export function encodeRecord({ attachments: _, ...record }: Draft): RecordFields {
+export function encodeRecord(draft: Draft): RecordFields {
+  const { attachments: _, ...record } = draft;
   const { lease, writers, waiters, generation, move, ...state } = record;
   const description = describe(record);
   const texts: Record<string, string> = {};
