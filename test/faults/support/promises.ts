@@ -2,6 +2,7 @@
 import { expect } from 'vitest';
 import { readMembers } from '../../../lib/history/members.js';
 import { sorted } from '../../support/site.js';
+import { holdingsOf } from './holdings.js';
 import type { Changes } from './index-watch.js';
 import { COHORT, type Scene } from './scene.js';
 
@@ -72,17 +73,19 @@ async function expectLiveVersion(scene: Scene, cohort: string, members: readonly
 /** The keys that a cohort at rest may have. Those of a held version expire, and no others. */
 async function settledKeys(scene: Scene, cohort: string): Promise<string[]> {
   const record = (await scene.record(cohort))!;
-  const { live, previous, hold, lease, move, staged, scratch, damage, doomed, parts } = record;
+  const { live, hold, lease, move, staged, scratch, damage, doomed, parts } = record;
   expect({ lease, move, staged, scratch, damage, doomed }, `unfinished work on ${cohort}`).toEqual({
     doomed: [],
   });
 
-  const buckets = (await scene.keys(`bucket:${cohort}:`)).filter((key) =>
-    [live, previous?.version].includes(key.split(':').at(-2)),
-  );
   const markers = live ? (await scene.keys('marker:')).filter((key) => key.endsWith(`:${cohort}`)) : [];
   // A change set's key names its promotion's number and its move. Only those in reach may be there.
   const fields = await scene.redis.client.hgetall(`${scene.prefix}:cohort:${cohort}`);
+  // A rollback derives a version, which shares buckets with the one before it.
+  const named = holdingsOf(cohort, fields).buckets;
+  const buckets = (await scene.keys(`bucket:${cohort}:`)).filter((key) =>
+    named.has(key.slice(`${scene.prefix}:bucket:`.length)),
+  );
   const inReach = Object.entries(fields)
     .filter(([name]) => name.startsWith('changes:') && Number(name.slice(8)) >= parts.history.reach)
     .map(([, value]) => JSON.parse(value).id);
