@@ -97,6 +97,7 @@ export class Ancestry {
     if (record.lost) return 'has lost its members';
     if (damage) return `is damaged: ${describeDamage(damage)}`;
     if (!record.live) return isDeleted(record) ? 'is deleted' : 'has never been loaded';
+    if (hasOnlyPushes(record)) return 'has only pushes, as its source has never been loaded';
     return versionOf(record, record.live)!.damaged ? 'has lost part of its live version' : undefined;
   }
 
@@ -142,6 +143,15 @@ export class Ancestry {
     const awaitsFirstLoad = record.definition?.listed && !record.lastWhole && !record.held && !record.paused;
     return Boolean(record.lease ?? record.returning ?? awaitsFirstLoad);
   }
+}
+
+/** A push can give a configured cohort its first version. A sync that then finds no difference promotes nothing. */
+function hasOnlyPushes({ definition, lastWhole, lastChecked = 0 }: CohortRecord): boolean {
+  return (
+    definition?.listed === true &&
+    (!lastWhole || lastWhole.isEmpty === true) &&
+    lastChecked <= (lastWhole?.version ?? 0)
+  );
 }
 
 export function allInputsOf(record: CohortRecord): string[] {

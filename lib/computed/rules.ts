@@ -9,6 +9,7 @@ import { type CohortRecord, type Draft, heldBy } from '../core/record.js';
 import type { Release, Waiting } from '../feature/input.js';
 
 export const COMPUTED = 'computed';
+export const TOO_LARGE = 'Its inputs would make it too large. Raise --max-size, and sync it.';
 
 const sightingSchema = z.object({
   /** Stands for the formula in force with its inputs' live versions. Unlike other revisions, it does not rise. */
@@ -65,8 +66,7 @@ export function waitingFormula(record: CohortRecord, { force }: Release = {}): W
   if (obstacle) return blocked(obstacle);
   if (!record.live || record.lost || record.damage) return whole(inForce);
   if (heldBy(record, record.live, COMPUTED).revision === revision) return undefined;
-  if (state.tooLarge === revision && !force)
-    return blocked('Its inputs would make it too large. Raise --max-size, and sync it.');
+  if (state.tooLarge === revision && !force) return blocked(TOO_LARGE);
   return unlessPaused({ kind: 'edits' });
 }
 

@@ -7,7 +7,7 @@ import type { Store } from '../store/store.js';
 import { dependantsAmong } from './admission.js';
 import { Ancestry, allInputsOf } from './ancestry.js';
 import { readLinks } from './links.js';
-import { COMPUTED, leadingFormula } from './rules.js';
+import { COMPUTED, computedPart, leadingFormula, TOO_LARGE } from './rules.js';
 
 export async function readStatus(store: Store, records: readonly CohortRecord[]): Promise<StatusAmendment> {
   const shown = new Set(records.map(({ cohort }) => cohort));
@@ -32,6 +32,9 @@ function withFormula(status: CohortStatus, record: CohortRecord, ancestry: Ances
   const known = { ...status, formula, inputs: allInputsOf(record), behind: !isUpToDate || undefined };
 
   const obstacle = ancestry.anyObstacleTo(record);
+  // It is not tried again until an input changes, and a pin clears the record's own error.
+  if (!obstacle && !isUpToDate && !record.lease && revision === computedPart.of(record)?.tooLarge)
+    return { ...known, state: 'failed', advice: TOO_LARGE };
   if (!obstacle) return known;
   if (obstacle.isPassing) return { ...known, advice: `${obstacle.message} It goes on once that is loaded.` };
   const { name, message } = obstacle;

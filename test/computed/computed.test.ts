@@ -186,7 +186,10 @@ test("a cap on size holds for following, and an input's cap is not its dependant
   await site.sync('out', ids(0, 4));
   const capped = client.run({ cohort: 'promo', action: 'reconcile', settings: { maxSize: 26 } });
   await expect(capped).rejects.toThrow('Its inputs would give cohort "promo" 27 members');
+  await client.add('promo', ['user-9']);
+  expect(await client.status('promo')).toMatchObject({ state: 'failed', size: 26 });
   expect(await client.sync('promo')).toMatchObject({ size: 27 });
+  expect(await client.status('promo')).toMatchObject({ state: 'live' });
 });
 
 test('hashed ids are computed without the key', async () => {
@@ -231,4 +234,24 @@ test('a pin that changes nothing yet still counts when an input changes', async 
   await client.remove('promo', ['user-1']);
   await client.sync('out', ['user-0', 'user-7']);
   expect(await site.members('promo')).toEqual(sorted(ids(2, 28)));
+});
+
+test('pushes to a configured input do not stand in for its first load', async () => {
+  const site = new VaultedSite(server);
+  const listed = { cohort: 'out', source: { location: '/out.csv' } };
+  const configOf = (cohort) => ({ settings: {}, listed: cohort === 'out' ? listed : undefined });
+  const client = site.client({ vault: false, configOf });
+  await client.sync('buyers', ids(0, 30));
+  await client.apply('out', { add: ['user-0'] });
+  await expect(client.sync('promo', PROMO)).rejects.toThrow('its input "out" has only pushes');
+  await client.sync('out', ['user-0']);
+  expect(await client.sync('promo', PROMO)).toMatchObject({ size: 29 });
+
+  await client.delete('promo');
+  await client.delete('out');
+  await client.resume('out');
+  await client.apply('out', { add: ['user-0'] });
+  await expect(client.sync('promo', PROMO)).rejects.toThrow('its input "out" has only pushes');
+  await client.sync('out', ids(0, 5));
+  expect(await client.sync('promo', PROMO)).toMatchObject({ size: 25 });
 });

@@ -106,6 +106,22 @@ test("a key's scope holds in every answer, and for every action", async () => {
   expect(answers[1].body.map(({ cohort }) => cohort)).toEqual(['growth-a', 'growth-b']);
 });
 
+test("an action's result names no dependant outside the key's scope, and its log no member", async () => {
+  const { url, site, client, log } = await openConsole(server);
+  for (const cohort of ['growth-a', 'lost']) await client.sync(cohort, ids(0, 5));
+  for (const cohort of ['growth-b', 'secret']) await client.sync(cohort, { allOf: ['growth-a'] });
+  await client.sync('secret-too', { anyOf: ['growth-a', 'lost'] });
+  await server.client.unlink(await site.keys('bucket:lost:'));
+  const action = { kind: 'pin', cohort: 'growth-a', ids: ['user-1'], pin: 'out' };
+  const { body } = await act(await loggedIn(url, 'growth'), action, 'user-1 has asked');
+  expect(body.result).toMatchObject({
+    followed: [{ cohort: 'growth-b' }],
+    notFollowed: [expect.any(String)],
+  });
+  expect(JSON.stringify(body)).not.toContain('secret');
+  expect(log).toEqual(['pin "growth-a" by "growth": "[id] has asked"']);
+});
+
 test('a hashed id is unpinned from the list of pins, and a download is given once', async () => {
   process.env.CONSOLE_TEST_KEY = 'a key that is long enough for hashing ids';
   const { url, client } = await openConsole(server, { clientOptions: { hashKey: 'env:CONSOLE_TEST_KEY' } });

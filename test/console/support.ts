@@ -71,8 +71,8 @@ export async function loggedIn(url, key) {
 }
 
 /** Runs an action to its end. */
-export async function act(call, action) {
-  const started = await call('act', { action, reason: 'a test' });
+export async function act(call, action, reason = 'a test') {
+  const started = await call('act', { action, reason });
   if (started.code !== 200) return started;
   for (;;) {
     const ending = await call('ending', { task: started.body });

@@ -1,9 +1,11 @@
 import { afterAll, expect, test, vi } from 'vitest';
 import { accessString } from '../../lib/contract/access.js';
+import { defineCohorts } from '../../lib/store/defining.js';
 import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { startCluster, temporaryFolder } from '../../scripts/servers/index.js';
 import { runCli } from '../support/cli.js';
 import { ids, Site } from '../support/site.js';
+import { VaultedSite } from '../vault/support.js';
 
 const cluster = await startCluster({ shards: 2, replicas: 0 });
 afterAll(() => cluster.stop());
@@ -74,4 +76,16 @@ test('it fails where it would leave a cohort out', async () => {
   await cluster.nodes[0].client.flushall();
   for (const id of ['ann', ...ids(0, 5)])
     await expect(hashing.explain(id)).rejects.toMatchObject({ name: 'CannotTell' });
+});
+
+test('it fails while only the vault has the pins, even once a config has listed its cohorts again', async () => {
+  const site = new VaultedSite(cluster);
+  const client = site.client();
+  await client.sync('a', ['bob']);
+  await client.add('a', ['ann']);
+  await site.flush();
+  await site.withStore((store) =>
+    defineCohorts(store, [{ cohort: 'a', source: { location: '/a.csv' } }], {}),
+  );
+  await expect(client.explain('ann')).rejects.toThrow('Run restore');
 });

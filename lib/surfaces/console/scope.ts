@@ -12,6 +12,7 @@ const SENTENCES = new Set([
   'location',
   'detail',
   'waitingFor',
+  'notFollowed',
 ]);
 const OF_ALL_COHORTS = new Set(['whole', 'vault', 'configRejected']);
 
@@ -21,14 +22,20 @@ const QUOTED = /(\b(?:note|column|type|key) )?("(?:[^"\\]|\\.)*")/g;
 /** A copy of a reply with no other cohort's name. In a list of cohorts, such a name is left empty. */
 export function concealed<Reply>(holder: KeyHolder, reply: Reply): Reply {
   if (!holder.cohorts) return reply;
+  const inSentence = (value: unknown): unknown =>
+    typeof value === 'string'
+      ? value.replace(QUOTED, (all, kind: string | undefined, name: string) =>
+          kind || covers(holder, name.slice(1, -1)) ? all : '"…"',
+        )
+      : value;
   const conceal = (field: string, value: unknown): unknown => {
     if (OF_ALL_COHORTS.has(field)) return undefined;
     if (COHORT_LISTS.has(field) && Array.isArray(value))
       return value.map((cohort: string) => (covers(holder, cohort) ? cohort : ''));
-    if (typeof value !== 'string' || !SENTENCES.has(field)) return value;
-    return value.replace(QUOTED, (all, kind: string | undefined, name: string) =>
-      kind || covers(holder, name.slice(1, -1)) ? all : '"…"',
-    );
+    if (field === 'followed' && Array.isArray(value))
+      return value.filter(({ cohort }: { cohort: string }) => covers(holder, cohort));
+    if (!SENTENCES.has(field)) return value;
+    return Array.isArray(value) ? value.map(inSentence) : inSentence(value);
   };
   return JSON.parse(JSON.stringify(reply, conceal));
 }

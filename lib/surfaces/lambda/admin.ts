@@ -61,6 +61,7 @@ async function answer(
         REPLY_BYTES,
       );
     case 'person':
+      await requireNoLoss(store);
       return explainPerson(store, call, (groupType, id) => lookUps.check(store, groupType, id));
     case 'members':
       return readMemberPage(store, call.cohort, call.from);

@@ -150,6 +150,7 @@ function toastOf(done: string, title: string, { result, problems = [] }: Ending)
   if (problems.length > 0) return { tone: 'bad', title: `${title} partly failed`, text: problems.join(' ') };
   const text = result && describeResult(result);
   if (result?.outcome === 'held' || result?.outcome === 'superseded') return { tone: 'warn', title, text };
+  if (result?.notFollowed) return { tone: 'bad', title: done, text: [text, ...result.notFollowed].join(' ') };
   if (result?.erased) return { tone: 'warn', title: done, text: `${text} Erased ids were left out.` };
   return { tone: 'good', title: done, text };
 }
