@@ -89,9 +89,13 @@ export function mendIfAble(context: VaultContext, cohort?: string): Promise<Situ
 
 /** For a check, which must not call what a loss has left exact. It changes nothing. */
 export async function requireNoLoss(store: Store): Promise<void> {
-  const choice = store.location.vault;
-  const loss = choice && describeLoss(await readSituation(store, choice), choice);
+  const loss = await readLoss(store);
   if (loss) throw new CohortSyncError('DataDamaged', loss);
+}
+
+export async function readLoss(store: Store): Promise<string | undefined> {
+  const choice = store.location.vault;
+  return choice && describeLoss(await readSituation(store, choice), choice);
 }
 
 /** Why nothing may be loaded, if so. */

@@ -1,7 +1,8 @@
-import { afterAll, expect, test, vi } from 'vitest';
+import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { bucketOf } from '../../lib/blocks/hash.js';
 import { findBehind } from '../../lib/computed/behind.js';
-import { startServer } from '../../scripts/servers/index.js';
+import { watchInputs } from '../../lib/surfaces/runner/input-watch.js';
+import { startServer, until } from '../../scripts/servers/index.js';
 import { ids, sorted } from '../support/site.js';
 import { VaultedSite } from '../vault/support.js';
 
@@ -254,4 +255,25 @@ test('pushes to a configured input do not stand in for its first load', async ()
   await expect(client.sync('promo', PROMO)).rejects.toThrow('its input "out" has only pushes');
   await client.sync('out', ids(0, 5));
   expect(await client.sync('promo', PROMO)).toMatchObject({ size: 25 });
+});
+
+test('run lists its cohorts in an emptied Redis only once the vault has restored it', async () => {
+  const site = new VaultedSite(server);
+  const client = site.client();
+  await client.apply('out', { add: ['user-0'] });
+  await site.flush();
+
+  const stop = new AbortController();
+  const [listed, define] = [vi.fn(() => [{ cohort: 'promo', source: PROMO }]), vi.fn()];
+  const location = { ...site.location, vault: { location: site.vault, isDefault: false } };
+  const signals = { asked: stop.signal, forced: stop.signal };
+  const watching = watchInputs({ location, client, log: console }, signals, { listed, define });
+  onTestFinished(() => {
+    stop.abort();
+    return watching;
+  });
+  await until('it has looked twice', () => listed.mock.calls.length > 1);
+  expect(define).not.toHaveBeenCalled();
+  await client.restore();
+  await until('it defines them', () => define.mock.calls.length > 0);
 });

@@ -1,6 +1,6 @@
 import { afterAll, expect, test, vi } from 'vitest';
 import { accessString } from '../../lib/contract/access.js';
-import { defineCohorts } from '../../lib/store/defining.js';
+import { command } from '../../lib/redis/commands.js';
 import { CohortClient } from '../../lib/surfaces/client/client.js';
 import { startCluster, temporaryFolder } from '../../scripts/servers/index.js';
 import { runCli } from '../support/cli.js';
@@ -78,14 +78,12 @@ test('it fails where it would leave a cohort out', async () => {
     await expect(hashing.explain(id)).rejects.toMatchObject({ name: 'CannotTell' });
 });
 
-test('it fails while only the vault has the pins, even once a config has listed its cohorts again', async () => {
+test('it fails while only the vault has a pin', async () => {
   const site = new VaultedSite(cluster);
   const client = site.client();
   await client.sync('a', ['bob']);
-  await client.add('a', ['ann']);
-  await site.flush();
-  await site.withStore((store) =>
-    defineCohorts(store, [{ cohort: 'a', source: { location: '/a.csv' } }], {}),
-  );
+  await client.remove('a', ['ann']);
+  const lost = [...(await site.keys('pins:')), ...(await site.keys('seal:'))];
+  await site.withStore(({ redis }) => redis.send(lost.map((key) => command('unlink', key))));
   await expect(client.explain('ann')).rejects.toThrow('Run restore');
 });

@@ -3,6 +3,7 @@
 import { configuredLinks, readLinks } from '../../computed/links.js';
 import { BehindWatch } from '../../computed/watch.js';
 import type { ConfiguredCohort } from '../../contract/configuration.js';
+import { readLoss } from '../../vault/gate.js';
 import { type WatchServices, watchDue } from './due-watch.js';
 import type { Stop } from './scheduler.js';
 
@@ -25,7 +26,9 @@ export function watchInputs(
       const links = await readLinks(store);
       // After a loss, no schedule would bring a formula back.
       const linked = new Set(links.map(([, dependant]) => dependant));
-      if (configuredLinks(listed()).some(([, dependant]) => !linked.has(dependant))) await define();
+      const lacksLinks = configuredLinks(listed()).some(([, dependant]) => !linked.has(dependant));
+      // The restore comes first. To the next process, a Redis with cohorts and no seals would look like another one.
+      if (lacksLinks && !(await readLoss(store))) await define();
       return watch.look(store, links);
     },
     request: { action: 'reconcile', automatic: true },
