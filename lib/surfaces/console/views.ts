@@ -41,11 +41,11 @@ export function viewsOf(
   });
   // The last argument of these only tells one state of a cohort from the next.
   const lasting = { keepMs: LONG_MS, max: 20 };
-  const histories = new Readings((cohort: string, _: unknown) => client.history(cohort), lasting);
-  const pins = new Readings((cohort: string, _: unknown) => client.pins(cohort), { ...lasting, max: 4 });
-  const trends = new Readings((cohorts: string[], _: unknown) => client.recentSizes(cohorts), lasting);
+  const histories = new Readings((cohort: string, _state: unknown) => client.history(cohort), lasting);
+  const pins = new Readings((cohort: string, _state: unknown) => client.pins(cohort), { ...lasting, max: 4 });
+  const trends = new Readings((cohorts: string[], _state: unknown) => client.recentSizes(cohorts), lasting);
   const samples = new Readings(
-    (cohort: string, digest: string, _: unknown) => client.heldSamples(cohort, digest),
+    (cohort: string, digest: string, _state: unknown) => client.heldSamples(cohort, digest),
     lasting,
   );
   const stateOf = async (cohort: string): Promise<unknown> => {
