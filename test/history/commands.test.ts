@@ -54,7 +54,7 @@ test('pins from a file are listed and explained, and outlast a rollback to a ver
   expect((await command(['rollback', 'b', '--to', `${oldest}`, '--yes'])).exitCode).toBe(0);
 
   expect(await site.members('b')).toEqual(['ann', 'bob', 'one']);
-  expect((await command(['pins', 'b'])).stdout).toMatch(/^ann +in +\S+Z +QA$/m);
+  expect((await command(['pins', 'b'])).stdout).toMatch(/^ann +in +\S+Z +- +QA$/m);
   expect((await command(['explain', 'b', 'ann'])).stdout).toMatch(/^"ann" is in b, since .*\n.*pinned in/);
   expect((await command(['history', 'b'])).stdout).toMatch(
     new RegExp(`rollback +3 +1 +1 +version ${oldest}`),
