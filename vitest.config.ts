@@ -10,6 +10,7 @@ const SLOW = [
   'test/faults/{steps,crowd,resharding}.test.ts',
   'test/amplitude/kills.test.ts',
   'test/console/demo.test.ts',
+  'test/docs/recipes.test.ts',
 ];
 /** It replaces a module, so it cannot share its imports with other files. */
 const MOCKING = 'test/faults/shares.test.ts';
