@@ -123,9 +123,9 @@ test('an export that is under way finishes, however short history is', async () 
     if (read.length === 0) {
       await site.sync('a', OLD, { settings: { keepChanges: 0.001 } });
       await site.gc();
-      expect(await site.storedVersions('a')).toHaveLength(1);
     }
-    read.push(...[batch].flat().map(String));
+    read.push(...batch);
   }
+  expect(await site.storedVersions('a')).toHaveLength(1);
   expect(read.sort()).toEqual(sorted(NEW));
 });

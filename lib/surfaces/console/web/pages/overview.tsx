@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useLocation } from 'preact-iso/router';
 import prettyBytes from 'pretty-bytes';
 import { counted, formatCount } from '../../../../contract/figures.js';
-import type { CohortStatus } from '../../../../contract/status.js';
+import { type CohortStatus, memoryOf } from '../../../../contract/status.js';
 import { useCall } from '../api.js';
 import { useLinkWith } from '../links.js';
 import { Ago, Change, CohortName, Facts, Tile } from '../parts/figures.js';
@@ -12,7 +12,7 @@ import { Awaited, Empty } from '../parts/states.js';
 import { spanOf } from '../words.js';
 
 export function Overview({ status }: { status: CohortStatus }): VNode {
-  const { cohort, size, groupType, lastChange, lastChanged, lastChecked, staleAfter, storedBytes } = status;
+  const { cohort, size, groupType, lastChange, lastChanged, lastChecked, staleAfter, indexBytes } = status;
   return (
     <>
       <dl class="card tiles">
@@ -25,8 +25,8 @@ export function Overview({ status }: { status: CohortStatus }): VNode {
         <Tile label="Refreshed" value={lastChecked ? <Ago time={lastChecked} /> : 'Never'}>
           {staleAfter && `Stale after ${spanOf(staleAfter)}`}
         </Tile>
-        <Tile label="Memory" value={prettyBytes(storedBytes ?? 0)}>
-          Beside the index
+        <Tile label="Memory" value={prettyBytes(memoryOf(status))}>
+          About {prettyBytes(indexBytes ?? 0)} of it the index
         </Tile>
       </dl>
       <Awaited loaded={useCall('series', { cohort, lastChanged })}>
