@@ -119,7 +119,7 @@ test("an action's result names no dependant outside the key's scope, and its log
     notFollowed: [expect.any(String)],
   });
   expect(JSON.stringify(body)).not.toContain('secret');
-  expect(log).toEqual(['pin "growth-a" by "growth": "[id] has asked"']);
+  expect(log).toEqual(['pin "growth-a" by "growth"']);
 });
 
 test('a hashed id is unpinned from the list of pins, and a download is given once', async () => {

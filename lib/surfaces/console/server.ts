@@ -8,7 +8,6 @@ import { bodyLimit } from 'hono/body-limit';
 import { etag } from 'hono/etag';
 import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod';
-import { amongIds, masked } from '../../activity/masking.js';
 import { CohortSyncError, PASSING_ERRORS, quoted, toError } from '../../contract/errors.js';
 import { parseInput } from '../../contract/parse.js';
 import { Keyring, type KeySource } from '../../keyring/keyring.js';
@@ -67,9 +66,9 @@ export async function serveConsole(options: ConsoleOptions): Promise<void> {
       const cohort = 'cohort' in action ? action.cohort : undefined;
       if (cohort !== undefined) requireCovered(holder, cohort);
       else if (holder.cohorts) throw new KeyRefused(403, 'That needs a key which covers all cohorts.');
-      const ids = action.kind === 'pin' ? action.ids : action.kind === 'unpin' ? [action.id] : [];
-      const why = quoted(masked(reason, amongIds(ids)));
-      const words = [action.kind, cohort && quoted(cohort), `by ${quoted(holder.name)}: ${why}`];
+      // The reason for a pin may name its person. The activity has it, with the id masked.
+      const why = action.kind === 'pin' || action.kind === 'unpin' ? '' : `: ${quoted(reason)}`;
+      const words = [action.kind, cohort && quoted(cohort), `by ${quoted(holder.name)}${why}`];
       options.onAction(words.filter(Boolean).join(' '));
       return actions.start(action, { by: nameOf(holder), reason });
     },
