@@ -2,7 +2,7 @@
 
 import { sum } from '../contract/figures.js';
 import type { Job } from '../contract/steps.js';
-import { contentDigestOf } from './content.js';
+import { contentDigestOf, contentOf } from './content.js';
 import { endReturn } from './damage.js';
 import { dropDefinition } from './definition.js';
 import { noteChange, noteDrift, noteSynced } from './health.js';
@@ -43,6 +43,9 @@ export function makeLive(record: Draft, job: Job, now: number, { lastModified, f
   const total = (field: 'before' | 'added' | 'removed'): number =>
     sum(move.partitions.map((partition) => partition[field]));
   const [added, removed] = [total('added'), total('removed')];
+  const size = (storedVersion(record, move.from).size ?? total('before')) + added - removed;
+  // Neither pins nor an erasure make the content grow. An unerased id does, and the digest may have counted it all along.
+  const grows = size - (versionOf(record, move.to)?.surplus ?? 0) > contentOf(record, live).size!;
   const promotion: Promoted = {
     move,
     time: now,
@@ -55,10 +58,10 @@ export function makeLive(record: Draft, job: Job, now: number, { lastModified, f
             digest: contentDigestOf(record, live)!,
             version: record.versions[live]!,
           },
-    keptContent: keepsContent(record, move),
+    keptContent: keepsContent(record, move) && !grows,
     added,
     removed,
-    size: (storedVersion(record, move.from).size ?? total('before')) + added - removed,
+    size,
     discarded: takeDiscarded(record, move),
   };
 
@@ -71,7 +74,9 @@ export function makeLive(record: Draft, job: Job, now: number, { lastModified, f
     dropDefinition(record);
   }
   const changesContent =
-    promotion.before?.digest !== contentDigestOf(record, move.to) || (flipsIds && !promotion.keptContent);
+    promotion.before?.digest !== contentDigestOf(record, move.to) ||
+    grows ||
+    (flipsIds && !promotion.keptContent);
   record.previous = previousAfter(record, move, {
     changesContent,
     now,

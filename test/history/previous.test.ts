@@ -85,11 +85,16 @@ test('an erasure reaches a change set that has left history, and no rollback bri
   expect(await site.members('a')).toEqual(sorted([...OLD, 'guest']).filter((id) => !erased.includes(id)));
 });
 
-test('an id that returns after it was unerased is a change that a rollback undoes', async () => {
+test.each([
+  ['a sync', (client) => client.sync('a', NEW)],
+  ['a sync that records no changes', (client) => client.sync('a', NEW, { settings: { keepChanges: 0 } })],
+  ['a push', (client) => client.apply('a', { add: ['user-225'] })],
+])('an unerased id that %s brings back is a change that a rollback undoes', async (_how, bringBack) => {
   const { site, client } = await refreshed();
   await client.erase(['user-225']);
   await client.unerase(['user-225']);
-  expect(await client.sync('a', NEW)).toMatchObject({ outcome: 'promoted', added: 1 });
+  expect(await bringBack(client)).toMatchObject({ outcome: 'promoted', added: 1 });
+  expect((await client.history('a'))[0].source).not.toBe('an erasure');
 
   await client.rollback('a');
 
