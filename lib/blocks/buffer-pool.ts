@@ -23,7 +23,7 @@ export class BufferPool {
     return Buffer.from(memory, 0, length);
   }
 
-  /** A buffer from elsewhere is left alone. */
+  /** Takes a view of any part of the buffer. One from elsewhere is left alone. */
   giveBack({ buffer }: Uint8Array): void {
     if (this.#lent.delete(buffer) && this.#free.length < this.#most) this.#free.push(buffer);
   }

@@ -17,7 +17,7 @@ const CODED = 0xff;
 const MAX_PREFIX_BYTES = 32;
 /** Holds a prefix in the kernel's memory. */
 export const PREFIX_ROOM = 1 + MAX_PREFIX_BYTES + SLACK_BYTES;
-/** No block that is not coded has a header. */
+/** Only a coded block has a header. */
 export const NO_HEADER: Buffer = Buffer.alloc(0);
 
 const SAMPLED_IDS = 64;

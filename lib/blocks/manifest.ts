@@ -45,11 +45,6 @@ export function totalOf(manifest: Manifest, field: 'ids' | 'bytes' | 'storedByte
   return sum(manifest.map((summary) => summary[field]));
 }
 
-/** What a version's blocks take in Redis, without the cost of their keys. */
-export function storedBytes(manifest: Manifest): number {
-  return totalOf(manifest, 'storedBytes');
-}
-
 export function sameIds(a: BucketSummary, b: BucketSummary): boolean {
   return a.ids === b.ids && a.bytes === b.bytes && a.hashHigh === b.hashHigh && a.hashLow === b.hashLow;
 }

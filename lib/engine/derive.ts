@@ -101,7 +101,7 @@ function storageOf(record: CohortRecord, base: string | undefined, rewritten: Re
   };
 }
 
-/** It keeps nothing of the base's reading, so the next sync reads and compares its source even if that is unchanged. */
+/** It drops the base's origin, so the next sync reads and compares its source even if that is unchanged. */
 function withNewContent(
   version: Version,
   base: Readonly<Version> | undefined,

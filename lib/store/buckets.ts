@@ -49,11 +49,7 @@ export async function readBucket(
     const read = (part: StoredVersion): Promise<PackedIds> => readBucket(store, part, bucket, scanCount);
     return flipIds(await read(plain), await read(flipped));
   }
-  return decodeOnce(await readStoredBucket(store, version, bucket, scanCount));
-}
-
-/** Decodes the blocks, and gives their buffers back. */
-export function decodeOnce(stored: StoredIds): PackedIds {
+  const stored = await readStoredBucket(store, version, bucket, scanCount);
   if (stored.count === 0) return NO_IDS;
   const ids = decodeIds(stored);
   for (const block of stored.blocks) blockBuffers.giveBack(block);

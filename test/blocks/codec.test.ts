@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { asStored, decodeIds, headerOf } from '../../lib/blocks/codec.js';
 import { diffStored, forEachId } from '../../lib/blocks/diff.js';
 import { BUCKETS } from '../../lib/blocks/hash.js';
-import { decodeManifest, digestOf, encodeManifest, storedBytes } from '../../lib/blocks/manifest.js';
+import { decodeManifest, digestOf, encodeManifest, totalOf } from '../../lib/blocks/manifest.js';
 import { Packer } from '../../lib/blocks/packer.js';
 import { packIds } from '../../lib/blocks/revise.js';
 
@@ -102,7 +102,7 @@ test.each([
   ['an address', (n: number) => `${100_000 + n}@example.de`, 18],
 ])('%s takes its stated bytes', (_form, idOf, bytes) => {
   const { manifest, blocks } = store(Array.from({ length: 5000 }, (_, n) => idOf(n)));
-  expect(storedBytes(manifest)).toBe(5000 * bytes + blocks.length * headerOf(blocks[0]).length);
+  expect(totalOf(manifest, 'storedBytes')).toBe(5000 * bytes + blocks.length * headerOf(blocks[0]).length);
 });
 
 test('the format of a coded block must not change', () => {

@@ -82,7 +82,6 @@ async function takeTurns(task: PlanTask, context: StepContext): Promise<Run> {
   }
 }
 
-/** It gives Plan again if the work needs a place in another lane, and none is free. */
 function waiting(
   run: Run,
   context: StepContext,
@@ -95,6 +94,7 @@ function waiting(
   return goToWaiting(run, 'Wait', { waitSeconds, waitingFor, looks: (run.looks ?? 0) + 1 });
 }
 
+/** It gives Plan again if the work needs a place in another lane, and none is free. */
 async function handOutWork(
   run: Run,
   context: StepContext,
