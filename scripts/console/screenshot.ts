@@ -13,4 +13,8 @@ await using browser = await launchBrowser();
 const page = await browser.newPage({ viewport: { width: 1200, height: 790 }, deviceScaleFactor: 1.5 });
 await page.goto(started.link);
 await page.locator('.trend').first().waitFor();
+// An error names the fleet's temporary folder, which would mean nothing in the picture.
+await page.getByText('enterprise.csv').evaluate((error) => {
+  error.textContent = error.textContent.replace(/^\S*\//, '');
+});
 await page.screenshot({ path: join(checkout, 'docs/console.png'), fullPage: true });

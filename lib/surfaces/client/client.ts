@@ -1,11 +1,10 @@
 import { type ActivityEntry, activityQuerySchema, ENTRIES_A_PAGE } from '../../activity/schema.js';
 import type { Overlap, OverlapPage } from '../../computed/schema.js';
-import { mapAtOnce } from '../../contract/at-once.js';
 import type { ConfigurationOf, ConfiguredCohort } from '../../contract/configuration.js';
 import { checkEach, type Finding } from '../../contract/doctor.js';
-import { CohortSyncError, quoted } from '../../contract/errors.js';
+import { CohortSyncError } from '../../contract/errors.js';
 import { inputsOf, isFormula } from '../../contract/formula.js';
-import { type GcReport, type GcRequest, gcPassSchema } from '../../contract/gc.js';
+import { type GcReport, type GcRequest } from '../../contract/gc.js';
 import type { IdScheme } from '../../contract/id-scheme.js';
 import { DEFAULT_GROUP_TYPE } from '../../contract/names.js';
 import { parseInput } from '../../contract/parse.js';
@@ -21,9 +20,7 @@ import {
 import type { CohortStatus, MemoryUse } from '../../contract/status.js';
 import type { Restoration, RestoreRequest, VaultStatus } from '../../contract/vault.js';
 import { restoreRequestSchema } from '../../contract/vault.js';
-import { verifyPassSchema } from '../../contract/verify.js';
 import type { ErasureReceipt, SavedErasures } from '../../erasure/schema.js';
-import { AFTER_EXPIRY } from '../../expiry/schema.js';
 import {
   type ChangeBatch,
   type Explanation,
@@ -41,8 +38,10 @@ import { attributing, localActor } from './attributing.js';
 import type { Backend } from './backend.js';
 import { lookUpListed } from './bulk.js';
 import { applyingUnkept } from './deciding.js';
+import type { Results } from './each.js';
 import { Eraser } from './erasure.js';
-import { following, followThrough, inStages } from './following.js';
+import { collectGarbage, type Fleet, resumeAll, syncAll, verifyAll } from './fleet.js';
+import { following, inStages } from './following.js';
 import type { ListedIds } from './listed-ids.js';
 import { type Members, withSource } from './members.js';
 import type {
@@ -61,16 +60,9 @@ import { type MemberChanges, storePush } from './pushes.js';
 import { redisBackend } from './redis-backend.js';
 import { type LastFound, type StackBackend, stackBackend } from './stack-backend.js';
 import { clientTargetOf, type Target } from './target.js';
-import { keepAll, restoreAll } from './vault.js';
+import { restoreAll } from './vault.js';
 
 type PersonOptions = CallOptions & { readonly groupType?: string | undefined };
-
-/** Of an operation on many cohorts, in which one's failure does not stop the others. */
-export interface Results {
-  readonly results: Result[];
-  /** A sentence for each cohort that failed. */
-  readonly problems: string[];
-}
 
 /**
  * The command's operations, on Redis or on a deployment. It holds no connection between calls, so there is
@@ -130,7 +122,6 @@ export class CohortClient {
     cohorts?: readonly Pick<Request, 'cohort' | 'source' | 'groupType' | 'staleAfter' | 'settings'>[],
     options: SyncAllOptions = {},
   ): Promise<Results> {
-    const { dryRun, force, automatic, onResult } = options;
     const deployed = cohorts ? [] : await this.#deployment(options).cohorts();
     const requests: readonly Request[] = cohorts ?? deployed.map(({ cohort }) => ({ cohort }));
     const stages = inStages(requests, ({ cohort, source }) => {
@@ -144,34 +135,7 @@ export class CohortClient {
       requests[0]?.settings,
       this.#with(options).settings,
     );
-    const problems: string[] = [];
-    const backend = this.#bareBackend(options);
-    const sync = async (request: Request): Promise<Result[]> => {
-      try {
-        const result = await backend.run(
-          this.#checked({ ...request, action: dryRun ? 'dry-run' : 'sync', force, automatic }, options),
-        );
-        onResult?.(result);
-        return [result];
-      } catch (error) {
-        problems.push(`The refresh of ${quoted(request.cohort)} failed. ${messageOf(error, options)}`);
-        return [];
-      }
-    };
-    const results: Result[] = [];
-    for (const stage of stages)
-      results.push(...(await mapAtOnce(stage, maxSourcesOf(settings), sync)).flat());
-    if (dryRun) return { results, problems };
-
-    // Once, and not after each of a cohort's inputs.
-    const rest = await followThrough(
-      backend,
-      requests.map(({ cohort }) => cohort),
-      this.#with(options),
-    );
-    for (const result of rest.results) onResult?.(result);
-    const unsaid = rest.problems.filter((problem) => !problems.some((said) => said.endsWith(problem)));
-    return { results: [...results, ...rest.results], problems: [...problems, ...unsaid] };
+    return syncAll(this.#fleet(this.#bareBackend(options), options), stages, maxSourcesOf(settings));
   }
 
   /** Counts the members that two cohorts share, and those that each has alone. It stores nothing. */
@@ -191,25 +155,7 @@ export class CohortClient {
 
   /** Checks every cohort, or `only` these, in one pass over the index. Each in doubt then gets a `verify`. */
   async verifyAll(options: CallOptions & { repair?: boolean; only?: string[] } = {}): Promise<Results> {
-    const backend = this.#backend(options);
-    const { latencyBudget } = this.#with(options).settings!;
-    let pass = parseInput(verifyPassSchema, { only: options.only, latencyBudget }, 'The request');
-    do pass = await backend.admin({ operation: 'verify', pass });
-    while (pass.more);
-
-    const action = options.repair ? 'repair' : 'verify';
-    const results = pass.exact.map(
-      ([cohort, size]): Result => ({ cohort, action, outcome: 'unchanged', size, added: 0, removed: 0 }),
-    );
-    const problems: string[] = [];
-    for (const cohort of pass.doubtful) {
-      await this.verify(cohort, options).then(
-        (result) => results.push(result),
-        (error: unknown) =>
-          problems.push(`Cohort ${quoted(cohort)} was not checked. ${messageOf(error, options)}`),
-      );
-    }
-    return { results: results.flat(), problems };
+    return verifyAll(this.#fleet(this.#backend(options), options));
   }
 
   /**
@@ -368,19 +314,7 @@ export class CohortClient {
 
   /** Lifts only the pauses that `pauseAll` has made, and applies what has waited meanwhile. */
   resumeAll(options: CallOptions = {}): Promise<Switched> {
-    return applyingUnkept(this.#backend(options), async (backend) => {
-      const { cohorts, problems } = await backend.admin({ operation: 'setAllPaused', paused: false });
-      const due = (await this.statuses(options)).filter(
-        ({ cohort, inbox }) => inbox?.waiting && cohorts.includes(cohort),
-      );
-      await mapAtOnce(due, resolveSettings(this.#with(options).settings).maxRefreshes, ({ cohort }) =>
-        this.run({ cohort, action: 'reconcile' }, options).catch((error: unknown) =>
-          problems.push(`The pushes to ${quoted(cohort)} were not applied. ${messageOf(error, options)}`),
-        ),
-      );
-      const rest = await followThrough(this.#bareBackend(options), cohorts, this.#with(options));
-      return { cohorts, problems: [...problems, ...rest.problems] };
-    });
+    return applyingUnkept(this.#bareBackend(options), (backend) => resumeAll(this.#fleet(backend, options)));
   }
 
   /** Who changed what and why, in one cohort or in all, newest first. */
@@ -462,27 +396,7 @@ export class CohortClient {
 
   /** Reclaims what is abandoned or has aged out, and finishes refreshes that died while changing the index. */
   async gc(options: CallOptions & Omit<GcRequest, 'settings'> = {}): Promise<GcReport> {
-    const { deep, dryRun, spareProxy, settings } = { ...options, ...this.#with(options) };
-    const backend = this.#backend(options);
-    let pass = parseInput(gcPassSchema, { deep, dryRun, spareProxy, settings }, 'The request');
-    // First, so that GC does not judge by what a loss has left.
-    const unkept = dryRun
-      ? []
-      : await keepAll(backend, { sweep: true, check: deep }, this.#with(options)).catch((error: unknown) => [
-          messageOf(error, options),
-        ]);
-    do pass = await backend.admin({ operation: 'gc', pass });
-    while (pass.more);
-
-    const { report } = pass;
-    report.problems.push(...unkept);
-    for (const cohort of dryRun ? [] : report.restart) {
-      await this.run({ cohort, action: 'reconcile', automatic: true }, options).catch((error: unknown) =>
-        report.problems.push(`The move of ${quoted(cohort)} failed again. ${messageOf(error, options)}`),
-      );
-    }
-    if (!dryRun) report.problems.push(...(await this.#expirePins(options)));
-    return report;
+    return collectGarbage(this.#fleet(this.#backend(options), options));
   }
 
   /** Tries what a refresh and a reader need, and these cohorts' sources. A deployment tries its own. */
@@ -521,16 +435,9 @@ export class CohortClient {
     });
   }
 
-  /** Gives a sentence for each cohort that failed. */
-  async #expirePins(options: CallOptions): Promise<string[]> {
-    const problems: string[] = [];
-    const { cohorts } = await this.#backend(options).admin({ operation: 'expirePins' });
-    await mapAtOnce(cohorts, resolveSettings(this.#with(options).settings).maxRefreshes, (cohort) =>
-      this.run({ cohort, ...AFTER_EXPIRY }, options).catch((error: unknown) =>
-        problems.push(`The expired pins of ${quoted(cohort)} still apply. ${messageOf(error, options)}`),
-      ),
-    );
-    return problems;
+  #fleet<Options extends CallOptions>(backend: Backend, options: Options): Fleet<Options> {
+    const run = async (request: Request): Promise<Result> => backend.run(this.#checked(request, options));
+    return { backend, run, options: { ...options, ...this.#with(options) } };
   }
 
   #erasing<T>(options: EraseOptions | undefined, work: (eraser: Eraser) => Promise<T>): Promise<T> {
@@ -578,10 +485,4 @@ function withLeftOut(result: Result, erased: number): Result {
 
 function checked(settings: SettingOverrides = {}): SettingOverrides {
   return settingsFrom(parseInput(settingOverridesSchema, settings, 'A setting'));
-}
-
-/** Of one cohort's failure. A bug, or the caller's signal, ends the whole operation. */
-function messageOf(error: unknown, { signal }: CallOptions): string {
-  if (!(error instanceof CohortSyncError) || signal?.aborted) throw error;
-  return error.message;
 }

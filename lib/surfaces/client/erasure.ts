@@ -19,6 +19,7 @@ import {
 } from '../../erasure/schema.js';
 import type { GivenIds } from '../../schemes/stored-ids.js';
 import type { Backend } from './backend.js';
+import { messageOf } from './each.js';
 import { inCalls, type ListedIds, listIds } from './listed-ids.js';
 import type { EraseOptions } from './options.js';
 
@@ -173,10 +174,7 @@ export class Eraser {
     await mapAtOnce(cohorts, maxSourcesOf(resolved) + resolved.maxRefreshes, async (cohort) => {
       await this.#backend
         .run({ cohort, action: 'reconcile', keepContent: true, settings })
-        .catch((error: unknown) => {
-          if (!(error instanceof CohortSyncError) || signal?.aborted) throw error;
-          failed.set(cohort, error.message);
-        });
+        .catch((error: unknown) => failed.set(cohort, messageOf(error, signal)));
     });
   }
 }

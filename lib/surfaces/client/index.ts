@@ -13,7 +13,8 @@ export type { ChangeBatch, Explanation, HistoryEntry, Since } from '../../histor
 export type { Switched } from '../../pausing/schema.js';
 export type { PersonEntry } from '../../person/schema.js';
 export type { Pin } from '../../pins/schema.js';
-export { CohortClient, type Results } from './client.js';
+export { CohortClient } from './client.js';
+export type { Results } from './each.js';
 export type { ListedIds } from './listed-ids.js';
 export type { Members } from './members.js';
 export type {

@@ -1,8 +1,8 @@
-import { mapAtOnce } from '../../contract/at-once.js';
-import { CohortSyncError, quoted } from '../../contract/errors.js';
+import { quoted } from '../../contract/errors.js';
 import { resolveSettings } from '../../contract/settings.js';
 import type { KeepPass, Restoration, RestoreRequest } from '../../contract/vault.js';
 import type { Backend } from './backend.js';
+import { runEach } from './each.js';
 import type { CallOptions } from './options.js';
 
 /** A whole pass of keeping, and the reconciles that it asks for. It gives a sentence for each that failed. */
@@ -38,14 +38,14 @@ async function bringBack(
   cohorts: readonly string[],
   { settings, signal }: CallOptions,
 ): Promise<string[]> {
-  const problems: string[] = [];
-  await mapAtOnce(cohorts, resolveSettings(settings).maxRefreshes, async (cohort) => {
-    await backend
-      .run({ cohort, action: 'reconcile', automatic: true, settings }, { isKeeping: true })
-      .catch((error: unknown) => {
-        if (!(error instanceof CohortSyncError) || signal?.aborted) throw error;
-        problems.push(`Cohort ${quoted(cohort)} was not restored. ${error.message}`);
-      });
-  });
+  const { problems } = await runEach(
+    cohorts.map((cohort) => ({ cohort, action: 'reconcile', automatic: true, settings })),
+    (request) => backend.run(request, { isKeeping: true }),
+    {
+      atOnce: resolveSettings(settings).maxRefreshes,
+      failure: (cohort) => `Cohort ${cohort} was not restored.`,
+      signal,
+    },
+  );
   return problems;
 }
