@@ -37,8 +37,10 @@ export function noteSighting(record: Draft, now: number, sighting: Sighting): vo
   computedPart.set(record, { ...computedPart.of(record), sighting, sightedAt: now });
 }
 
-export function awaitedFormula({ definition }: CohortRecord): Formula | undefined {
-  return definition?.isSourceNew ? definition.source?.formula : undefined;
+/** A rollback or another source only interrupts a config's formula, as they would its schedule. */
+export function awaitedFormula(record: CohortRecord): Formula | undefined {
+  const configured = record.definition?.listed && record.definition.source?.formula;
+  return configured && !isSameFormula(configured, formulaOf(record)) ? configured : undefined;
 }
 
 /** The formula that says which cohorts this one depends on. */
@@ -79,11 +81,8 @@ export function refuseRevision(record: Draft, revision: number): void {
 export function settleFormula(record: Draft): void {
   const state = computedPart.edit(record);
   if (state) state.followedAt = state.sightedAt;
-  if (isSameFormula(awaitedFormula(record), formulaOf(record))) record.definition!.isSourceNew = undefined;
 }
 
-/** A deleted cohort that a config still lists is loaded again once it is resumed. */
 export function forgetFormula(record: Draft): void {
   computedPart.set(record, undefined);
-  if (record.definition?.listed && record.definition.source?.formula) record.definition.isSourceNew = true;
 }

@@ -7,7 +7,7 @@ import type { Store } from '../store/store.js';
 import { dependantsAmong } from './admission.js';
 import { Ancestry, allInputsOf } from './ancestry.js';
 import { readLinks } from './links.js';
-import { COMPUTED, computedPart, leadingFormula, TOO_LARGE } from './rules.js';
+import { awaitedFormula, COMPUTED, computedPart, leadingFormula, TOO_LARGE } from './rules.js';
 
 export async function readStatus(store: Store, records: readonly CohortRecord[]): Promise<StatusAmendment> {
   const shown = new Set(records.map(({ cohort }) => cohort));
@@ -28,7 +28,10 @@ function withFormula(status: CohortStatus, record: CohortRecord, ancestry: Ances
   if (!formula) return status;
   const { revision } = ancestry.sightingFor(record);
   const isUpToDate =
-    formulaOf(record) && revision > 0 && revision === heldBy(record, record.live, COMPUTED).revision;
+    formulaOf(record) &&
+    !awaitedFormula(record) &&
+    revision > 0 &&
+    revision === heldBy(record, record.live, COMPUTED).revision;
   const known = { ...status, formula, inputs: allInputsOf(record), behind: !isUpToDate || undefined };
 
   const obstacle = ancestry.anyObstacleTo(record);

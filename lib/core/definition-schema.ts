@@ -31,8 +31,6 @@ export const definitionSchema = z.object({
   /** A config lists the cohort. */
   listed: z.boolean().optional(),
   source: storedSourceSchema.optional(),
-  /** That config has a formula that has yet to be loaded. */
-  isSourceNew: z.boolean().optional(),
   /** What that config asks of the ids, for a load that comes before the group type has a scheme. */
   idScheme: configuredCohortSchema.shape.idScheme,
   /** What a config says. It wins over what syncs have been given. */

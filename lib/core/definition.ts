@@ -1,7 +1,6 @@
 // How a cohort's definition is set, and what follows from it. definition-schema.ts says what it holds.
 
 import type { Configuration } from '../contract/configuration.js';
-import { isSameFormula } from '../contract/formula.js';
 import type { Labels } from '../contract/labels.js';
 import type { Request } from '../contract/request.js';
 import type { SettingName, SettingOverrides, Settings } from '../contract/settings.js';
@@ -43,12 +42,9 @@ export function define(record: Draft, config: Defining | undefined, now: number)
   };
   // A config that lists the cohort for the first time takes over from whatever it had before.
   const remembered = listed && !stored.listed ? { settings: {} } : stored.remembered;
-  const isSourceNew =
-    source?.formula &&
-    (stored.listed && isSameFormula(source.formula, stored.source?.formula) ? stored.isSourceNew : true);
   record.definition = {
     ...stored,
-    ...(listed && { listed: true, source, isSourceNew, idScheme: listed.idScheme }),
+    ...(listed && { listed: true, source, idScheme: listed.idScheme }),
     configured,
     remembered,
   };
@@ -138,13 +134,7 @@ export function trackingDefinition(record: Draft, change: () => void): string[] 
 }
 
 function inForce(record: CohortRecord): Record<string, unknown> {
-  const {
-    configured: _a,
-    remembered: _b,
-    staleSince: _c,
-    isSourceNew: _d,
-    ...rest
-  } = record.definition ?? emptyDefinition();
+  const { configured: _a, remembered: _b, staleSince: _c, ...rest } = record.definition ?? emptyDefinition();
   return { ...rest, ...labelsOf(record), staleAfter: staleAfterIn(record), ...definedSettings(record) };
 }
 

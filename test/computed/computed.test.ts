@@ -277,3 +277,30 @@ test('run lists its cohorts in an emptied Redis only once the vault has restored
   await client.restore();
   await until('it defines them', () => define.mock.calls.length > 0);
 });
+
+test("a config's formula comes back after a rollback or another source, or is held for a person", async () => {
+  const site = new VaultedSite(server);
+  let source: object = { allOf: ['buyers'] };
+  const configOf = (cohort) => ({
+    settings: {},
+    listed: cohort === 'promo' ? { cohort, source } : undefined,
+  });
+  const client = site.client({ vault: false, configOf });
+  await client.sync('buyers', ids(0, 30));
+  await client.sync('out', ['user-0']);
+  await client.sync('promo');
+  source = PROMO;
+  await client.sync('promo');
+
+  await client.rollback('promo');
+  expect(await site.members('promo')).toContain('user-0');
+  expect(await client.resume('promo')).toMatchObject({ state: 'held' });
+  await client.sync('promo', undefined, { force: true });
+  expect(await site.members('promo')).toEqual(sorted(ids(1, 29)));
+
+  await client.pause('promo');
+  await client.sync('promo', ids(0, 30), { force: true });
+  expect(await site.members('promo')).toContain('user-0');
+  await client.resume('promo');
+  expect(await site.members('promo')).toEqual(sorted(ids(1, 29)));
+});

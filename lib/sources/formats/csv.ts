@@ -9,6 +9,8 @@ import type { TableShape } from './table-shape.js';
 import { belowHeader, lineBlocks } from './text.js';
 import { COLUMN_KINDS, readUsualRows } from './usual-rows.js';
 
+const QUOTE = 0x22;
+
 /**
  * Reads a delimited file. A quoted cell may run over several lines, and so over several blocks.
  * With `parsesEveryRow` it is the reference against which `readUsualRows` is tested.
@@ -77,8 +79,12 @@ export async function readCsv(
     if (id.includes(heading) && repeatsHeader(cells, shape))
       return rows.skip('header', rows.position, firstLine());
     for (const [at, flag] of flags.entries()) if (flag) refuseFlagged(flag, cells[at], rows);
+    addId(id, () => unread[cellStart(unread, rowStart, cells, shape.column, delimiter)] === '"');
+  }
+
+  function addId(id: string, wasQuoted: () => boolean): void {
     if (isPlain(id)) rows.addText(id);
-    else if (unread[cellStart(unread, rowStart, cells, shape.column, delimiter)] === '"') addQuoted(id, rows);
+    else if (wasQuoted()) addQuoted(id, rows);
     else addCell(id, rows);
   }
 
@@ -86,9 +92,9 @@ export async function readCsv(
   function afterUsualRows(block: Buffer): Buffer {
     const stop = readUsualRows(block, { delimiter, columns, takesIds: true }, rows, (start, end) => {
       const id = block.toString('utf8', start, end);
-      if (id === '' || !isPlain(id) || id.includes('"') || id.includes(heading)) return false;
+      if (id.includes('"') || id.includes(heading)) return false;
       rows.position++;
-      rows.addText(id);
+      addId(id, () => block[start - 1] === QUOTE);
       return true;
     });
     return block.subarray(stop);

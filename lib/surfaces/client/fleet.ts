@@ -1,9 +1,9 @@
 // The client's operations on all cohorts at once.
 
-import type { Request } from '../../contract/request.js';
 import type { GcReport, GcRequest } from '../../contract/gc.js';
 import { gcPassSchema } from '../../contract/gc.js';
 import { parseInput } from '../../contract/parse.js';
+import type { Request } from '../../contract/request.js';
 import type { Result } from '../../contract/result.js';
 import { resolveSettings } from '../../contract/settings.js';
 import { verifyPassSchema } from '../../contract/verify.js';
