@@ -66,7 +66,9 @@ export async function serveConsole(options: ConsoleOptions): Promise<void> {
       const cohort = 'cohort' in action ? action.cohort : undefined;
       if (cohort !== undefined) requireCovered(holder, cohort);
       else if (holder.cohorts) throw new KeyRefused(403, 'That needs a key which covers all cohorts.');
-      const words = [action.kind, cohort && quoted(cohort), `by ${quoted(holder.name)}: ${quoted(reason)}`];
+      // The reason for a pin may name its person. The activity has it, with the id masked.
+      const why = action.kind === 'pin' || action.kind === 'unpin' ? '' : `: ${quoted(reason)}`;
+      const words = [action.kind, cohort && quoted(cohort), `by ${quoted(holder.name)}${why}`];
       options.onAction(words.filter(Boolean).join(' '));
       return actions.start(action, { by: nameOf(holder), reason });
     },
