@@ -34,19 +34,17 @@ async function type(lines) {
     XDG_STATE_HOME: home,
   };
   const { exitCode, stdout, stderr } = await run('bash', ['-ec', script], { cwd: home, env });
-  expect(exitCode, stderr).toBe(0);
+  expect({ exitCode, stderr }).toMatchObject({ exitCode: 0 });
   expect(stderr).not.toContain('warning:');
   return stdout;
 }
 
-const tested = [];
-
-/** Gives the test each block of commands under that heading. */
-function recipe(heading, check) {
-  const section = PAGE.split(/^## /m).find((text) => text.startsWith(`${heading}\n`));
+/** The blocks of commands under the heading that the test is named after, which must all be used. */
+function blocksOf({ task }, count) {
+  const section = PAGE.split(/^## /m).find((text) => text.startsWith(`${task.name}\n`));
   const blocks = [...section.matchAll(/```sh\n(.*?)```/gs)].map(([, lines]) => lines);
-  tested.push({ heading, blocks: check.length });
-  test(heading, () => check(...blocks));
+  expect(blocks).toHaveLength(count);
+  return blocks;
 }
 
 beforeEach(async () => {
@@ -57,7 +55,8 @@ beforeEach(async () => {
 
 const LOAD = 'cohort-sync sync buyers buyers.csv';
 
-recipe('A holdout', async (split) => {
+test('A holdout', async (context) => {
+  const [split] = blocksOf(context, 1);
   await type(`${LOAD}\n${split}`);
   const sides = (ids) => Promise.all(ids.map(async (id) => (await cohortsOf(id)).join()));
   const before = await sides(BUYERS);
@@ -72,7 +71,8 @@ recipe('A holdout', async (split) => {
   expect(after.filter((side) => side === 'buyers,holdout').length / grown.length).toBeCloseTo(0.1, 1);
 });
 
-recipe('Temporary access', async (grant, end) => {
+test('Temporary access', async (context) => {
+  const [grant, end] = blocksOf(context, 2);
   const [listed] = /^auditor-1 .*$/m.exec(await type(`${LOAD}\n${grant}`));
   const [from, until] = listed.match(/\d{4}-\S+Z/g).map(Date.parse);
   expect(Math.abs(until - from) / 86_400_000).toBeCloseTo(14);
@@ -82,7 +82,8 @@ recipe('Temporary access', async (grant, end) => {
   expect(await cohortsOf('auditor-1')).toEqual([]);
 });
 
-recipe('An opt-out list', async (subtract, optOut) => {
+test('An opt-out list', async (context) => {
+  const [subtract, optOut] = blocksOf(context, 2);
   save('opted-out.csv', ['user-1']);
   await type(`${LOAD}\n${subtract}`);
   expect(await cohortsOf('user-1')).toEqual(['buyers', 'opted-out']);
@@ -92,7 +93,8 @@ recipe('An opt-out list', async (subtract, optOut) => {
   expect(await cohortsOf('user-7')).toEqual(['buyers', 'opted-out']);
 });
 
-recipe('An access request', async (list, erase) => {
+test('An access request', async (context) => {
+  const [list, erase] = blocksOf(context, 2);
   await type(`${LOAD}\n${list}`);
   expect(JSON.parse(readFileSync(join(home, 'user-7.json'), 'utf8'))).toMatchObject([
     { cohort: 'buyers', member: true, since: expect.any(String) },
@@ -102,14 +104,16 @@ recipe('An access request', async (list, erase) => {
   expect(await cohortsOf('user-7')).toEqual([]);
 });
 
-recipe('Staging to production', async (copy) => {
+test('Staging to production', async (context) => {
+  const [copy] = blocksOf(context, 1);
   await type(`${LOAD}\ncohort-sync add buyers user-5000\n${copy}`);
 
   expect(await second.client.keys('cs:m:*')).toHaveLength(BUYERS.length + 1);
   expect(await cohortsOf('user-5000', second)).toEqual(['buyers']);
 });
 
-recipe('Moving to a new cluster', async (move) => {
+test('Moving to a new cluster', async (context) => {
+  const [move] = blocksOf(context, 1);
   await type(`${LOAD}
 cohort-sync sync everyone --all-of buyers
 cohort-sync remove buyers user-1
@@ -124,7 +128,8 @@ ${move}`);
   expect([await cohortsOf('user-1', second), await cohortsOf('user-2', second)]).toEqual([[], []]);
 });
 
-recipe('A second region', async (fill, erase) => {
+test('A second region', async (context) => {
+  const [fill, erase] = blocksOf(context, 2);
   await type(`${LOAD} --vault s3://acme-us/vault\n${fill}`);
   expect(await second.client.keys('cs:m:*')).toHaveLength(BUYERS.length);
 
@@ -132,9 +137,7 @@ recipe('A second region', async (fill, erase) => {
   expect([await cohortsOf('user-7'), await cohortsOf('user-7', second)]).toEqual([[], []]);
 });
 
-test('no recipe or block of commands on the page is left out', () => {
-  const [, ...sections] = PAGE.split(/^## /m);
-  expect(tested).toEqual(
-    sections.map((text) => ({ heading: text.split('\n')[0], blocks: text.split('```sh').length - 1 })),
-  );
+test('every recipe has a test', ({ task }) => {
+  const headings = [...PAGE.matchAll(/^## (.*)/gm)].map(([, heading]) => heading);
+  expect(task.file.tasks.map(({ name }) => name)).toEqual([...headings, task.name]);
 });
