@@ -1,10 +1,12 @@
 import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
+import { GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
 import { OUTPUTS } from '../../contract/deployment.js';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import { Admin } from './admin.js';
 import { CLIENT_CONFIG, explainAwsError } from './aws.js';
 import { Executions } from './executions.js';
-import { readIdentity } from './identity.js';
+
+const IDENTITY_MS = 3000;
 
 export interface Deployment {
   readonly admin: Admin;
@@ -19,16 +21,7 @@ export interface Deployment {
 
 /** Finds a deployment by its stack's outputs. The signal stops every call to it. */
 export async function findDeployment(stack: string, signal?: AbortSignal): Promise<Deployment> {
-  const client = new CloudFormationClient(CLIENT_CONFIG);
-  let endpoint: URL;
-  client.middlewareStack.add(
-    (next, context) => (request) => {
-      endpoint = context.endpointV2!.url;
-      return next(request);
-    },
-    { step: 'build' },
-  );
-  const { Stacks } = await client
+  const { Stacks } = await new CloudFormationClient(CLIENT_CONFIG)
     .send(new DescribeStacksCommand({ StackName: stack }), { abortSignal: signal })
     .catch(explainAwsError(`read the stack ${quoted(stack)} in this account and region`, signal));
   const outputs = (description: string): string[] =>
@@ -51,6 +44,14 @@ export async function findDeployment(stack: string, signal?: AbortSignal): Promi
     executions: new Executions(stateMachine, signal),
     ingest,
     smokeSource: outputs(OUTPUTS.smokeSource)[0],
-    identity: () => readIdentity(client, endpoint),
+    identity: readIdentity,
   };
+}
+
+/** The call needs no permission. A change does not wait long for it, as it only names the author. */
+async function readIdentity(): Promise<string | undefined> {
+  const caller = await new STSClient(CLIENT_CONFIG)
+    .send(new GetCallerIdentityCommand(), { abortSignal: AbortSignal.timeout(IDENTITY_MS) })
+    .catch(() => undefined);
+  return caller?.Arn;
 }

@@ -51,7 +51,10 @@ export function startServices({ template, guard, functions, stepFunctions, s3, s
     const allows = (action, resource) => guard.allows(caller, `${service}:${action}`, resource);
     if (service === 's3') return s3.answer(request, bytes, allows);
     if (service === 'lambda') return invoke(request.url, body, allows);
-    if (service === 'sts') return { body: `<Arn>${arn('sts', `assumed-role/${caller}`)}</Arn>` };
+    if (service === 'sts')
+      return {
+        body: `<GetCallerIdentityResponse><GetCallerIdentityResult><Arn>${arn('sts', `assumed-role/${caller}`)}</Arn></GetCallerIdentityResult></GetCallerIdentityResponse>`,
+      };
     if (service === 'cloudformation') return allows('DescribeStacks', 'stack') ? describeStack() : DENIED;
     return call(operation, JSON.parse(body), allows);
   });
