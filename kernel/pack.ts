@@ -1,5 +1,6 @@
 // Deals packed ids out to their buckets' open blocks. lib/blocks/packer.ts lays out the memory.
 import { encode } from './codec';
+import { hashFour, hashId } from './hash';
 import { copyOver, packedLengthAt } from './packed';
 
 /** Of one bucket's open block. The sums wrap around. */
@@ -42,12 +43,12 @@ export function labelIds(end: u32, labels: u32, filter: u32, mask: u32): u32 {
   let id: u32 = 0;
   for (let length = packedLengthAt(id); id + length <= end; length = packedLengthAt(id)) {
     const label = changetype<Label>(labelsEnd);
-    label.hash = hashId(id + (load<u8>(id) < 0x80 ? 1 : 2), id + length);
     label.length = length;
     label.isSuspect = 0;
     id += length;
     labelsEnd += LABEL_BYTES;
   }
+  hashAll(labels, labelsEnd);
   next = labels;
   if (mask === 0) return id;
   // In a short loop of their own, the CPU waits for many of the filter's words at once.
@@ -56,6 +57,32 @@ export function labelIds(end: u32, labels: u32, filter: u32, mask: u32): u32 {
     label.isSuspect = isInFilter(label.hash, filter, mask);
   }
   return id;
+}
+
+/** Four at a time, where each has a whole word and one byte of length. */
+function hashAll(labels: u32, end: u32): void {
+  for (let id: u32 = 0, at = labels; at < end; ) {
+    const lengths = i32x4(lengthAt(at, 0), lengthAt(at, 1), lengthAt(at, 2), lengthAt(at, 3));
+    const areUsual = i32x4.all_true(i32x4.lt_u(i32x4.sub(lengths, i32x4.splat(5)), i32x4.splat(124)));
+    if (areUsual && at + 4 * LABEL_BYTES <= end) {
+      const second = id + lengthAt(at, 0);
+      const third = second + lengthAt(at, 1);
+      const fourth = third + lengthAt(at, 2);
+      const ids = i32x4(id, second, third, fourth);
+      hashFour(i32x4.add(ids, i32x4.splat(1)), i32x4.add(ids, lengths), at, LABEL_BYTES);
+      id = fourth + lengthAt(at, 3);
+      at += 4 * LABEL_BYTES;
+    } else {
+      const label = changetype<Label>(at);
+      label.hash = hashId(id + (load<u8>(id) < 0x80 ? 1 : 2), id + label.length);
+      id += label.length;
+      at += LABEL_BYTES;
+    }
+  }
+}
+
+function lengthAt(labels: u32, index: u32): u32 {
+  return changetype<Label>(labels + index * LABEL_BYTES).length;
 }
 
 /** After `labelIds`: also suspects each id whose lower case the filter matches, and each that is not ASCII. */
@@ -128,38 +155,8 @@ export function pack(
   return end;
 }
 
-/** Part of the stored format. It must equal `hashId` of lib/blocks/hash.ts. */
-function hashId(start: u32, end: u32): u64 {
-  const length = end - start;
-  let high: u32 = 0x243f6a88 ^ length;
-  let low: u32 = 0x13198a2e;
-
-  const last = length >= 4 ? load<u32>(end - 4) : shortWord(start, end);
-  for (let at = start; at < end; at += 4) {
-    const word = select<u32>(load<u32>(at), last, at + 4 < end);
-    high = rotl<u32>(high + word * 0x85ebca77, 13) * 0x9e3779b1;
-    low = rotl<u32>(low ^ (word * 0x27d4eb2f), 17) * 0xc2b2ae3d + high;
-  }
-
-  high = avalanche(high + low);
-  low = avalanche(low + high);
-  return (u64(high + low) << 32) | u64(low);
-}
-
 /** It must equal `filterBits` of lib/blocks/erased-ids.ts. */
 function filterBits(hash: u32): u32 {
   const mixed = hash * 0x9e3779b1;
   return (1 << (mixed >> 27)) | (1 << (mixed >> 22)) | (1 << (mixed >> 17));
-}
-
-function shortWord(start: u32, end: u32): u32 {
-  let word: u32 = 0;
-  for (let at = start; at < end; at++) word = (word << 8) | load<u8>(at);
-  return word;
-}
-
-function avalanche(word: u32): u32 {
-  let mixed = (word ^ (word >> 16)) * 0x85ebca6b;
-  mixed = (mixed ^ (mixed >> 13)) * 0xc2b2ae35;
-  return mixed ^ (mixed >> 16);
 }

@@ -6,7 +6,7 @@ export const lastHash = new Int32Array(2);
 
 /**
  * A 64-bit hash of `view[start, end)`. It is part of the stored format: it picks an id's bucket, and
- * its sums are a version's digest. kernel/pack.ts computes the same for many ids at once.
+ * its sums are a version's digest. kernel/hash.ts computes the same for many ids at once.
  */
 export function hashId(view: DataView, start: number, end: number): void {
   const length = end - start;

@@ -35,7 +35,7 @@ export interface Settings {
   readonly concurrency: number;
   /**
    * Partitions that a refresh is split into, from 1 to 256.
-   * @default - one for every 500,000 ids
+   * @default - one for every 500,000 to 2,500,000 ids
    */
   readonly partitions?: number | undefined;
   /**

@@ -12,13 +12,14 @@ import { type CohortRecord, type Draft, type Move, type Partition, storedVersion
 import { Replan } from './replan.js';
 import { hasUnfinishedChange, isEdit, keepsContent, undoneDigest } from './targets.js';
 
-const IDS_A_PARTITION = 500_000;
+/** Each partition costs an invocation and some ten writes of the record. */
+const IDS_A_PARTITION = { least: 500_000, most: 2_500_000 };
 
 export type Ends = Pick<Move, 'from' | 'to' | 'rebuild'>;
 
 export function startMove(record: Draft, job: Job, now: number, ends: Ends): Move {
-  const ids = idsToCompare(record, ends);
-  const count = job.settings.partitions ?? Math.min(Math.ceil(ids / IDS_A_PARTITION) || 1, BUCKET_COUNT);
+  const count =
+    job.settings.partitions ?? partitionsFor(idsToCompare(record, ends), job.settings.concurrency);
   const id = createHash('sha256')
     .update(JSON.stringify([job.id, now, ends]))
     .digest('hex')
@@ -30,6 +31,12 @@ export function startMove(record: Draft, job: Job, now: number, ends: Ends): Mov
   if (!isEdit(action) && action !== 'repair') record.hold = undefined;
   record.move = { id, action, request: job.id, ...ends, partitions: split(count), restarts: 0 };
   return record.move;
+}
+
+/** As few as keep every worker busy to the end. */
+export function partitionsFor(ids: number, concurrency: number): number {
+  const rounds = Math.ceil(ids / (concurrency * IDS_A_PARTITION.most));
+  return Math.min(rounds * concurrency, Math.ceil(ids / IDS_A_PARTITION.least), BUCKET_COUNT) || 1;
 }
 
 /** Starts the move that Commit has judged, unless the record has changed under that judgement. */

@@ -2,7 +2,19 @@ import { join } from 'node:path';
 import asc from 'assemblyscript/asc';
 import { checkout } from '../programs.js';
 
-const OPTIONS = ['-O3', '--enable', 'simd', '--runtime', 'stub', '--noAssert', '--use', 'abort='];
+/** Warning 112 is about vectors as arguments, which never leave the kernel. */
+const OPTIONS = [
+  '-O3',
+  '--enable',
+  'simd',
+  '--runtime',
+  'stub',
+  '--noAssert',
+  '--use',
+  'abort=',
+  '--disableWarning',
+  '112',
+];
 
 /** The WebAssembly of kernel/, in base64. */
 export async function compileKernel(): Promise<string> {

@@ -7,6 +7,9 @@ const LONGEST_INLINE = 256;
 /** No name that a user gives has a control character. */
 const REFERENCE = '\0';
 
+/** As JSON has it. No string can hold this, as a string's own quotes are escaped. */
+const REFERENCES = /\{"\\u0000":"([^"]+)"\}/g;
+
 /** The values of a hash's fields. Undefined stands for one that is absent. */
 export type TextFields = Readonly<Record<string, string | undefined>>;
 
@@ -21,11 +24,12 @@ export function stringifyApart(document: object, texts: Record<string, string>):
 }
 
 export function parseApart(json: string, fields: TextFields): object {
-  return JSON.parse(json, (_, value: Record<string, string> | null) => {
-    const name = value?.[REFERENCE];
-    if (name !== undefined && fields[name] === undefined) throw new Error(`The field ${name} is missing.`);
-    return name === undefined ? value : fields[name];
+  // A reviver would be called for every value, and a refresh reads its record hundreds of times.
+  const whole = json.replace(REFERENCES, (_, name: string) => {
+    if (fields[name] === undefined) throw new Error(`The field ${name} is missing.`);
+    return JSON.stringify(fields[name]);
   });
+  return JSON.parse(whole);
 }
 
 /** The fields that a record's `texts` lists. */
