@@ -36,13 +36,17 @@ const PREFIX = LOWERED + MAX_ID_BYTES + SLACK_BYTES;
 const FILTER = Math.ceil((PREFIX + PREFIX_ROOM) / 4) * 4;
 const NO_SIEVE: IdSieve = { filter: new Uint32Array(1), foldsCase: false, has: () => false };
 
+/** A new one costs V8 a full collection now and then, which is much of a small refresh. A derived version needs two. */
+const spareKernels: Kernel[] = [];
+const MOST_SPARE_KERNELS = 2;
+
 /** Sorts ids into buckets and packs them into blocks, counting a manifest as it goes. The blocks are from `blockBuffers`. */
 export class Packer {
   /** Counts the erased ids that it was given, which are in no block. */
   readonly leftOut: Manifest = emptyManifest();
   readonly #onBlock: (bucket: number, block: Buffer) => void;
   readonly #manifest: Manifest;
-  readonly #kernel = new Kernel();
+  readonly #kernel = spareKernels.pop() ?? new Kernel();
   readonly #memory: Buffer;
   readonly #view: DataView;
   readonly #sieve: IdSieve;
@@ -93,9 +97,11 @@ export class Packer {
     }
   }
 
+  /** Call once. Its memory then goes to another packer. */
   finish(): Manifest {
     this.#packWaiting();
     for (const bucket of BUCKETS) this.#close(bucket);
+    if (spareKernels.length < MOST_SPARE_KERNELS) spareKernels.push(this.#kernel);
     return this.#manifest;
   }
 

@@ -1,6 +1,8 @@
 // How a record is laid out in the fields of its hash (rule 16). It is migrated as it is read, and its next
 // write stores it in today's format.
 
+import { LRUCache } from 'lru-cache';
+import type { z } from 'zod';
 import { CohortSyncError, quoted } from '../../contract/errors.js';
 import type { Draft } from '../../core/record.js';
 import { describe, recordSchema } from '../../core/record.js';
@@ -20,9 +22,17 @@ export const RECORD_FIELDS = ['texts', 'format', 'state', 'work', 'extension'] a
 /** `format` is absent when there is no record. */
 export type RecordFields = Readonly<Record<string, string | undefined>>;
 
+const WORK = { lease: true, writers: true, waiters: true, generation: true, move: true } as const;
+const [workSchema, stateSchema] = [recordSchema.pick(WORK), recordSchema.omit(WORK)];
+
+/** By the field `state`, its JSON once checked. A refresh reads its record many times for each change of that field. */
+const checkedStates = new LRUCache<string, string>({ max: 16 });
+
 export function decodeRecord(cohort: string, fields: RecordFields): Draft {
   assertKnownFormat(cohort, fields);
   try {
+    if (formatOf(fields) === FORMAT && fields.work)
+      return { ...stateIn(fields), ...workSchema.parse(parseApart(fields.work, fields)) };
     let stored: StoredRecord = {
       state: { ...parseApart(fields.state ?? '', fields), ...parseApart(fields.work ?? '{}', fields) },
       extension: JSON.parse(fields.extension ?? '{}'),
@@ -36,6 +46,15 @@ export function decodeRecord(cohort: string, fields: RecordFields): Draft {
       { cause },
     );
   }
+}
+
+function stateIn(fields: RecordFields): z.infer<typeof stateSchema> {
+  const { state = '' } = fields;
+  const checked = checkedStates.get(state);
+  if (checked) return JSON.parse(checked);
+  const parsed = stateSchema.parse(parseApart(state, fields));
+  checkedStates.set(state, JSON.stringify(parsed));
+  return parsed;
 }
 
 /** What changes with nearly every write is kept apart, in `work`, so that the rest need not be written again. */

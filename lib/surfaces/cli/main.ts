@@ -9,8 +9,9 @@ import { guardConsole } from './terminal.js';
 
 guardConsole();
 
-// On a machine with much memory, V8 would let garbage take three times as much as the data in use.
-setFlagsFromString('--heap-growing-percent=80');
+// On a machine with much memory, V8 would let garbage take three times as much as the data in use. A short command
+// is quicker without this, as a changed flag makes Node compile its own modules again.
+setTimeout(() => setFlagsFromString('--heap-growing-percent=80'), 1000).unref();
 
 process.stdout.once('error', (error: NodeJS.ErrnoException) => {
   // A closed pipe is no failure: a reader such as `head` has all it wants.
