@@ -7,6 +7,7 @@ import { checkIndex } from './check.js';
 import type { Plan } from './compare.js';
 import { cohortFile } from './files.js';
 import { runNode } from './measure.js';
+import { RELEASE, releasedCommand } from './release.js';
 import { figure, median, table } from './report.js';
 import { Rig } from './rig.js';
 import { encode, Served } from './served.js';
@@ -19,7 +20,6 @@ const SIZE = 100_000;
 const PUSHES = 7;
 /** Outlasts the end of a round, and the gap to the next. */
 const REST_MS = 2000;
-const RELEASE_0_1_0: Cost = { commands: 2640, kilobytes: 654 };
 
 type Cost = Record<'commands' | 'kilobytes', number>;
 
@@ -52,20 +52,18 @@ async function costOfOnePush(plan: Plan, program: string): Promise<Cost> {
   return { commands: middle('commands'), kilobytes: middle('kilobytes') };
 }
 
-export async function onePushReport(
-  plan: Plan & { readonly onePush?: string | boolean },
-): Promise<{ report: string; targets: Target[] }> {
+export async function onePushReport(plan: Plan): Promise<{ report: string; targets: Target[] }> {
   const ours = await costOfOnePush(plan, builtCommand);
-  const released = typeof plan.onePush === 'string' ? await costOfOnePush(plan, plan.onePush) : RELEASE_0_1_0;
-  const rows = Object.entries({ 'This build': ours, '0.1.0': released });
+  const released = await costOfOnePush(plan, releasedCommand());
+  const rows = Object.entries({ 'cohort-sync': ours, [RELEASE]: released });
   return {
     report: table(
       ['One pushed id', 'Commands', 'Replicated, KB'],
       rows.map(([name, { commands, kilobytes }]) => [name, figure(commands), figure(kilobytes)]),
     ),
     targets: [
-      ["One pushed id: share of 0.1.0's commands", ours.commands / released.commands, 'at most', 0.25],
-      ["One pushed id: share of 0.1.0's replication", ours.kilobytes / released.kilobytes, 'at most', 0.15],
+      [`Share of ${RELEASE}'s commands`, ours.commands / released.commands, 'at most', 0.25],
+      [`Share of ${RELEASE}'s replication`, ours.kilobytes / released.kilobytes, 'at most', 0.15],
     ],
   };
 }
