@@ -15,7 +15,8 @@ export interface Versions {
 
 /**
  * Diffs two versions, giving one result for each of `buckets`. Where the old version's size is known, nobody
- * needs `before`, and a bucket that the manifests show to be unchanged is not read.
+ * needs `before`, and a bucket that the manifests show to be unchanged is not read. The next bucket is read
+ * and compared while the caller works on this one.
  */
 export async function* compareBuckets(
   store: Store,
@@ -28,24 +29,24 @@ export async function* compareBuckets(
     if (from.flipped?.manifest[bucket]!.ids) return true;
     return (from.size === undefined && old.ids > 0) || !sameIds(old, to.manifest[bucket]!);
   };
-  const wanted = buckets
-    .filter(mustRead)
-    .flatMap((bucket) => [from, to].map((version) => ({ version, bucket })));
-  const reader = readingAhead(wanted, scanCount, async ({ version, bucket }) =>
+  const read = async (version: StoredVersion, bucket: number): Promise<StoredIds> =>
     version.flipped
       ? asStored(await readBucket(store, version, bucket, scanCount))
-      : readStoredBucket(store, version, bucket, scanCount),
-  );
-  const next = async (): Promise<StoredIds> => (await reader.next()).value!;
-  const compareNext = async (): Promise<BucketDiff> => {
-    const [old, current] = [await next(), await next()];
+      : readStoredBucket(store, version, bucket, scanCount);
+  // The two versions are read in turn, so the larger says how much the server is asked for at once.
+  const wanted = buckets.filter(mustRead).map((bucket) => ({
+    bucket,
+    version: from.manifest[bucket]!.storedBytes > to.manifest[bucket]!.storedBytes ? from : to,
+  }));
+  const diffs = readingAhead(wanted, scanCount, async ({ bucket }) => {
+    const [old, current] = [await read(from, bucket), await read(to, bucket)];
     const diff = diffStored(old, current);
     for (const block of [...old.blocks, ...current.blocks]) blockBuffers.giveBack(block);
     return diff;
-  };
+  });
   try {
-    for (const bucket of buckets) yield mustRead(bucket) ? await compareNext() : NO_CHANGE;
+    for (const bucket of buckets) yield mustRead(bucket) ? (await diffs.next()).value! : NO_CHANGE;
   } finally {
-    await reader.return();
+    await diffs.return();
   }
 }
