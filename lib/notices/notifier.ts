@@ -26,6 +26,8 @@ export class Notifier {
   #cohorts = 0;
   /** Looks in a row whose notice was not taken. */
   #failures = 0;
+  /** Where the next look starts, so that a notice which is always refused holds up no other. */
+  #first = 0;
 
   constructor(options: NotifierOptions) {
     this.#options = options;
@@ -56,7 +58,7 @@ export class Notifier {
     post: (notice: Notice) => Promise<void>,
   ): Promise<void> {
     const allTold = await readTold(store);
-    for (const status of statuses) {
+    for (const status of [...statuses.slice(this.#first), ...statuses.slice(0, this.#first)]) {
       const told = allTold.get(status.cohort) ?? [];
       allTold.delete(status.cohort);
       const troubles = troublesOf(status, told);
@@ -64,6 +66,7 @@ export class Notifier {
       try {
         if (event) await post(noticeOf(event, status, store.keys.prefix));
       } catch (error) {
+        this.#first = statuses.indexOf(status) + 1;
         if (this.#failures++ === 0)
           this.#options.warn(`Notices are waiting, and will be sent again. ${toError(error).message}`);
         return;

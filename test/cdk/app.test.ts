@@ -212,6 +212,7 @@ describe('the app as cloned', () => {
       'VerifyFailed',
       'GcFailed',
       'GcSilent',
+      'ExpiryFailed',
       'InboxStuck',
       'DeadLetters',
       'KeepFailed',

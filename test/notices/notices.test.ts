@@ -69,6 +69,13 @@ test('a held cohort is told of once, as text and with no id, however often the r
   expect(await look()).toMatchObject([{ event: 'recovered', size: 2001 }]);
 });
 
+test('a notice that is refused waits behind the others', async () => {
+  const statuses = ['a', 'b', 'c'].map((cohort) => ({ cohort, size: 1, state: 'failed' }));
+  const { look } = await notifierOf(() => statuses, 400);
+  expect(await look()).toEqual([]);
+  expect((await look()).map(({ cohort }) => cohort)).toEqual(['b', 'c', 'a']);
+});
+
 test('each new trouble is told, and neither a retry nor a delete is a recovery', async () => {
   let status;
   const { look } = await notifierOf(() => [{ cohort: 'a', size: 1, ...status }]);

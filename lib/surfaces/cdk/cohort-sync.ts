@@ -140,7 +140,7 @@ export class CohortSync extends Construct {
       vault &&
       new Keeper(this, 'Keeper', { functions, refresh, triggers, settings, memorySize }).stateMachine;
     new Follower(this, 'Follower', { admin, refresh, triggers });
-    new Expiry(this, 'Expiry', { admin, refresh, triggers });
+    const expiry = new Expiry(this, 'Expiry', { admin, refresh, triggers }).stateMachine;
     announceEndings(this, refresh, functions, triggers.deadLettersOfRules);
     const cohorts = (): string[] => this.#catalogue.configured.map(({ cohort }) => cohort);
     const watch = new Watch(this, 'Watch', {
@@ -164,6 +164,7 @@ export class CohortSync extends Construct {
       refresh,
       upkeep,
       verify,
+      expiry,
       keeper,
       deadLetterQueue,
       watch,

@@ -29,6 +29,7 @@ interface MonitoringProps {
   readonly refresh: IStateMachine;
   readonly upkeep: IStateMachine;
   readonly verify: IStateMachine;
+  readonly expiry: IStateMachine;
   /** Undefined without a vault. */
   readonly keeper: IStateMachine | undefined;
   readonly deadLetterQueue: IQueue;
@@ -94,7 +95,7 @@ export class Monitoring extends Construct {
   }
 
   #workAlarms(): cloudwatch.Alarm[] {
-    const { refresh, upkeep, verify, deadLetterQueue } = this.#props;
+    const { refresh, upkeep, verify, expiry, deadLetterQueue } = this.#props;
     const onAny = (id: string, metric: cloudwatch.IMetric, alarmDescription: string): cloudwatch.Alarm =>
       this.#alarm(this, id, { metric, alarmDescription });
     return [
@@ -121,6 +122,11 @@ export class Monitoring extends Construct {
         Duration.hours(2),
         'GC has not succeeded for two hours. Check its schedule and its executions.',
       ),
+      this.#alarmOnFailingTicks(
+        'ExpiryFailed',
+        expiry,
+        "Pins have not expired for ten minutes. Its state machine's last failed execution says why.",
+      ),
       this.#alarm(this, 'InboxStuck', {
         metric: this.metric('InboxAge'),
         threshold: INBOX_ALARM_SECONDS,
@@ -138,14 +144,11 @@ export class Monitoring extends Construct {
     const { keeper } = this.#props;
     if (!keeper) return [];
     return [
-      this.#alarm(this, 'KeepFailed', {
-        // Of five executions in each period. A failover fails one or two.
-        metric: failuresOf(keeper),
-        threshold: 3,
-        evaluationPeriods: 2,
-        alarmDescription:
-          'The vault has not been kept for ten minutes, so a loss of Redis would lose changes. `cohort-sync status` says why.',
-      }),
+      this.#alarmOnFailingTicks(
+        'KeepFailed',
+        keeper,
+        'The vault has not been kept for ten minutes, so a loss of Redis would lose changes. `cohort-sync status` says why.',
+      ),
       this.#alarm(this, 'Restored', {
         metric: this.metric('Restored'),
         alarmDescription:
@@ -228,6 +231,12 @@ export class Monitoring extends Construct {
     return (['MemoryUsed', 'EngineCpu', 'ReplicationLag'] as const).map((name) =>
       graph(name, [this.metric(name)]),
     );
+  }
+
+  /** For a state machine that runs every minute, and so five times in a period. A failover fails one or two. */
+  #alarmOnFailingTicks(id: string, stateMachine: IStateMachine, alarmDescription: string): cloudwatch.Alarm {
+    const metric = failuresOf(stateMachine);
+    return this.#alarm(this, id, { metric, threshold: 3, evaluationPeriods: 2, alarmDescription });
   }
 
   #alarm(

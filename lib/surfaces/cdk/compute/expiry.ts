@@ -19,6 +19,8 @@ interface ExpiryProps {
 
 /** Every minute, ends the pins that have expired. It is apart from the keeper, whose pass may be long or absent. */
 export class Expiry extends Construct {
+  readonly stateMachine: sfn.IStateMachine;
+
   constructor(scope: Construct, id: string, { admin, refresh, triggers }: ExpiryProps) {
     super(scope, id);
     const apply = startEach(this, 'Each cohort with expired pins', {
@@ -27,13 +29,13 @@ export class Expiry extends Construct {
       itemsPath: '$.cohorts',
       taskName: 'Unpin',
     });
-    const stateMachine = new sfn.StateMachine(this, 'StateMachine', {
+    this.stateMachine = new sfn.StateMachine(this, 'StateMachine', {
       // The next tick is the retry.
       definitionBody: sfn.DefinitionBody.fromChainable(unretriedTask(this, 'Expire', admin).next(apply)),
       timeout: Duration.minutes(15),
     });
     triggers.onSchedule(this, 'Schedule', ScheduleExpression.rate(EVERY), {
-      stateMachine,
+      stateMachine: this.stateMachine,
       input: { operation: 'expirePins' } satisfies AdminCall,
       description: 'Ends the pins that have expired',
       maxAge: EVERY,
