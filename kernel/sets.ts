@@ -1,6 +1,6 @@
 // Set algebra on one bucket of several cohorts. lib/blocks/candidates.ts lays out the memory: a zeroed table from
 // address 0, then the packed ids that it names, and then the ids that a call is given.
-import { packedLengthAt } from './packed';
+import { copyOver, packedLengthAt, sameBytes } from './packed';
 
 /** Of an open-addressed table. */
 @unmanaged
@@ -65,7 +65,7 @@ export function collect(cellCount: u32, round: u32, list: u32): void {
     const cell = changetype<Cell>(at);
     if (u32(cell.round) !== round) continue;
     const length = packedLengthAt(cell.id);
-    for (let done: u32 = 0; done < length; done += 16) v128.store(to + done, v128.load(cell.id + done));
+    copyOver(to, cell.id, length);
     to += length;
     count++;
   }
@@ -77,7 +77,8 @@ export function collect(cellCount: u32, round: u32, list: u32): void {
 function cellFor(id: u32, length: u32, hash: u64, cellCount: u32): Cell {
   let at = u32(hash >> 32);
   let cell = changetype<Cell>(CELL_BYTES * (at & (cellCount - 1)));
-  while (cell.id !== 0 && !(cell.tag === u16(hash >> 16) && isSame(id, cell.id, length)))
+  // Packed ids begin with their lengths, so two of different lengths differ at once.
+  while (cell.id !== 0 && !(cell.tag === u16(hash >> 16) && sameBytes(id, cell.id, length)))
     cell = changetype<Cell>(CELL_BYTES * (++at & (cellCount - 1)));
   return cell;
 }
@@ -89,15 +90,6 @@ function quickHash(id: u32, length: u32): u64 {
   for (; done + 8 < length; done += 8) hash = rotl<u64>((hash ^ load<u64>(id + done)) * MIXER, 32);
   hash = (hash ^ (load<u64>(id + done) << u64(8 * (done + 8 - length)))) * MIXER;
   return (hash ^ (hash >> 32)) * MIXER;
-}
-
-/** Packed ids begin with their lengths, so two of different lengths differ at once. */
-function isSame(a: u32, b: u32, length: u32): bool {
-  for (let done: u32 = 0; done < length; done += 16) {
-    const differing = i8x16.bitmask(i8x16.ne(v128.load(a + done), v128.load(b + done)));
-    if (differing !== 0) return done + ctz(differing) >= length;
-  }
-  return true;
 }
 
 /** SipHash-2-4, with the 16 bytes at `key`. It decides who is in a sample, so it never changes. */

@@ -8,7 +8,7 @@ import { isSameScheme } from '../contract/id-scheme.js';
 import { formulaOf } from '../core/content.js';
 import { isDeleted } from '../core/health.js';
 import { isProvisional } from '../core/invariants.js';
-import { type CohortRecord, versionOf } from '../core/record.js';
+import { type CohortRecord, heldBy, versionOf } from '../core/record.js';
 import { readListHead } from '../erasure/list.js';
 import { NO_LIST } from '../erasure/list-head.js';
 import { erasurePart, noteErasures } from '../erasure/rules.js';
@@ -17,7 +17,7 @@ import { glanceAtRecords } from '../store/glance.js';
 import { lookForLosses } from '../store/losses.js';
 import { inCohortBatches } from '../store/registry.js';
 import type { Store } from '../store/store.js';
-import { awaitedFormula, leadingFormula, type Sighting } from './rules.js';
+import { awaitedFormula, COMPUTED, computedPart, leadingFormula, type Sighting } from './rules.js';
 
 /** Why a formula cannot be worked out. */
 export class Obstacle extends CohortSyncError {
@@ -30,9 +30,16 @@ export class Obstacle extends CohortSyncError {
   }
 }
 
+/** What a computed cohort is about to follow. */
+interface Lag {
+  readonly formula: Formula;
+  readonly revision: number;
+}
+
 /** The records of some cohorts and of all that they are computed from, as they stood at about one time. */
 export class Ancestry {
   readonly #records = new Map<string, CohortRecord | Error | undefined>();
+  readonly #lags = new Map<string, Lag | undefined>();
   #losses = new Map<string, Damage>();
   #erasures = NO_LIST;
   now = 0;
@@ -103,11 +110,17 @@ export class Ancestry {
 
   /** For a formula that has no obstacle. It changes whenever the members may. */
   revisionOf(dependant: CohortRecord, formula: Formula): number {
-    const digests = inputsOf(formula).map((input) => {
-      const record = this.record(input)!;
-      return versionOf(record, record.live)!.digest;
+    const marks = inputsOf(formula).map((input) => {
+      const [digest, lag] = [this.#digestOf(input), this.lagOf(input)];
+      return lag ? [digest, lag.revision] : digest;
     });
-    return 1 + Number.parseInt(markOf(dependant, formula, digests).slice(0, 12), 16);
+    return revisionFor(dependant, formula, marks);
+  }
+
+  /** Undefined for a cohort that stays as it is: one that is not computed, is up to date, or may not follow. */
+  lagOf(cohort: string): Lag | undefined {
+    if (!this.#lags.has(cohort)) this.#lags.set(cohort, this.#findLag(this.record(cohort)!));
+    return this.#lags.get(cohort);
   }
 
   sightingFor(found: CohortRecord): Sighting {
@@ -117,7 +130,7 @@ export class Ancestry {
     const formula = formulaOf(record);
     const obstacle = this.obstacleTo(record, formula)?.message;
     return {
-      revision: formula && !obstacle ? this.revisionOf(record, formula) : 0,
+      revision: formula && !obstacle ? this.#dueRevisionOf(record, formula) : 0,
       obstacle,
       awaitedObstacle: this.obstacleTo(record, awaitedFormula(record))?.message,
     };
@@ -126,6 +139,26 @@ export class Ancestry {
   /** Of the awaited formula, or else of the one in force. */
   anyObstacleTo(record: CohortRecord): Obstacle | undefined {
     return this.obstacleTo(record, awaitedFormula(record)) ?? this.obstacleTo(record, formulaOf(record));
+  }
+
+  #findLag(record: CohortRecord): Lag | undefined {
+    const formula = formulaOf(record);
+    if (!formula || record.paused || this.obstacleTo(record, formula)) return undefined;
+    const revision = this.revisionOf(record, formula);
+    const settled = [heldBy(record, record.live, COMPUTED).revision, computedPart.of(record)?.tooLarge];
+    return settled.includes(revision) ? undefined : { formula, revision };
+  }
+
+  /** A cohort whose inputs all are as they were has nothing to follow yet, whatever they are about to follow. */
+  #dueRevisionOf(record: CohortRecord, formula: Formula): number {
+    const { revision } = heldBy(record, record.live, COMPUTED);
+    const digests = inputsOf(formula).map((input) => this.#digestOf(input));
+    return revision === revisionFor(record, formula, digests) ? revision : this.revisionOf(record, formula);
+  }
+
+  #digestOf(cohort: string): string | undefined {
+    const record = this.record(cohort)!;
+    return versionOf(record, record.live)!.digest;
   }
 
   #mismatch(dependant: CohortRecord, input: string): string | undefined {
@@ -156,6 +189,10 @@ function hasOnlyPushes({ definition, lastWhole, lastChecked = 0 }: CohortRecord)
 
 export function allInputsOf(record: CohortRecord): string[] {
   return [...new Set([formulaOf(record), awaitedFormula(record)].flatMap((formula) => inputsOf(formula)))];
+}
+
+function revisionFor(dependant: CohortRecord, formula: Formula, inputs: unknown): number {
+  return 1 + Number.parseInt(markOf(dependant, formula, inputs).slice(0, 12), 16);
 }
 
 /**

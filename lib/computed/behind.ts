@@ -40,8 +40,8 @@ export async function judge(
 
   const behind = records.filter(isBehind);
   const ready = behind.filter((record) => isAwaited || !isResting(record, ancestry.now));
-  // Inputs go first, so that nothing is worked out from a new cohort and the old one that is computed from it. Under a
-  // steady stream of changes, they take turns.
+  // Inputs go first, as a dependant would otherwise have to work them out too. Under a steady stream of changes,
+  // they take turns.
   const awaitsInput = (record: CohortRecord): boolean => {
     const upstream = new Set(
       computedPart.of(record)!.sighting.awaitedObstacle ? inputsOf(formulaOf(record)) : allInputsOf(record),

@@ -1,55 +1,65 @@
 // Working out a formula. All cohorts put an id in the same bucket, so it is done one bucket at a time.
 
 import { createHash } from 'node:crypto';
-import { encodeLabels } from '../blocks/bucket-lists.js';
+import { decodeLabels, encodeLabels } from '../blocks/bucket-lists.js';
 import { Candidates, type Sample } from '../blocks/candidates.js';
 import type { PackedIds } from '../blocks/diff.js';
 import { BUCKETS } from '../blocks/hash.js';
-import { quoted } from '../contract/errors.js';
 import { sum } from '../contract/figures.js';
 import { type Formula, inputsOf } from '../contract/formula.js';
-import type { CohortRecord } from '../core/record.js';
-import { Replan } from '../core/replan.js';
+import { type CohortRecord, heldBy } from '../core/record.js';
 import type { Held } from '../core/version.js';
-import { liveVersionOf, type PublishedVersion, readLasting } from '../history/members.js';
-import { DamagedVersion } from '../store/buckets.js';
-import { readRecord } from '../store/record-store.js';
 import type { Store } from '../store/store.js';
-import { type Ancestry, markOf, Obstacle } from './ancestry.js';
+import { type Ancestry, markOf } from './ancestry.js';
+import { followedOperand, liveOperand, type Operand } from './operand.js';
+import { COMPUTED } from './rules.js';
 
 const LOTS_A_PERCENT = 100;
 
-/** A formula over the versions of its inputs that were live when their records were read. */
-export class Evaluation {
+/** A formula over its inputs as they stood when their records were read. */
+export class Evaluation implements Operand {
   /** What a version that is made from it holds. */
   readonly held: Held;
   /** Stands for the inputs' ids in each bucket that can have members. */
   readonly sums = new Map<number, string>();
   readonly #cohort: string;
   readonly #formula: Formula;
-  readonly #versions: ReadonlyMap<string, PublishedVersion>;
+  readonly #operands: ReadonlyMap<string, Operand>;
 
   /** The formula must have no obstacle. */
   constructor(dependant: CohortRecord, formula: Formula, ancestry: Ancestry) {
     this.#cohort = dependant.cohort;
     this.#formula = formula;
-    this.#versions = new Map(
-      inputsOf(formula).map((input) => [input, liveVersionOf(ancestry.record(input)!)]),
+    this.#operands = new Map(
+      inputsOf(formula).map((input) => [input, operandFor(input, dependant.cohort, ancestry)]),
     );
-    for (const bucket of BUCKETS.filter((each) => this.#countOf(this.#startIn(each), each) > 0)) {
-      const summaries = [...this.#versions.values()].map(({ manifest }) => manifest[bucket]!);
-      const inputs = summaries.map(({ ids, bytes, hashHigh, hashLow }) => [ids, bytes, hashHigh, hashLow]);
-      this.sums.set(bucket, markOf(dependant, formula, inputs));
+    for (const bucket of BUCKETS.filter((each) => this.countIn(each) > 0)) {
+      const marks = [...this.#operands.values()].map((operand) => operand.markIn(bucket));
+      this.sums.set(bucket, markOf(dependant, formula, marks));
     }
     this.held = { revision: ancestry.revisionOf(dependant, formula), sums: encodeLabels(this.sums) };
+  }
+
+  /** The buckets that may differ from those of a version which holds this. */
+  changedSince({ sums }: Held): number[] {
+    const applied = decodeLabels(sums);
+    return BUCKETS.filter((bucket) => sums === undefined || applied.get(bucket) !== this.sums.get(bucket));
+  }
+
+  countIn(bucket: number): number {
+    return this.#countOf(this.#startIn(bucket), bucket);
+  }
+
+  markIn(bucket: number): string | undefined {
+    return this.sums.get(bucket);
   }
 
   /** The members in each of these buckets in turn. */
   async *read(store: Store, buckets: readonly number[]): AsyncGenerator<PackedIds, void> {
     const { allOf = [], anyOf = [], noneOf = [], percent } = this.#formula;
-    const readers = [...this.#versions].map(([input, version]) => ({
+    const readers = [...this.#operands].map(([input, operand]) => ({
       input,
-      reader: this.#readInput(store, version, buckets),
+      reader: operand.read(store, buckets),
     }));
     const candidates = new Candidates();
     const sample = percent === undefined ? undefined : sampleOf(this.#cohort, percent);
@@ -80,26 +90,19 @@ export class Evaluation {
   }
 
   #countOf(inputs: readonly string[], bucket: number): number {
-    return sum(inputs.map((input) => this.#versions.get(input)!.manifest[bucket]!.ids));
+    return sum(inputs.map((input) => this.#operands.get(input)!.countIn(bucket)));
   }
+}
 
-  async *#readInput(
-    store: Store,
-    version: PublishedVersion,
-    buckets: readonly number[],
-  ): AsyncGenerator<PackedIds, void> {
-    try {
-      for await (const [, ids] of readLasting(store, version, buckets)) yield ids;
-    } catch (error) {
-      if (!(error instanceof DamagedVersion)) throw error;
-      if ((await readRecord(store, version.cohort)).record?.live !== version.version) throw new Replan();
-      throw new Obstacle(
-        `Cohort ${quoted(this.#cohort)} cannot be computed, as its input ${quoted(version.cohort)} has lost part ` +
-          'of its live version. Sync that input.',
-        'broken',
-      );
-    }
-  }
+/** A computed input that has yet to follow is worked out here too (rule 23). */
+function operandFor(input: string, dependant: string, ancestry: Ancestry): Operand {
+  const record = ancestry.record(input)!;
+  const live = liveOperand(record, dependant);
+  const lag = ancestry.lagOf(input);
+  if (!lag) return live;
+  const formula = new Evaluation(record, lag.formula, ancestry);
+  const outdated = new Set(formula.changedSince(heldBy(record, record.live, COMPUTED)));
+  return followedOperand(record, { live, formula, outdated });
 }
 
 /** docs/computed.md promises exactly this. */

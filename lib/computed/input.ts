@@ -1,8 +1,6 @@
 // Other cohorts as an input. A formula is loaded whole, like an export. After that, the buckets in which an input has
 // changed are worked out again, like edits.
 
-import { decodeLabels } from '../blocks/bucket-lists.js';
-import { BUCKETS } from '../blocks/hash.js';
 import { describeFormula, type Formula, inputsOf } from '../contract/formula.js';
 import { formulaOf } from '../core/content.js';
 import { type CohortRecord, heldBy, versionOf } from '../core/record.js';
@@ -68,14 +66,10 @@ async function revise(
   const ancestry = await Ancestry.read(store, inputsOf(formula));
   if (ancestry.obstacleTo(record, formula)) return undefined;
   const evaluation = new Evaluation(record, formula, ancestry);
-  const { held, sums } = evaluation;
+  const { held } = evaluation;
   if (held.revision === computedPart.of(record)?.tooLarge && (job.content || !job.force)) return undefined;
 
-  const before = heldBy(record, base, COMPUTED).sums;
-  const applied = decodeLabels(before);
-  const buckets = BUCKETS.filter(
-    (bucket) => before === undefined || applied.get(bucket) !== sums.get(bucket),
-  );
+  const buckets = evaluation.changedSince(heldBy(record, base, COMPUTED));
   const contents = evaluation.read(store, buckets);
   return {
     held,

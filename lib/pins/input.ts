@@ -68,7 +68,7 @@ async function revise({ store }: Lease, record: CohortRecord, base: string | und
     return { buckets: [], of: () => ({}), ofEdited };
   }
 
-  const byBucket = count > 0 ? await readByBucket(store, record) : new Map<number, Map<string, boolean>>();
+  const byBucket = await readPinsByBucket(store, record);
   const sums = new Map([...byBucket].map(([bucket, pins]) => [bucket, sumOf(pins)]));
   const applied = decodeLabels(before.sums);
   return {
@@ -79,9 +79,13 @@ async function revise({ store }: Lease, record: CohortRecord, base: string | und
 }
 
 /** Of each pinned id, whether it is pinned in. The pins of erased ids do not count. */
-async function readByBucket(store: Store, record: CohortRecord): Promise<Map<number, Map<string, boolean>>> {
-  const { sieve } = await readErasures(store, record.groupType);
+export async function readPinsByBucket(
+  store: Store,
+  record: CohortRecord,
+): Promise<Map<number, Map<string, boolean>>> {
   const byBucket = new Map<number, Map<string, boolean>>();
+  if (!pinsPart.of(record)?.count) return byBucket;
+  const { sieve } = await readErasures(store, record.groupType);
   for (const { id, pin } of (await readPins(store, record.cohort)).pins) {
     if (sieve && isErased(sieve, id)) continue;
     const bucket = bucketOf(id);

@@ -158,6 +158,39 @@ test('a holdout is worked out before the rest, which takes its turn under steady
   expect((await client.history('a-rest')).map(({ removed }) => removed)).toEqual([0, 0]);
 });
 
+test('a dependant takes an input that is behind as it will be, with its pins', async () => {
+  const { site, client } = await setUp();
+  await client.sync('holdout', { allOf: ['buyers'], percent: 50 });
+  await client.sync('held-out', { allOf: ['holdout'] });
+  await client.sync('rest', { allOf: ['buyers'], noneOf: ['held-out'] });
+  await client.add('holdout', ids(30, 10));
+  await client.remove('holdout', ids(40, 10));
+
+  await site.sync('buyers', ids(0, 100));
+  await site.run({ cohort: 'rest', action: 'reconcile' });
+  const early = await site.members('rest');
+  expect(await client.status('holdout')).toMatchObject({ behind: true });
+  expect(await client.status('rest')).toMatchObject({ behind: undefined });
+
+  await client.sync('buyers', ids(0, 100));
+  const holdout = await site.members('holdout');
+  expect(early).toEqual(sorted(ids(0, 100).filter((id) => !holdout.includes(id))));
+  expect(await site.members('rest')).toEqual(early);
+  expect((await client.statuses()).filter(({ behind }) => behind)).toEqual([]);
+});
+
+test('a dependant that has run ahead of an input goes back if that is paused', async () => {
+  const { site, client } = await setUp();
+  await client.sync('copy', { allOf: ['promo', 'buyers'] });
+  await site.sync('buyers', ids(0, 40));
+  await site.run({ cohort: 'copy', action: 'reconcile' });
+  expect(await site.members('copy')).toEqual(sorted(ids(5, 35)));
+
+  await client.pause('promo');
+  await client.gc();
+  expect(await site.members('copy')).toEqual(sorted(ids(5, 25)));
+});
+
 test('an input that has lost part of itself stops its dependant, until it is mended', async () => {
   const { site, client } = await setUp();
   await server.client.unlink(await site.keys('bucket:out:'));

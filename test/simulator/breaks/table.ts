@@ -103,6 +103,9 @@ export const BREAKS: readonly Break[] = [
   ] },
   { rule: 22, what: 'An input that is lost counts as empty', needs: /"computes".*"loses":"all"/, edits: [
     ['this.#mismatch(dependant, input) ?? this.problemOf(input)', "this.record(input) ? undefined : 'is unknown'"],
-    ['versionOf(record, record.live)!.digest;\n    });', 'versionOf(record, record.live)?.digest;\n    });'],
+    ['return versionOf(record, record.live)!.digest;\n  }\n\n  #mismatch', 'return versionOf(record, record.live)?.digest;\n  }\n\n  #mismatch'],
+  ] },
+  { rule: 23, what: 'An input that has yet to follow counts as it is', needs: /"computes"/, edits: [
+    ['return settled.includes(revision) ? undefined : { formula, revision };', 'return undefined;'],
   ] },
 ];

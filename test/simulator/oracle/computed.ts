@@ -91,7 +91,7 @@ export class Computed {
 
   #allowed(): Record<ComputedName, Bounds> {
     const { alpha, beta } = this.#oracle.cohorts;
-    const { rest, either } = formulasOf(this.#boundsOf(alpha), this.#boundsOf(beta));
+    const { rest, either } = formulasOf(this.#boundsOf(alpha), this.#boundsOf(beta), this.#hasLoss);
     // An erasure reaches a computed cohort by itself.
     const sieved = ({ must, may }: Bounds): Bounds => ({
       must: this.#hasLoss ? 0 : must & ~this.#oracle.everErased,
@@ -116,7 +116,9 @@ export class Computed {
   }
 }
 
-function formulasOf(alpha: Bounds, beta: Bounds): Record<ComputedName, Bounds> {
+function formulasOf(alpha: Bounds, beta: Bounds, mayBeStuck = false): Record<ComputedName, Bounds> {
   const rest = { must: alpha.must & ~beta.may, may: alpha.may & ~beta.must };
-  return { rest, either: { must: rest.must | beta.must, may: rest.may | beta.may } };
+  // Someone who moves between `rest` and `beta` stays in `either`, unless a loss keeps `rest` from following.
+  const { must, may } = mayBeStuck ? rest : alpha;
+  return { rest, either: { must: must | beta.must, may: may | beta.may } };
 }
