@@ -75,6 +75,11 @@ async function follow(steps) {
       const running = start('bash', script(`exec ${line}`), options);
       onTestFinished(() => void running.child.kill('SIGKILL'));
       for (const text of shown) await running.printed(new RegExp(text));
+    } else if (line.startsWith('npm start -- --console')) {
+      // It runs until Ctrl-C, which a terminal sends to the whole group.
+      const demo = start('bash', script(line), { ...options, detached: true });
+      await demo.printed(/#token=/).finally(() => process.kill(-demo.child.pid, 'SIGINT'));
+      expect((await demo.result).stdout).toContain('Stopped the server');
     } else {
       const built = line.startsWith('npm link') ? buildTime() : undefined;
       const check = async () => expectAsShown(line, shown, await run('bash', script(line), options));

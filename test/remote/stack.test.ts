@@ -122,13 +122,13 @@ describe.skipIf(skipWithoutRuntime)('the stack, run as Lambda would run it', { t
   });
 
   test.each([
-    ['Ingest', 's3:GetObject', 'SourceUnreadable'],
-    ['Plan', 'elasticache:Connect', 'RedisRefused'],
-  ])('a refresh fails if %s may not %s', async (name, action, error) => {
+    ['Ingest', 's3:GetObject', 'SourceUnreadable', { owner: 'growth' }],
+    ['Plan', 'elasticache:Connect', 'RedisRefused', {}],
+  ])('a refresh fails if %s may not %s', async (name, action, error, labels) => {
     upload('beta', ids(11, 1500));
     using _withheld = stack.guard.withhold(name, action);
     expect(await stack.tick(/sync beta/)).toMatchObject({ status: 'FAILED', error });
-    expect(stack.events.at(-1)).toMatchObject({ type: 'Cohort Refresh Failed', owner: 'growth', error });
+    expect(stack.events.at(-1)).toMatchObject({ type: 'Cohort Refresh Failed', error, ...labels });
     expect(takeRefusals()).toEqual([expect.stringContaining(`${name} may not ${action}`)]);
   });
 

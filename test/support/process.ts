@@ -7,6 +7,8 @@ export interface RunOptions {
   env?: NodeJS.ProcessEnv;
   /** All of standard input. @default nothing */
   input?: string | Uint8Array;
+  /** Gives it a process group of its own. */
+  detached?: boolean;
 }
 
 export interface Result {
@@ -25,8 +27,8 @@ export interface Running {
   printed(pattern: RegExp): Promise<RegExpExecArray>;
 }
 
-export function start(program: string, args: string[], { cwd, env, input }: RunOptions = {}): Running {
-  const child = spawn(program, args, { cwd, env: { ...process.env, ...env } });
+export function start(program: string, args: string[], { env, input, ...options }: RunOptions = {}): Running {
+  const child = spawn(program, args, { ...options, env: { ...process.env, ...env } });
   // A process may end without reading its input.
   child.stdin.on('error', () => {}).end(input);
 

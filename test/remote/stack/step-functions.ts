@@ -13,11 +13,21 @@ const statesOf = ({ States }) =>
     ...(entry[1].ItemProcessor ? statesOf(entry[1].ItemProcessor) : []),
   ]);
 
+/** Only the states that were entered, once the execution has ended. */
+async function historyOf(eventLogs) {
+  const events = [];
+  for await (const { type, state } of eventLogs)
+    if (type === 'StateEntered')
+      events.push({ stateEnteredEventDetails: { name: state.name, input: JSON.stringify(state.input) } });
+  return events;
+}
+
 /** `onEnd` gets each execution that has ended. */
 export function startStepFunctions(template, guard, functions, onEnd) {
   const machines = new Map(template.all('StepFunctions::StateMachine').map((each) => [each.ref, each]));
   const executions = new Map();
   const running = new Map();
+  const histories = new Map();
 
   async function runTask({ RoleArn }, { Resource }, payload) {
     if (Resource.endsWith(':states:startExecution')) {
@@ -67,7 +77,8 @@ export function startStepFunctions(template, guard, functions, onEnd) {
       startDate: Date.now() / 1000,
     };
     executions.set(executionArn, execution);
-    const { result, abort } = interpret(machines.get(stateMachineArn), execution);
+    const { result, abort, eventLogs } = interpret(machines.get(stateMachineArn), execution);
+    histories.set(executionArn, historyOf(eventLogs));
     const ended = result
       .then(
         (output) => ({ status: 'SUCCEEDED', output: JSON.stringify(output) }),
@@ -88,7 +99,10 @@ export function startStepFunctions(template, guard, functions, onEnd) {
       DescribeStateMachine: ({ stateMachineArn }) => ({
         definition: machines.get(stateMachineArn).DefinitionString,
       }),
-      GetExecutionHistory: () => ({ events: [] }),
+      GetExecutionHistory: async ({ executionArn, reverseOrder }) => {
+        const events = await histories.get(executionArn);
+        return { events: reverseOrder ? events.toReversed() : events };
+      },
       ListExecutions: ({ stateMachineArn }) => ({
         executions: [...executions.values()]
           .filter((each) => each.stateMachineArn === stateMachineArn)
