@@ -16,12 +16,12 @@ export function startServices({ template, guard, functions, stepFunctions, s3, s
     },
   };
 
-  function call(operation, input, allows) {
+  async function call(operation, input, allows) {
     const resource =
       input.executionArn ?? input.stateMachineArn ?? input.SecretId ?? arn('events', 'event-bus/default');
     if (!allows(operation, resource)) return DENIED;
     try {
-      return { headers: JSON_TYPE, body: operations[operation](input) };
+      return { headers: JSON_TYPE, body: await operations[operation](input) };
     } catch ({ name, message }) {
       return { status: 400, body: { __type: name, message } };
     }
