@@ -264,6 +264,26 @@ export const REGRESSIONS: Readonly<Record<string, Schedule>> = {
     ],
     { vault: 'default', computes: true },
   ),
+  'an input changes again between the two formulas that follow it': schedule(
+    [
+      { do: 'sync', people: 'abcd' },
+      { do: 'sync', cohort: 'beta', people: 'ab' },
+      { do: 'compute' },
+      {
+        do: 'sync',
+        cohort: 'beta',
+        people: 'abc',
+        faults: [{ kind: 'stall', leases: 0.2, among: 'index', at: 2 }],
+      },
+      {
+        do: 'sync',
+        cohort: 'beta',
+        people: 'bc',
+        faults: [{ kind: 'kill', among: 'Promote', at: 4, after: true }],
+      },
+    ],
+    { computes: true },
+  ),
   'a pin expires while Redis is lost': {
     seed: 1,
     shards: 3,
