@@ -64,6 +64,12 @@ function expectAsShown(line, shown, { exitCode, stdout, stderr }) {
   expect(printed).toEqual(shown);
 }
 
+/** It runs until Ctrl-C, which a terminal sends to the whole group. */
+async function expectConsoleDemo(demo) {
+  await demo.printed(/#token=/).finally(() => process.kill(-Number(demo.child.pid), 'SIGINT'));
+  expect((await demo.result).stdout).toContain('Stopped the server');
+}
+
 /** Gives the commands that succeeded and printed what the page shows, and throws at any other. */
 async function follow(steps) {
   const shell = ['set -e'];
@@ -76,10 +82,7 @@ async function follow(steps) {
       onTestFinished(() => void running.child.kill('SIGKILL'));
       for (const text of shown) await running.printed(new RegExp(text));
     } else if (line.startsWith('npm start -- --console')) {
-      // It runs until Ctrl-C, which a terminal sends to the whole group.
-      const demo = start('bash', script(line), { ...options, detached: true });
-      await demo.printed(/#token=/).finally(() => process.kill(-demo.child.pid, 'SIGINT'));
-      expect((await demo.result).stdout).toContain('Stopped the server');
+      await expectConsoleDemo(start('bash', script(line), { ...options, detached: true }));
     } else {
       const built = line.startsWith('npm link') ? buildTime() : undefined;
       const check = async () => expectAsShown(line, shown, await run('bash', script(line), options));
