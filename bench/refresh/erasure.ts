@@ -60,7 +60,7 @@ async function besideLongList(plan: Plan): Promise<Record<'listed' | 'plain', Co
   await using plain = await Rig.start(plan);
   const list = join(temporaryFolder(), 'erased.txt');
   await generateCohort(list, { size: LONG_LIST, seed: 2 });
-  await costOf(listed, 'erase', '--from', list, '--yes');
+  await costOf(listed, 'erase', '--from', list, '--yes', '--force');
 
   const rigs = { listed, plain };
   const costs = { listed: [] as Cost[], plain: [] as Cost[] };
