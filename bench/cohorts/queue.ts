@@ -1,5 +1,4 @@
 // Many refreshes that are due at the same moment, and a rollback that comes behind them.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { sum } from '../../lib/contract/figures.js';
 import { figure, table } from '../refresh/report.js';
 import type { Target } from '../refresh/targets.js';
@@ -48,11 +47,11 @@ export async function queueTargets(url: string, cohorts: number): Promise<Target
 export async function rollbackTargets(url: string): Promise<Target[]> {
   const fleet = new Fleet(url, 'rollback');
   for (const version of [0, 1]) await fleet.run(fleet.sync('undone', version, 10));
-  const crowd = fleet.atOnce(fleet.tinySyncs(AHEAD_OF_THE_ROLLBACK));
-  // They all start in this one process, which takes it a moment.
-  await sleep(2000);
+  const crowd = fleet.tinySyncs(AHEAD_OF_THE_ROLLBACK).map((sync) => fleet.run(sync));
+  // By the time that one has finished, the rest have joined the queue.
+  await Promise.race(crowd);
   const { askedAt, placedAt } = await fleet.run({ cohort: 'undone', action: 'rollback' });
-  const overtaken = (await crowd).filter((trace) => trace.placedAt > placedAt).length;
+  const overtaken = (await Promise.all(crowd)).filter((trace) => trace.placedAt > placedAt).length;
   return [
     ['Rollback: seconds until it starts', (placedAt - askedAt) / 1000, 'at most', 2],
     ['Rollback: refreshes still waiting then', overtaken, 'at least', AHEAD_OF_THE_ROLLBACK / 2],
